@@ -1,12 +1,6 @@
 """Bayesian health-economic evaluation, from evidence to decision."""
 
-import sys
-
 import lazy_loader
 
-from .namespaces import Namespaces
-from .statistical.collector import collecting_rarely
-
-_load, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
-__getattr__ = collecting_rarely()(_load)
-sys.meta_path.append(Namespaces())
+# The public names are listed in __init__.pyi. Each loads on first use, so that `import hta` is instant.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -13,10 +13,12 @@ from .core.arguments import choice, count, thresholds
 from .core.errors import InputError, unknown
 from .core.psa import PSA
 from .report import cheers, outline
-from .report.document import Analysis, Report
+from .report.appraisal import Analysis, Appraisal
+from .report.document import Report
 from .report.files import FORMATS, render_files
 from .report.folder import publish
 from .report.notes import model_warnings
+from .report.terminal import summary
 
 MAX_REPORTED_THRESHOLDS = 50
 
@@ -138,31 +140,8 @@ class Study:
         return evaluate(self.economics, theta), at_list
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Result:
-    """A study that has run. Report sections are functions of it."""
-
-    psa: PSA
-    wtp: Sequence[float]
-    comparator: str
-    title: str = ""
-    currency: str = "£"
-    effect_unit: str = "QALY"
-    seed: int = 1
-    economics: Callable[..., Any] | None = None  # None for a PSA made elsewhere
-    evidence: Sequence[Any] = ()
-    description: str = ""
-    analyses: Sequence[Analysis] = ()
-    reference_case: Any = None
-    at_list_values: PSA | None = None  # the same draws without the confidential values that `psa` has
-    redacted: bool = False
-    cheers: Mapping[int | str, str] = field(default_factory=dict)
-    formats: Sequence[str] = ()
-    notes: Sequence[str] = ()
-
-    @property
-    def theta(self) -> xr.Dataset:
-        return self.psa.parameters
+class Result(Appraisal):
+    """A study that has run: its `psa`, its parameters `theta`, and its report."""
 
     @cached_property
     def report(self) -> Report:
@@ -171,9 +150,11 @@ class Result:
 
     def write(self, folder: str | PathLike[str], *, formats: Sequence[str] = ()) -> None:
         """Write the report, `results.json` and the draws. Only `hta run` output can be verified."""
-        publish(Path(folder), render_files(self, [*self.formats, *formats]), {"redacted": self.redacted})
+        publish(
+            Path(folder),
+            render_files(self, self.report, [*self.formats, *formats]),
+            {"redacted": self.redacted},
+        )
 
     def __repr__(self) -> str:
-        from .report.terminal import summary
-
         return summary(self)

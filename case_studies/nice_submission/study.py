@@ -2,9 +2,9 @@
 
 import numpy as np
 import pandas as pd
-from hta.sensitivity import Scenario
 
 import hta
+from hta.sensitivity import Scenario
 
 NICE, OLD, NEW, AGE = hta.agency.NICE, "Chemotherapy", "New drug", 62
 

@@ -13,19 +13,6 @@ from .arguments import choice
 from .draws import place
 from .errors import InputError
 
-__all__ = [
-    "apply_hazard_ratio",
-    "apply_odds_ratio",
-    "apply_relative_risk",
-    "competing_risks",
-    "hazard_ratio",
-    "odds_ratio",
-    "probability",
-    "rate",
-    "rescale",
-    "years",
-]
-
 YEARS_IN = {"day": 1 / 365.25, "week": 7 / 365.25, "month": 1 / 12, "quarter": 1 / 4, "year": 1.0}
 
 

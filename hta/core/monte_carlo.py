@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .arguments import Floats
-from .errors import InputError
+from .weights import effective_sample_size, normalised
 
 FEWEST_BATCHES = 20
 
@@ -41,7 +41,7 @@ class Sampling:
     @property
     def effective_draws(self) -> float:
         """Kish's effective sample size of the weights."""
-        return self.draws if self.weights is None else float(1 / np.square(self.weights).sum())
+        return self.draws if self.weights is None else effective_sample_size(self.weights)
 
     def mean(self, values: Floats) -> Floats:
         return values.mean(axis=0) if self.weights is None else np.tensordot(self.weights, values, 1)
@@ -71,15 +71,6 @@ class Sampling:
         if self.weights is None:
             return np.quantile(values, levels, axis=0)
         return np.quantile(values, levels, axis=0, weights=self.weights, method="inverted_cdf")
-
-
-def normalised(weights: ArrayLike, draws: int) -> Floats:
-    values = np.asarray(weights, dtype=float)
-    if values.shape != (draws,):
-        raise InputError(f"There are {values.size:,} weights for {draws:,} draws.")
-    if not np.isfinite(values).all() or (values < 0).any() or values.sum() == 0:
-        raise InputError("Weights of draws must be finite, at least 0 and not all 0.")
-    return values / values.sum()
 
 
 def _serially_correlated(values: Floats) -> bool:

@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike
 from .columns import numbers
 from .draws import MAX_DRAWS, WEIGHT, as_draws, require_finite, row_labels
 from .errors import InputError, listing, unknown
-from .monte_carlo import Sampling, normalised
+from .monte_carlo import Sampling
+from .weights import normalised
 
 MAX_STRATEGIES = 5_000
 

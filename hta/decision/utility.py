@@ -16,25 +16,7 @@ from ..core.draws import require_finite
 from ..core.errors import InputError, listing
 from ..core.psa import PSA
 from .acceptability import expected_loss
-from .actions import compare_actions, optimal_action
-from .losses import absolute, exponential_mean, linex, quantile, squared
-
-__all__ = [
-    "absolute",
-    "certainty_equivalent",
-    "compare_actions",
-    "eib",
-    "evpi",
-    "expected_utility",
-    "exponential",
-    "linex",
-    "mixed_loss",
-    "optimal_action",
-    "quantile",
-    "risk_aversion",
-    "squared",
-    "with_mix",
-]
+from .losses import exponential_mean
 
 # utility(cost, effect, wtp), element by element on arrays of (draw, strategy). A loss is its negative.
 Utility = Callable[[Floats, Floats, float], ArrayLike]

@@ -10,8 +10,8 @@ import numpy as np
 import xarray as xr
 
 from ..core.arguments import choice
-from ..core.curves import Curve, population
-from ..core.curves.curve import as_curve
+from ..core.curves.builders import population
+from ..core.curves.curve import Curve, as_curve
 from ..core.discount import Discount, Rate
 from ..core.errors import InputError
 from ..core.labels import Labels, Value

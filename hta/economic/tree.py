@@ -18,8 +18,6 @@ from ..core.outcome import Outcome, Subgroups, require_whole
 from .batch import draw_labels, engine
 from .rewards import PEOPLE
 
-__all__ = ["REST", "Branch", "Node", "chance", "diagnostic_test", "paths", "predictive_values"]
-
 Remainder = Enum("Remainder", ["REST"])
 REST = Remainder.REST
 """In place of a probability: whatever the node's other branches leave."""

@@ -1,16 +1,13 @@
 """The CHEERS 2022 checklist (Husereau et al., BMC Medicine 2022, doi:10.1186/s12916-021-02204-0)."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
 
 import pandas as pd
 import xarray as xr
 
 from ..core.errors import unknown
+from .appraisal import Appraisal
 from .document import Section, Table
-
-if TYPE_CHECKING:
-    from ..study import Result
 
 TOPICS = dict(
     enumerate(
@@ -59,7 +56,7 @@ def by_number(answers: Mapping[int | str, str]) -> dict[int, str]:
     return {numbers[str(key).casefold()]: str(text) for key, text in answers.items()}
 
 
-def checklist(result: "Result", sections: Sequence[Section]) -> Section:
+def checklist(result: Appraisal, sections: Sequence[Section]) -> Section:
     known, given = _from_study(result, [section.title for section in sections]), by_number(result.cheers)
     answers = [" ".join(filter(None, [known.get(n), given.get(n)])) or OPEN for n in TOPICS]
     frame = pd.DataFrame(
@@ -72,7 +69,7 @@ def checklist(result: "Result", sections: Sequence[Section]) -> Section:
     return Section("CHEERS 2022 checklist", [Table("Reporting checklist", frame, note=note)], appendix=True)
 
 
-def _from_study(result: "Result", titles: list[str]) -> dict[int, str]:
+def _from_study(result: Appraisal, titles: list[str]) -> dict[int, str]:
     def see(*words: str) -> str:
         found = [f"“{title}”" for title in titles if any(word in title.casefold() for word in words)]
         return f"See {', '.join(found)}." if found else ""

@@ -10,8 +10,6 @@ import pandas as pd
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from ..study import Result
-
 Format = Literal["money", "effect", "probability", "percent", "integer", "number", "text"]
 
 
@@ -62,9 +60,6 @@ class Section:
     title: str
     blocks: Sequence[Block]
     appendix: bool = False
-
-
-Analysis = Callable[["Result"], Section]
 
 
 @dataclass(frozen=True)

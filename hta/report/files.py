@@ -1,22 +1,19 @@
 """Every file of a result, as bytes by name."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from ..core.arguments import choice
 from ..io import store
 from . import html, results_json
-from .document import Figure
+from .appraisal import Appraisal
+from .document import Figure, Report
 from .drawing import Drawing
-
-if TYPE_CHECKING:
-    from ..study import Result
 
 FORMATS = ("word", "excel", "figures")
 
 
-def render_files(result: "Result", formats: Iterable[str]) -> dict[str, bytes | memoryview]:
-    wanted, report = {choice("format", name, FORMATS) for name in formats}, result.report
+def render_files(result: Appraisal, report: Report, formats: Iterable[str]) -> dict[str, bytes | memoryview]:
+    wanted = {choice("format", name, FORMATS) for name in formats}
     drawings = {
         number: Drawing(block, number, report.wtp)
         for _, blocks in report.numbered()
@@ -25,7 +22,7 @@ def render_files(result: "Result", formats: Iterable[str]) -> dict[str, bytes | 
     }
     files: dict[str, bytes | memoryview] = {
         "report.html": html.render(report, drawings),
-        "results.json": results_json.render(result),
+        "results.json": results_json.render(result, report),
         store.FILE_NAME: store.to_bytes(result.psa),
     }
     if "word" in wanted:

@@ -4,24 +4,21 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
-from typing import TYPE_CHECKING
 
 from ..core.errors import InputError
 from . import cheers
-from .document import Analysis, Report, Section
+from .appraisal import Analysis, Appraisal
+from .document import Report, Section
 from .notes import model_warnings
 from .sections import decision, inputs, results, uncertainty
 
-if TYPE_CHECKING:
-    from ..study import Result
 
-
-def build(result: "Result") -> Report:
+def build(result: Appraisal) -> Report:
     uncertain = result.psa.draws > 1
     compared = uncertain and len(result.psa.strategies) > 1
     notes = list(result.notes)
 
-    def run(analyses: Iterable[Callable[["Result"], Section | None]]) -> list[Section]:
+    def run(analyses: Iterable[Callable[[Appraisal], Section | None]]) -> list[Section]:
         """A warning is noted in the section that raised it; one from a check, on the first page."""
         sections = []
         for analysis in analyses:
@@ -55,7 +52,7 @@ def build(result: "Result") -> Report:
     )
 
 
-def _marking(result: "Result") -> str:
+def _marking(result: Appraisal) -> str:
     if result.redacted:
         return "Redacted: every figure is at list values. Results at confidential values are withheld."
     return "" if result.at_list_values is None else "Confidential: results use confidential values."
@@ -65,7 +62,7 @@ def _noted(section: Section, notes: list[str]) -> Section:
     return replace(section, blocks=[*section.blocks, *(f"Note: {note}" for note in dict.fromkeys(notes))])
 
 
-def _requested(position: int, result: "Result") -> Section:
+def _requested(position: int, result: Appraisal) -> Section:
     try:
         section = result.analyses[position](result)
     except InputError as error:
@@ -79,7 +76,7 @@ def _requested(position: int, result: "Result") -> Section:
     return section
 
 
-def _evidence(result: "Result") -> Iterator[Analysis]:
+def _evidence(result: Appraisal) -> Iterator[Analysis]:
     """A section for each built-in statistical model, from the module named after its kind."""
     if inputs.was_sampled(result):
         from ..statistical.fitting import fits_of
@@ -89,7 +86,7 @@ def _evidence(result: "Result") -> Iterator[Analysis]:
                 yield partial(import_module(f".sections.{kind}", __package__).evidence_section, fit)
 
 
-def _checks(result: "Result", requested: list[str]) -> Iterator[Callable[["Result"], Section | None]]:
+def _checks(result: Appraisal, requested: list[str]) -> Iterator[Callable[[Appraisal], Section | None]]:
     if result.reference_case is not None:
         from .sections.agency import reference_case
 

@@ -2,20 +2,18 @@
 
 import json
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..decision.acceptability import ceac
 from ..decision.increments import break_even, incremental, pairwise
-from .document import Table
+from .appraisal import Appraisal
+from .document import Report, Table
 from .sections.decision import choices
-
-if TYPE_CHECKING:
-    from ..study import Result
 
 FORMAT = 1
 
 
-def render(result: "Result") -> bytes:
+def render(result: Appraisal, report: Report) -> bytes:
     psa = result.psa
     table = incremental(psa).join(psa.means().drop(columns=["cost", "effect"]))
     content = {
@@ -31,7 +29,7 @@ def render(result: "Result") -> bytes:
         "break_even": break_even(psa).to_dict("records"),
         "tables": [
             _table(section.title, block)
-            for section in result.report.sections
+            for section in report.sections
             for block in section.blocks
             if isinstance(block, Table)
         ],
@@ -39,7 +37,7 @@ def render(result: "Result") -> bytes:
     return (json.dumps(_plain(content), indent=1, allow_nan=False) + "\n").encode()
 
 
-def _thresholds(result: "Result") -> list[dict[str, Any]]:
+def _thresholds(result: Appraisal) -> list[dict[str, Any]]:
     rows = [
         {
             "wtp": wtp,

@@ -1,17 +1,14 @@
 """The summary that the command line prints."""
 
 import textwrap
-from typing import TYPE_CHECKING
 
+from .appraisal import Appraisal
 from .formats import cells
 from .sections.decision import verdicts
 from .sections.results import incremental_table
 
-if TYPE_CHECKING:
-    from ..study import Result
 
-
-def summary(result: "Result") -> str:
+def summary(result: Appraisal) -> str:
     headings, numeric, rows = cells(incremental_table(result, result.psa, ""), result.currency)
     widths = [max(map(len, column)) for column in zip(headings, *rows, strict=True)]
     lines = [

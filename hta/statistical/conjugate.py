@@ -9,8 +9,9 @@ import scipy
 
 from ..core.arguments import Floats
 from ..core.errors import InputError
-from .dist import Beta, Gamma, Mixture, Normal, Univariate
-from .dist.base import Stated
+from .dist.base import Stated, Univariate
+from .dist.families import Beta, Gamma, Normal
+from .dist.mixture import Mixture
 
 MOST_OUTCOMES = 2_000_000
 

@@ -18,7 +18,8 @@ from pytensor.graph.traversal import ancestors
 from ..core.arguments import Floats
 from ..core.errors import InputError, listing
 from .convergence import is_helper
-from .dist import Distribution, Normal, Univariate
+from .dist.base import Distribution, Univariate
+from .dist.families import Normal
 from .engine.arrays import OverDraws, tensor
 from .engine.structure import over_draws
 from .fitting import Fit, fit, fit_of

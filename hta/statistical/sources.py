@@ -12,7 +12,7 @@ from ..core.draws import MAX_DRAWS, WEIGHT, as_draws, stack_chains
 from ..core.errors import ConvergenceError, InputError, listing
 from .chains import FEWEST_DRAWS
 from .convergence import Convergence, attach, faults, is_helper
-from .dist import Distribution
+from .dist.base import Distribution
 from .fitting import fit, is_model
 from .streams import DEFAULT_DRAWS
 

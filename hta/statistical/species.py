@@ -10,8 +10,6 @@ from ..core.arguments import count
 from ..core.columns import labels, numbers, require
 from ..core.errors import InputError
 
-__all__ = ["linex_factor", "quantile_factor", "sensitivity_model"]
-
 MAX_SPECIES = 100_000
 
 

@@ -22,7 +22,7 @@ def run(job: Job, out: Path, *, formats: Sequence[str], reuse: bool) -> None:
     )  # refuse before the wait
     with running(job, reuse=reuse) as (result, inputs):
         print(result, end="\n\n", flush=True)
-        files = render_files(result, [*result.formats, *formats])
+        files = render_files(result, result.report, [*result.formats, *formats])
     record = {
         "redacted": redacted,
         "command": job.command,

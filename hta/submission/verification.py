@@ -76,7 +76,7 @@ def _changed(kind: str, folder: Path, hashes: dict[str, str]) -> Iterator[str]:
 
 def _rerun(job: Job, folder: Path, manifest: dict[str, Any]) -> Iterator[str]:
     with running(job, reuse=False) as (result, inputs):
-        fresh = json.loads(results_json.render(result))
+        fresh = json.loads(results_json.render(result, result.report))
     if not job.options.get("redact"):
         for name in named_inputs(job, inputs).keys() - manifest["inputs"]:
             yield f"Input {name} is not in the manifest."

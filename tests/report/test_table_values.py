@@ -29,7 +29,9 @@ def economics(p):
 
 def rows(result, caption):
     """A table of `results.json`, as a dict for each row."""
-    [table] = (x for x in json.loads(results_json.render(result))["tables"] if x["caption"] == caption)
+    [table] = (
+        x for x in json.loads(results_json.render(result, result.report))["tables"] if x["caption"] == caption
+    )
     return [dict(zip(table["columns"], row, strict=True)) for row in table["rows"]]
 
 
@@ -59,7 +61,7 @@ def test_extra_net_benefit_is_over_the_comparator(weighted):
 
 
 def test_pairwise_results_are_against_the_comparator(weighted):
-    [listed] = json.loads(results_json.render(weighted))["pairwise"]
+    [listed] = json.loads(results_json.render(weighted, weighted.report))["pairwise"]
     assert (listed["name"], listed["comparator"], listed["incremental_cost"]) == (
         "New",
         "Old",

@@ -8,8 +8,7 @@ import numpy as np
 import xarray as xr
 
 from ...core.arguments import choice
-from ...core.curves import Curve
-from ...core.curves.curve import as_curve
+from ...core.curves.curve import Curve, as_curve
 from ...core.curves.formulas import Formula
 from ...core.curves.layout import checked
 from ...core.discount import Discount, Rate

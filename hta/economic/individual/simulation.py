@@ -9,7 +9,8 @@ import numpy as np
 import xarray as xr
 
 from ...core.arguments import Floats
-from ...core.curves import Curve, population
+from ...core.curves.builders import population
+from ...core.curves.curve import Curve
 from ...core.discount import Discount, Rate, Schedule
 from ...core.errors import InputError
 from ...core.labels import Labels

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from ...core.arguments import Floats, threshold, thresholds
 from ...core.psa import PSA
+from ...core.weights import positions_at
 from ...decision import acceptability, net_benefit
 from ...decision.increments import incremental
 from ...decision.precision import Z_95, margin
@@ -215,5 +216,5 @@ def _spread(psa: PSA, most: int) -> np.ndarray:
     # The golden-ratio sequence is even, and falls into step with no pattern in the draws.
     points = np.arange(1, shown + 1) * (np.sqrt(5) - 1) / 2 % 1
     if psa.sampling.weights is not None:
-        return np.searchsorted(np.cumsum(psa.sampling.weights), points)
+        return positions_at(psa.sampling.weights, points)
     return np.arange(shown) if shown == psa.draws else (points * psa.draws).astype(int)

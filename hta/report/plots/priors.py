@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from ...statistical import priors
+from ... import priors
 from . import style
 
 MOST_LABELS = 25

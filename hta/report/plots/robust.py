@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from ...core.arguments import choice, thresholds
 from ...decision.actions import minimax_action
 from ...decision.losses import Loss
-from ...uncertainty.robust import Robustness
+from ...uncertainty.robust.robustness import Robustness
 from . import style
 from .sensitivity import one_way, two_way
 

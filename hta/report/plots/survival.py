@@ -16,11 +16,11 @@ from ...core.arguments import Floats, tails
 from ...core.curves.layout import checked
 from ...core.errors import unknown
 from ...statistical.regression.fitted import evidence_of, some_draws
-from ...statistical.survival import Comparison, hazard_curve, survival_curve
+from ...statistical.survival.comparison import Comparison
 from ...statistical.survival.evidence import Survival
 from ...statistical.survival.form import forms_in
 from ...statistical.survival.nonparametric import binned_hazard, product_limit
-from ...statistical.survival.population import evidence_for
+from ...statistical.survival.population import evidence_for, hazard_curve, survival_curve
 from . import style
 
 POINTS = 120

@@ -6,8 +6,8 @@ from matplotlib.axes import Axes
 
 from ...core.arguments import choice, tails
 from ...statistical.regression.fitted import evidence_of
-from ...statistical.trial import predict
 from ...statistical.trial.evidence import Trial
+from ...statistical.trial.pointwise import predict
 from . import style
 
 POINTS = 300

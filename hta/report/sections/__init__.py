@@ -1,5 +1,1 @@
-"""Analyses that a study adds to its report through `Study(sections=...)`."""
-
-import lazy_loader
-
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+"""The code behind `hta.sections`."""

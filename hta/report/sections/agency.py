@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,17 +17,15 @@ from ...core.psa import PSA
 from ...decision.acceptability import ceac
 from ...decision.increments import pairwise
 from ...decision.net_benefit import net_benefit
-from ..document import Analysis, Block, Figure, Section, Table
+from ..appraisal import Analysis, Appraisal
+from ..document import Block, Figure, Section, Table
 from ..formats import money, show
 from ..plots import agency as plots
 from .sensitivity import economics_of
 from .side_by_side import Columns, at, capital, headed, in_words
 
-if TYPE_CHECKING:
-    from ...study import Result
 
-
-def reference_case(result: "Result") -> Section:
+def reference_case(result: Appraisal) -> Section:
     """Where the study follows its `reference_case`, and where it departs from it."""
     preset = result.reference_case
     if not isinstance(preset, agency.ReferenceCase):
@@ -61,7 +59,7 @@ def severity(
 ) -> Analysis:
     """The comparator's QALY shortfall, NICE's weight, and results with it. See `hta.agency.severity`."""
 
-    def analyse(result: "Result") -> Section:
+    def analyse(result: Appraisal) -> Section:
         _require_qalys(result, "The severity weight")
         found = agency.severity(
             result.psa,
@@ -105,7 +103,7 @@ def severity(
 def equal_value_life_years(*, utility: float = US_POPULATION_UTILITY, by_cycle: bool = True) -> Analysis:
     """Results in equal-value life years. Totals are used for a finished PSA, or if not `by_cycle`."""
 
-    def analyse(result: "Result") -> Section:
+    def analyse(result: Appraisal) -> Section:
         _require_qalys(result, "The equal-value life year")
         words = (
             f"An equal-value life year (evLY) counts all life gained over {result.comparator} at a "
@@ -142,7 +140,7 @@ def price(
             "Name the parameter that holds the price, or else give strategy=, units= and current=."
         )
 
-    def analyse(result: "Result") -> Section:
+    def analyse(result: Appraisal) -> Section:
         wtp, psa = weight * np.array(result.wtp), result.psa
         if parameter is not None:
             table = agency.highest_price(economics_of(result), psa, parameter, wtp, strategy=strategy)
@@ -198,7 +196,7 @@ def budget_impact(
             "The model's costs follow a cohort from its start. Give starting=, or your own costs=."
         )
 
-    def analyse(result: "Result") -> Section:
+    def analyse(result: Appraisal) -> Section:
         table = agency.budget_impact(
             agency.yearly_costs(economics_of(result), result.psa, years=years)
             if costs is None
@@ -247,21 +245,21 @@ def budget_impact(
     return analyse
 
 
-def _of(value: Any, result: "Result") -> Any:
+def _of(value: Any, result: Appraisal) -> Any:
     """A value, or a dict of values, with each function of the parameters applied."""
     if isinstance(value, Mapping):
         return {name: _of(each, result) for name, each in value.items()}
     return value(result.theta) if callable(value) else value
 
 
-def _require_qalys(result: "Result", what: str) -> None:
+def _require_qalys(result: Appraisal, what: str) -> None:
     if result.effect_unit.casefold() != "qaly":
         raise InputError(
             f"{what} is defined for QALYs, but this study's effect unit is {result.effect_unit!r}."
         )
 
 
-def _choices(result: "Result", psa: PSA) -> str:
+def _choices(result: Appraisal, psa: PSA) -> str:
     best = net_benefit(psa, result.wtp)["estimate"].values.argmax(axis=1)
     chances = ceac(psa, result.wtp)["estimate"].values if psa.draws > 1 else None
     parts = [
@@ -272,7 +270,7 @@ def _choices(result: "Result", psa: PSA) -> str:
     return f"With the weight, the best strategy is {in_words(parts)}. The rest of this report is unweighted."
 
 
-def _against_comparator(result: "Result", psa: PSA, unit: str) -> Table:
+def _against_comparator(result: Appraisal, psa: PSA, unit: str) -> Table:
     ours, plain = pairwise(psa, result.comparator), pairwise(result.psa, result.comparator)
 
     def ratio(table: pd.DataFrame) -> pd.Series:

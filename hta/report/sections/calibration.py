@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 import xarray as xr
@@ -13,12 +13,10 @@ from ...core.psa import PSA
 from ...economic.evaluation import evaluate
 from ...uncertainty.calibration import rare, record
 from ...uncertainty.calibration.space import split_evidence
-from ..document import Analysis, Block, Figure, Section, Table
+from ..appraisal import Analysis, Appraisal
+from ..document import Block, Figure, Section, Table
 from ..formats import show
 from ..plots.calibration import calibration_fit, together_height
-
-if TYPE_CHECKING:
-    from ...study import Result
 
 METHODS = {
     "smc": "sequential Monte Carlo",
@@ -33,7 +31,7 @@ DRIVERS_LISTED = 15
 def calibration() -> Analysis:
     """How the study's calibrated parameters were found, and how the model then fits its targets."""
 
-    def analysis(result: "Result") -> Section:
+    def analysis(result: Appraisal) -> Section:
         theta = result.theta
         blocks: list[Block] = [_account(row) for _, row in record.summary(theta).iterrows()]
         fit = record.target_fit(theta)
@@ -77,7 +75,7 @@ def rare_event(
         name: The outcome in words, such as "the cost of New".
     """
 
-    def analysis(result: "Result") -> Section:
+    def analysis(result: Appraisal) -> Section:
         economics = result.economics
         if economics is None:
             raise InputError(

@@ -1,21 +1,19 @@
 """A report section on the choice between statistical models."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
+from ... import comparison
 from ...core.arguments import choice
 from ...decision.acceptability import ceac, evpi
 from ...decision.net_benefit import eib
-from ...statistical import comparison
-from ..document import Analysis, Block, Section, Table
+from ..appraisal import Analysis, Appraisal
+from ..document import Block, Section, Table
 from ..formats import show
 from .side_by_side import Columns, at, headed, headline, in_words
-
-if TYPE_CHECKING:
-    from ...study import Result
 
 PROBABILITIES: Columns = {
     "log_marginal_likelihood": ("Log marginal likelihood", "number"),
@@ -48,7 +46,7 @@ def model_comparison(
     """
     choice("method", method, ("bayes_factor", "loo"))
 
-    def section(result: "Result") -> Section:
+    def section(result: Appraisal) -> Section:
         blocks = (
             _by_loo(models, result.seed) if method == "loo" else _by_bayes_factor(models, prior, result.seed)
         )
@@ -85,12 +83,12 @@ def _by_loo(models: Mapping[str, Any], seed: int) -> list[Block]:
     return [words, headed("Predictive accuracy of each model", table, STACKING, note)]
 
 
-def _averages_over(result: "Result", names: list[str]) -> bool:
+def _averages_over(result: Appraisal, names: list[str]) -> bool:
     stated = result.theta["model"].attrs.get("distribution", "") if "model" in result.theta else ""
     return all(f"{position} = {name} (" in stated for position, name in enumerate(names))
 
 
-def _decisions(result: "Result", names: list[str], wtp: float) -> Table:
+def _decisions(result: Appraisal, names: list[str], wtp: float) -> Table:
     weights, model = result.psa.sampling.weights, result.theta["model"].values
     weights = np.full(len(model), 1 / len(model)) if weights is None else weights
     parts = {name: weights * (model == position) for position, name in enumerate(names)}

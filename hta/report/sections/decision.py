@@ -1,7 +1,6 @@
 """The opening section: what to choose, and how sure that is."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -10,16 +9,14 @@ from ...decision.acceptability import ceaf, evpi
 from ...decision.increments import break_even
 from ...decision.net_benefit import net_benefit
 from ...decision.precision import Z_95, margin
+from ..appraisal import Appraisal
 from ..document import Block, Section, Table
 from ..formats import money
-
-if TYPE_CHECKING:
-    from ...study import Result
 
 GRID_STEPS = 200
 
 
-def decision(result: "Result") -> Section:
+def decision(result: Appraisal) -> Section:
     blocks: list[Block] = [*_switches(result), *_close_calls(result), threshold_table(result)]
     blocks += [
         " ".join(paragraph.split()) for paragraph in result.description.split("\n\n") if paragraph.strip()
@@ -27,7 +24,7 @@ def decision(result: "Result") -> Section:
     return Section("Decision", blocks)
 
 
-def threshold_grid(result: "Result") -> list[float]:
+def threshold_grid(result: Appraisal) -> list[float]:
     """Round thresholds from 0 to past those stated, reaching nearby changes of decision too."""
     switches, highest = break_even(result.psa)["wtp"], max(result.wtp)
     nearby = switches[switches <= 4 * highest] if highest else switches
@@ -38,7 +35,7 @@ def threshold_grid(result: "Result") -> list[float]:
     return sorted({*grid, *result.wtp})
 
 
-def choices(result: "Result", wtp: Sequence[float]) -> pd.DataFrame:
+def choices(result: Appraisal, wtp: Sequence[float]) -> pd.DataFrame:
     """By threshold: the `best` strategy and, given uncertainty, its `probability` and the `evpi`."""
     if result.psa.draws == 1:
         best = net_benefit(result.psa, wtp)["estimate"].values.argmax(axis=1)
@@ -54,7 +51,7 @@ def choices(result: "Result", wtp: Sequence[float]) -> pd.DataFrame:
     return pd.DataFrame({name: each.values for name, each in columns.items()}, index=wtp)
 
 
-def verdicts(result: "Result", wtp: Sequence[float]) -> dict[float, str]:
+def verdicts(result: Appraisal, wtp: Sequence[float]) -> dict[float, str]:
     """The recommendation in words, at each threshold."""
     sentences = {}
     for k, row in zip(wtp, choices(result, wtp).to_dict("records"), strict=True):
@@ -67,7 +64,7 @@ def verdicts(result: "Result", wtp: Sequence[float]) -> dict[float, str]:
     return sentences
 
 
-def threshold_table(result: "Result") -> Table:
+def threshold_table(result: Appraisal) -> Table:
     names = {
         "best": "Best strategy",
         "probability": "Probability best",
@@ -93,11 +90,11 @@ def threshold_table(result: "Result") -> Table:
     )
 
 
-def _per_unit(result: "Result", wtp: float) -> str:
+def _per_unit(result: Appraisal, wtp: float) -> str:
     return f"{money(wtp, result.currency)} per {result.effect_unit}"
 
 
-def _switches(result: "Result") -> list[str]:
+def _switches(result: Appraisal) -> list[str]:
     switches = break_even(result.psa)
     if switches.empty:
         return [f"{choices(result, [1.0])['best'].iloc[0]} is best at every threshold."]
@@ -105,7 +102,7 @@ def _switches(result: "Result") -> list[str]:
     return [f"{switches['below'].iloc[0]} is best at the lowest thresholds, then {', then '.join(later)}."]
 
 
-def _close_calls(result: "Result") -> list[str]:
+def _close_calls(result: Appraisal) -> list[str]:
     if len(result.psa.strategies) < 2:
         return []
     calls = []

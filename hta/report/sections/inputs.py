@@ -1,19 +1,15 @@
 """The parameters: their values, where they came from, and how well they were sampled."""
 
-from typing import TYPE_CHECKING
-
 import pandas as pd
 
 from ...core.draws import element_names, scalar_table
+from ..appraisal import Appraisal
 from ..document import Section, Table
-
-if TYPE_CHECKING:
-    from ...study import Result
 
 ROWS_SHOWN = 400
 
 
-def parameters(result: "Result") -> Section | None:
+def parameters(result: Appraisal) -> Section | None:
     theta, sampling = result.theta, result.psa.sampling
     table = scalar_table(theta)
     if table.columns.empty:
@@ -45,11 +41,11 @@ def parameters(result: "Result") -> Section | None:
     )
 
 
-def was_sampled(result: "Result") -> bool:
+def was_sampled(result: Appraisal) -> bool:
     return any("sampler" in values.attrs for values in result.theta.data_vars.values())
 
 
-def diagnostics(result: "Result") -> Section | None:
+def diagnostics(result: Appraisal) -> Section | None:
     if not was_sampled(result):
         return None
     from ...statistical.fitting import diagnostics as sampler_diagnostics

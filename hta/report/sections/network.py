@@ -1,21 +1,19 @@
 """The report's account of a network meta-analysis."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
+from ... import network as tables
 from ...core.draws import element_names
-from ...statistical import network as tables
 from ...statistical.fitting import Fit, fit
 from ...statistical.network.evidence import Network
 from ...statistical.network.fitted import as_fitted, draws_of
 from ...statistical.network.summaries import summary
-from ..document import Analysis, Block, Figure, Format, Section, Table
+from ..appraisal import Analysis, Appraisal
+from ..document import Block, Figure, Format, Section, Table
 from ..plots import network as plots
-
-if TYPE_CHECKING:
-    from ...study import Result
 
 LARGEST_LEAGUE = 8
 LIKELIHOODS = {
@@ -46,7 +44,7 @@ FIT = {
 FIT_NOTE = "A good fit has a residual deviance near the number of data points. pD uses mean fitted values."
 
 
-def evidence_section(fitted: Fit, result: "Result") -> Section:
+def evidence_section(fitted: Fit, result: Appraisal) -> Section:
     """The model, the pooled effects, ranks, and goodness of fit."""
     network, theta = as_fitted(fitted.theta, None), result.theta
     name, is_network = network.name, len(network.treatments) > 2
@@ -67,7 +65,7 @@ def evidence_section(fitted: Fit, result: "Result") -> Section:
 def inconsistency(name: str | None = None) -> Analysis:
     """Node splits and unrelated mean effects for the study's network, or for the one called `name`."""
 
-    def section(result: "Result") -> Section:
+    def section(result: Appraisal) -> Section:
         network = as_fitted(result.theta, name)
         splits = tables.node_splits(result.theta, seed=result.seed, name=name)
         title = _title("Direct and indirect evidence", network)

@@ -1,16 +1,12 @@
 """The report's account of patient-level noise."""
 
-from typing import TYPE_CHECKING
-
 import pandas as pd
 
 from ...decision import noise
 from ...decision.acceptability import evpi
+from ..appraisal import Appraisal
 from ..document import Block, Format, Section, Table
 from ..formats import money, show
-
-if TYPE_CHECKING:
-    from ...study import Result
 
 TOLERABLE_SHARE = 0.1
 COLUMNS: dict[str, tuple[str, Format]] = {
@@ -24,7 +20,7 @@ COLUMNS: dict[str, tuple[str, Format]] = {
 }
 
 
-def patient_noise(result: "Result") -> Section | None:
+def patient_noise(result: Appraisal) -> Section | None:
     """Noise from simulating patients, apart from parameter uncertainty; None if no patient was simulated."""
     psa, wtp = result.psa, result.wtp[0]
     if not noise.has_noise(psa):
@@ -48,7 +44,7 @@ def patient_noise(result: "Result") -> Section | None:
     return Section("Patient-level noise", blocks)
 
 
-def _effect_on_evpi(result: "Result", share: float) -> list[Block]:
+def _effect_on_evpi(result: Appraisal, share: float) -> list[Block]:
     words = (
         f"Noise makes up as much as {show(share, 'percent')} of the variance in extra net benefit. It leaves "
         "the means unbiased, but inflates the value of information and blurs the acceptability curves."

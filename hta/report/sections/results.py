@@ -1,7 +1,6 @@
 """Mean costs and effects: the incremental tables, and where the totals come from."""
 
 from functools import partial
-from typing import TYPE_CHECKING
 
 import pandas as pd
 import xarray as xr
@@ -10,17 +9,15 @@ from matplotlib.axes import Axes
 from ...core.psa import PSA
 from ...decision.increments import incremental, pairwise
 from ...decision.net_benefit import net_benefit
+from ..appraisal import Appraisal
 from ..document import Block, Figure, Format, Section, Table
 from ..plots import decision as plots
 from ..plots.cohort import trace
 
-if TYPE_CHECKING:
-    from ...study import Result
-
 TRACES_SHOWN = 4
 
 
-def results(result: "Result") -> Section:
+def results(result: Appraisal) -> Section:
     psa, units = result.psa, {"currency": result.currency, "effect_unit": result.effect_unit}
     blocks: list[Block] = [incremental_table(result, psa, "Fully incremental analysis")]
     if len(psa.strategies) > 1:
@@ -37,7 +34,7 @@ def results(result: "Result") -> Section:
     return Section("Results", blocks)
 
 
-def confidential(result: "Result") -> Section | None:
+def confidential(result: Appraisal) -> Section | None:
     if result.at_list_values is None:
         return None
     words = (
@@ -52,7 +49,7 @@ def confidential(result: "Result") -> Section | None:
     )
 
 
-def breakdown(result: "Result") -> Section | None:
+def breakdown(result: Appraisal) -> Section | None:
     psa, effects = result.psa, f"{result.effect_unit}s"
     blocks: list[Block] = []
     means = psa.means()
@@ -91,7 +88,7 @@ def _trace(psa: PSA, strategy: str, ax: Axes) -> Axes:
     return trace(psa, strategy, ax=ax)
 
 
-def incremental_table(result: "Result", psa: PSA, caption: str) -> Table:
+def incremental_table(result: Appraisal, psa: PSA, caption: str) -> Table:
     table, effects = incremental(psa), f"{result.effect_unit}s"
     status = [
         f"dominated by {row.dominated_by}" if row.status == "dominated" else row.status
@@ -115,7 +112,7 @@ def incremental_table(result: "Result", psa: PSA, caption: str) -> Table:
     return Table(caption, frame, _formats(frame), note)
 
 
-def _pairwise_table(result: "Result") -> Table:
+def _pairwise_table(result: Appraisal) -> Table:
     table, means = pairwise(result.psa, result.comparator), result.psa.means()
     columns = {
         "Extra cost": table["incremental_cost"],
@@ -134,7 +131,7 @@ def _pairwise_table(result: "Result") -> Table:
     return Table(f"Each strategy against {result.comparator}", frame, _formats(frame), note * bool(saves))
 
 
-def _net_benefit_table(result: "Result") -> Table:
+def _net_benefit_table(result: Appraisal) -> Table:
     benefit = net_benefit(result.psa, result.wtp)["estimate"]
     extra = benefit - benefit.sel(strategy=result.comparator, drop=True)
     wtp = benefit["wtp"].where(benefit["wtp"] > 0)
@@ -154,7 +151,7 @@ def _net_benefit_table(result: "Result") -> Table:
     return Table("Expected net benefit", frame, formats, note)
 
 
-def _spread_table(result: "Result") -> Table:
+def _spread_table(result: Appraisal) -> Table:
     psa = result.psa
     columns: dict[str, object] = {}
     for name, values in (("Cost", psa.cost.values), (f"{result.effect_unit}s", psa.effect.values)):
@@ -166,7 +163,7 @@ def _spread_table(result: "Result") -> Table:
     )
 
 
-def _life_years(result: "Result", means: pd.DataFrame, heading: str) -> dict[str, pd.Series]:
+def _life_years(result: Appraisal, means: pd.DataFrame, heading: str) -> dict[str, pd.Series]:
     known = "life_years" in means and means["life_years"].notna().any()
     return {heading: means["life_years"]} if known and "life" not in result.effect_unit.lower() else {}
 

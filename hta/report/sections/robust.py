@@ -1,20 +1,18 @@
 """The report section on robustness to priors, quality weights and literature values."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
 from ...decision.precision import Z_95
-from ...uncertainty.robust import Robustness, analyse
-from ...uncertainty.robust.alternatives import Alternatives
-from ..document import Analysis, Block, Figure, Section, Table
+from ...uncertainty.robust.alternatives import Alternatives, analyse
+from ...uncertainty.robust.robustness import Robustness
+from ..appraisal import Analysis, Appraisal
+from ..document import Block, Figure, Section, Table
 from ..plots import robust as plots
 from .decision import threshold_grid
 from .sensitivity import economics_of
 from .side_by_side import Columns, at, capital, comparison, headed, headline, in_words
-
-if TYPE_CHECKING:
-    from ...study import Result
 
 ALTERNATIVES_LISTED = 15
 CURVE_POINTS = 50
@@ -25,7 +23,7 @@ def robustness(
 ) -> Analysis:
     """The decision under each of `alternatives`, as `hta.robust.analyse` takes them."""
 
-    def section(result: "Result") -> Section:
+    def section(result: Appraisal) -> Section:
         k, found = (
             headline(result, wtp),
             analyse(economics_of(result), result.psa, alternatives, seed=result.seed),
@@ -56,7 +54,7 @@ def robustness(
     return section
 
 
-def _verdict(result: "Result", found: Robustness, wtp: float) -> str:
+def _verdict(result: Appraisal, found: Robustness, wtp: float) -> str:
     best, choice = found.best(wtp), found.choice(wtp)
     if found.holds(wtp):
         words = f"{best.iloc[0]} is best under all {len(best):,} sets of assumptions, the base case included."
@@ -95,7 +93,7 @@ def _tipping(found: Robustness, wtp: float) -> list[Table]:
     return [headed("Where the decision tips", table, columns, note)] if len(table) else []
 
 
-def _bounds(result: "Result", found: Robustness, wtp: float) -> Table:
+def _bounds(result: Appraisal, found: Robustness, wtp: float) -> Table:
     measures = {
         "EIB": found.eib(wtp, result.comparator),
         "Probability best": found.ceac(wtp),
@@ -113,7 +111,7 @@ def _bounds(result: "Result", found: Robustness, wtp: float) -> Table:
     )
 
 
-def _choice(result: "Result", found: Robustness, wtp: float) -> Table:
+def _choice(result: Appraisal, found: Robustness, wtp: float) -> Table:
     columns: Columns = {
         "best_in": ("Best under", "integer"),
         "worst_utility": ("Worst net benefit", "money"),
@@ -126,7 +124,7 @@ def _choice(result: "Result", found: Robustness, wtp: float) -> Table:
     return headed(f"Worst cases {at(result, wtp)}", found.choice(wtp), columns, note)
 
 
-def _curves(result: "Result", found: Robustness) -> list[Figure]:
+def _curves(result: Appraisal, found: Robustness) -> list[Figure]:
     grid = threshold_grid(result)
     grid = [*grid[:: max(1, len(grid) // CURVE_POINTS)], grid[-1], *result.wtp]
     options: dict[str, Any] = {

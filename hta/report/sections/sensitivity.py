@@ -1,21 +1,18 @@
 """Report sections on sensitivity. Each is at the study's first threshold unless `wtp` says otherwise."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 import xarray as xr
 
+from ... import sensitivity
 from ...core.errors import InputError
-from ...uncertainty import sensitivity
 from ...uncertainty.sensitivity.design import Economics, Ranges
 from ...uncertainty.sensitivity.scenario import Scenarios
-from ..document import Analysis, Block, Figure, Format, Section, Table
+from ..appraisal import Analysis, Appraisal
+from ..document import Block, Figure, Format, Section, Table
 from ..formats import money, show
 from ..plots import sensitivity as plots
 from .side_by_side import at, capital, compared, comparison, headed, headline, in_words
-
-if TYPE_CHECKING:
-    from ...study import Result
 
 
 def tornado(
@@ -29,7 +26,7 @@ def tornado(
 ) -> Analysis:
     """The base case at the means, and a tornado diagram of the `most` influential parameters."""
 
-    def section(result: "Result") -> Section:
+    def section(result: Appraisal) -> Section:
         k = headline(result, wtp)
         table = sensitivity.tornado(
             economics_of(result), result.theta, k, parameters=parameters, ranges=ranges,
@@ -75,7 +72,7 @@ def tornado(
 def one_way(parameter: str, *, ranges: Ranges | None = None, wtp: float | None = None) -> Analysis:
     """Net benefit along one parameter, with the others at their means."""
 
-    def section(result: "Result") -> Section:
+    def section(result: Appraisal) -> Section:
         k = headline(result, wtp)
         curves = sensitivity.one_way(
             economics_of(result),
@@ -97,7 +94,7 @@ def one_way(parameter: str, *, ranges: Ranges | None = None, wtp: float | None =
 def probabilistic_one_way(parameter: str, *, wtp: float | None = None, bins: int = 10) -> Analysis:
     """Expected net benefit given one parameter, with the others still uncertain. It needs only the draws."""
 
-    def section(result: "Result") -> Section:
+    def section(result: Appraisal) -> Section:
         k = headline(result, wtp)
         curves = sensitivity.probabilistic_one_way(
             result.psa, parameter, k, comparator=result.comparator, bins=bins
@@ -117,7 +114,7 @@ def probabilistic_one_way(parameter: str, *, wtp: float | None = None, bins: int
 def two_way(x: str, y: str, *, ranges: Ranges | None = None, wtp: float | None = None) -> Analysis:
     """A map of the best strategy over two parameters."""
 
-    def section(result: "Result") -> Section:
+    def section(result: Appraisal) -> Section:
         k = headline(result, wtp)
         grid = sensitivity.two_way(
             economics_of(result), result.theta, x, y, k, ranges=ranges, comparator=result.comparator
@@ -138,7 +135,7 @@ def thresholds(
 ) -> Analysis:
     """The value of each parameter at which the best strategy changes."""
 
-    def section(result: "Result") -> Section:
+    def section(result: Appraisal) -> Section:
         k = headline(result, wtp)
         table = sensitivity.thresholds(
             economics_of(result), result.theta, k, parameters=parameters, ranges=ranges
@@ -165,7 +162,7 @@ def thresholds(
 def scenarios(named: Scenarios, *, wtp: float | None = None) -> Analysis:
     """Named scenarios, each run over all the draws: see `hta.sensitivity.Scenario`."""
 
-    def section(result: "Result") -> Section:
+    def section(result: Appraisal) -> Section:
         k = headline(result, wtp)
         table = sensitivity.scenarios(
             economics_of(result), result.psa, named, k, comparator=result.comparator, seed=result.seed
@@ -186,7 +183,7 @@ def scenarios(named: Scenarios, *, wtp: float | None = None) -> Analysis:
 def subgroups(*, wtp: float | None = None) -> Analysis:
     """Results by subgroup, and the value of deciding for each on its own."""
 
-    def section(result: "Result") -> Section:
+    def section(result: Appraisal) -> Section:
         k = headline(result, wtp)
         table = sensitivity.subgroups(result.psa, k, comparator=result.comparator)
         chosen = table[table["best"]].groupby("strategy", sort=False)["weight"]
@@ -213,7 +210,7 @@ def subgroups(*, wtp: float | None = None) -> Analysis:
     return section
 
 
-def economics_of(result: "Result") -> Economics:
+def economics_of(result: Appraisal) -> Economics:
     if result.economics is None:
         raise InputError(
             "This analysis runs the model again, so the study needs `economics`, not a finished PSA."
@@ -221,7 +218,7 @@ def economics_of(result: "Result") -> Economics:
     return result.economics
 
 
-def _along(result: "Result", curves: xr.Dataset, name: str, caption: str) -> list[Block]:
+def _along(result: Appraisal, curves: xr.Dataset, name: str, caption: str) -> list[Block]:
     frame = curves[name].to_pandas().drop(columns=result.comparator).add_prefix("Net benefit: ")
     formats: dict[str, Format] = dict.fromkeys(frame.columns, "money")
     frame = frame.assign(Best=curves["best"].values).rename_axis(index="Value", columns=None)

@@ -1,17 +1,14 @@
 """Tables and phrases for sections that set several versions of one decision side by side."""
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from ...core.arguments import threshold
+from ..appraisal import Appraisal
 from ..document import Block, Figure, Format, Table
 from ..formats import money
 from ..plots import sensitivity as plots
-
-if TYPE_CHECKING:
-    from ...study import Result
 
 Columns = Mapping[str, tuple[str, Format]]
 
@@ -19,11 +16,11 @@ NAMES_IN_A_SENTENCE = 6
 ROWS_PLOTTED = 30
 
 
-def headline(result: "Result", wtp: float | None) -> float:
+def headline(result: Appraisal, wtp: float | None) -> float:
     return result.wtp[0] if wtp is None else threshold(wtp)
 
 
-def at(result: "Result", wtp: float) -> str:
+def at(result: Appraisal, wtp: float) -> str:
     return f"at {money(wtp, result.currency)} per {result.effect_unit}"
 
 
@@ -49,7 +46,7 @@ def headed(caption: str, frame: pd.DataFrame, columns: Columns, note: str = "") 
     return Table(caption, shown, dict(columns.values()), note)
 
 
-def comparison(result: "Result", caption: str, table: pd.DataFrame) -> Table:
+def comparison(result: Appraisal, caption: str, table: pd.DataFrame) -> Table:
     """Scenarios, subgroups or alternatives against the comparator."""
     effects, comparator = f"{result.effect_unit}s", table.attrs["comparator"]
     columns: Columns = {
@@ -80,7 +77,7 @@ def comparison(result: "Result", caption: str, table: pd.DataFrame) -> Table:
     )
 
 
-def compared(result: "Result", kind: str, table: pd.DataFrame) -> list[Block]:
+def compared(result: Appraisal, kind: str, table: pd.DataFrame) -> list[Block]:
     """The table of `comparison` and, where it would be legible, its figure."""
     rows = len(table.index.unique(0))
     figure = Figure(

@@ -2,20 +2,18 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ...statistical import survival
+from ... import survival
 from ...statistical.regression.fitted import evidence_of
 from ...statistical.survival.evidence import FollowUp, Survival
-from ..document import Analysis, Block, Figure, Section, Table
+from ..appraisal import Analysis, Appraisal
+from ..document import Block, Figure, Section, Table
 from ..plots import survival as plots
-
-if TYPE_CHECKING:
-    from ...study import Result
 
 EXTRAPOLATED = 3
 SUMMARY = {"estimate": "Estimate", "se": "Monte Carlo error", "lower": "2.5%", "upper": "97.5%"}
@@ -31,7 +29,7 @@ MEANS_NOTE = (
 )
 
 
-def evidence_section(fit: Any, result: "Result") -> Section:
+def evidence_section(fit: Any, result: Appraisal) -> Section:
     """The model against its patients, and what it implies. Part of an average goes in the appendix."""
     evidence, theta = fit.model.evidence, fit.theta
     form, end = evidence.form, evidence.patients.time.max()
@@ -63,7 +61,7 @@ def evidence_section(fit: Any, result: "Result") -> Section:
 def survival_comparison(comparison: survival.Comparison) -> Analysis:
     """The fit of rival survival models, and how far their extrapolations disagree."""
 
-    def section(result: "Result") -> Section:
+    def section(result: Appraisal) -> Section:
         table, implied = comparison.table, comparison.survival
         evidence = {label: evidence_of(theta, Survival) for label, theta in comparison.fits.items()}
         titles, best = {label: each.form.title for label, each in evidence.items()}, table.index[0]

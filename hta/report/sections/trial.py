@@ -1,27 +1,25 @@
 """The report's account of a trial-based analysis."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ... import trial as trials
 from ...core.arguments import tails
 from ...core.psa import PSA
-from ...statistical import trial as trials
 from ...statistical.trial.evidence import Trial
 from ...statistical.trial.resampling import resample
-from ..document import Analysis, Block, Figure, Format, Section, Table
+from ..appraisal import Analysis, Appraisal
+from ..document import Block, Figure, Format, Section, Table
 from ..formats import money, show
 from ..plots import trial as plots
-
-if TYPE_CHECKING:
-    from ...study import Result
 
 REPLICATES = 2_000
 
 
-def evidence_section(fit: Any, result: "Result") -> Section:
+def evidence_section(fit: Any, result: Appraisal) -> Section:
     """The patients, the model, its arm means beside a bootstrap, and its predictions against the data."""
     trial, theta = fit.model.evidence, fit.theta
     methods = {"model": trials.psa(theta)}
@@ -48,7 +46,7 @@ def evidence_section(fit: Any, result: "Result") -> Section:
 def tipping_point(*, arm: Any = None, shifts: Any = None) -> Analysis:
     """How far missing effects must differ from what the model assumes to change the within-trial decision."""
 
-    def section(result: "Result") -> Section:
+    def section(result: Appraisal) -> Section:
         wtp, comparator = result.wtp[0], _comparator(trials.psa(result.theta), result.comparator)
         analysis = trials.tipping_point(result.theta, wtp, arm=arm, comparator=comparator, shifts=shifts)
         new, shift = analysis.attrs["arm"], float(analysis["tipping_shift"])

@@ -1,21 +1,19 @@
 """Decision uncertainty across thresholds, and the Monte Carlo error of it."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
 from ...decision.acceptability import ceac
 from ...decision.precision import draws_needed, margin
+from ..appraisal import Appraisal
 from ..document import Block, Figure, Section, Table
 from ..formats import money
 from ..plots import decision as plots
 from .decision import threshold_grid
 
-if TYPE_CHECKING:
-    from ...study import Result
 
-
-def uncertainty(result: "Result") -> Section:
+def uncertainty(result: Appraisal) -> Section:
     psa, grid, base = result.psa, threshold_grid(result), result.comparator
     units: dict[str, Any] = {"currency": result.currency, "effect_unit": result.effect_unit}
     probability = ceac(psa, result.wtp)["estimate"].to_pandas().T.rename_axis("Strategy")
@@ -55,7 +53,7 @@ def uncertainty(result: "Result") -> Section:
     return Section("Decision uncertainty", blocks)
 
 
-def convergence(result: "Result") -> Section:
+def convergence(result: Appraisal) -> Section:
     psa, wtp = result.psa, result.wtp[0]
     best, second, _ = margin(psa, wtp)
     table = draws_needed(psa, wtp)

@@ -1,7 +1,6 @@
 """Report sections that go beyond expected net benefit."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -10,17 +9,15 @@ from ...core.errors import InputError
 from ...decision import utility
 from ...decision.acceptability import evpi
 from ...decision.losses import Loss
-from ...uncertainty.robust import Robustness, analyse
-from ...uncertainty.robust.alternatives import Alternatives
+from ...uncertainty.robust.alternatives import Alternatives, analyse
+from ...uncertainty.robust.robustness import Robustness
 from ...uncertainty.sensitivity.scenario import BASE_CASE
-from ..document import Analysis, Block, Figure, Section
+from ..appraisal import Analysis, Appraisal
+from ..document import Block, Figure, Section
 from ..formats import money, show
 from ..plots.robust import action_loss
 from .sensitivity import economics_of
 from .side_by_side import Columns, at, capital, headed, headline, in_words
-
-if TYPE_CHECKING:
-    from ...study import Result
 
 FEW_EFFECTIVE_DRAWS = 100
 
@@ -28,7 +25,7 @@ FEW_EFFECTIVE_DRAWS = 100
 def risk_aversion(r: float | Sequence[float], *, wtp: float | None = None) -> Analysis:
     """The decision of a risk-neutral payer and at each degree of risk aversion `r`, per unit of money."""
 
-    def section(result: "Result") -> Section:
+    def section(result: Appraisal) -> Section:
         k, rates = headline(result, wtp), list(dict.fromkeys([0.0, *np.atleast_1d(r).tolist()]))
         table = utility.risk_aversion(result.psa, rates, k, comparator=result.comparator)
         best = table[table["best"]].reset_index("strategy")["strategy"].groupby("r", sort=False).first()
@@ -68,7 +65,7 @@ def risk_aversion(r: float | Sequence[float], *, wtp: float | None = None) -> An
 def utilities(named: Mapping[str, utility.Utility], *, wtp: float | None = None) -> Analysis:
     """The decision under each named function `utility(cost, effect, wtp)`."""
 
-    def section(result: "Result") -> Section:
+    def section(result: Appraisal) -> Section:
         k, tables = headline(result, wtp), {}
         for name, function in named.items():
             gain = utility.eib(result.psa, function, k, comparator=result.comparator).to_dataframe()
@@ -94,7 +91,7 @@ def utilities(named: Mapping[str, utility.Utility], *, wtp: float | None = None)
 def market_shares(shares: utility.Shares) -> Analysis:
     """What is lost while the strategies share the market, at each of the study's thresholds."""
 
-    def section(result: "Result") -> Section:
+    def section(result: Appraisal) -> Section:
         psa = result.psa
         table = utility.mixed_loss(psa, shares, result.wtp).to_dataframe()
         table["evpi"] = evpi(psa, result.wtp)["estimate"].values
@@ -134,7 +131,7 @@ def actions(
     if not isinstance(losses, Mapping) or not losses:
         raise InputError("Give the losses as a dict by name, such as {'LINEX': hta.linex(alpha=1.5)}.")
 
-    def section(result: "Result") -> Section:
+    def section(result: Appraisal) -> Section:
         found = Robustness({BASE_CASE: result.psa})
         if alternatives:
             found = analyse(economics_of(result), result.psa, alternatives, seed=result.seed)

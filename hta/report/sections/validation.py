@@ -1,14 +1,13 @@
 """The validation appendix."""
 
 import warnings
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ...core.errors import InputError, ModelWarning
-from ...uncertainty.validation import FAILED, NOT_APPLICABLE, PASSED, REVIEW, check
-from ..document import Analysis, Section, Table
-
-if TYPE_CHECKING:
-    from ...study import Result
+from ...uncertainty.validation.findings import FAILED, NOT_APPLICABLE, PASSED, REVIEW
+from ...uncertainty.validation.suite import check
+from ..appraisal import Analysis, Appraisal
+from ..document import Section, Table
 
 TITLE = "Validation of the model"
 
@@ -19,7 +18,7 @@ def validation(**options: Any) -> Analysis:
     A failed test is also a warning, so that it reaches the terminal and the report's first page.
     """
 
-    def section(result: "Result") -> Section:
+    def section(result: Appraisal) -> Section:
         if result.economics is None:
             raise InputError("Validation needs the economic function, which a PSA made elsewhere lacks.")
         settings: dict[str, Any] = {"effect_unit": result.effect_unit, "seed": result.seed} | options

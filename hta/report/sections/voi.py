@@ -7,20 +7,20 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from ... import voi
 from ...core.arguments import count
 from ...core.errors import InputError
 from ...core.psa import PSA
 from ...decision.acceptability import evpi
-from ...uncertainty import voi
 from ...uncertainty.voi.partial import Names
 from ...uncertainty.voi.sample import FEWEST_DRAWS, Sample
-from ..document import Analysis, Block, Figure, Format, Section, Table
+from ..appraisal import Analysis, Appraisal
+from ..document import Block, Figure, Format, Section, Table
 from ..formats import money
 from ..plots import voi as plots
 from .decision import threshold_grid
 
 if TYPE_CHECKING:
-    from ...study import Result
     from ...uncertainty.voi.designs import Design, Simulate
 
 TITLE = "Value of information"
@@ -41,7 +41,7 @@ def value_of_information(
     """
     count("top", top, most=20)
 
-    def analysis(result: "Result") -> Section:
+    def analysis(result: Appraisal) -> Section:
         psa, wtp, currency = result.psa, result.wtp[0], result.currency
         if not psa.parameters.data_vars or len(psa.strategies) < 2:
             return Section(TITLE, ["This needs parameters and at least two strategies."])
@@ -113,7 +113,7 @@ def research_design(
     listed = np.unique(tried[np.geomspace(1, len(tried), SIZES_LISTED).round().astype(int) - 1])
     listed = tried if len(tried) <= 2 * SIZES_LISTED else listed
 
-    def analysis(result: "Result") -> Section:
+    def analysis(result: Appraisal) -> Section:
         wtp, currency = result.wtp[0], result.currency
         at = f"{money(wtp, currency)} per {result.effect_unit}"
         values = {

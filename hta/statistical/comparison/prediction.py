@@ -13,6 +13,7 @@ import xarray as xr
 from ...core.arguments import Floats
 from ...core.draws import scalar_table
 from ...core.errors import InputError, ModelWarning, listing
+from ...core.weights import effective_sample_size, from_logs
 from ..density import log_likelihood, separate_terms
 from ..fitting import Fit, fit, fit_of, is_model
 from ..importance import most_k, pareto_smooth
@@ -151,10 +152,7 @@ def _refitted(found: Fit, positions: np.ndarray, observations: int) -> dict[int,
             terms = found.densities.pointwise(without.arrays).values()
             held_out = np.hstack([each.reshape(len(each), -1) for each in terms])[:, position]
             # The mean of p(observation | θ) over these draws must not rest on a handful of them.
-            if (
-                without.convergence.passed
-                and 1 / np.square(scipy.special.softmax(held_out)).sum() > FEWEST_USEFUL
-            ):
+            if without.convergence.passed and effective_sample_size(from_logs(held_out)) > FEWEST_USEFUL:
                 exact[position] = float(_log_mean(held_out))
     return exact
 

@@ -8,8 +8,10 @@ import pytensor.tensor as pt
 from pymc.pytensorf import constant_fold
 
 from ...core.errors import InputError
-from ..dist import Dirichlet, Distribution, Mixture, Uniform
-from ..dist.base import UNNAMED
+from ..dist.base import UNNAMED, Distribution
+from ..dist.families import Uniform
+from ..dist.joint import Dirichlet
+from ..dist.mixture import Mixture
 from .arrays import Program
 from .structure import Structure
 

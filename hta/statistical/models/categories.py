@@ -13,7 +13,8 @@ import scipy
 from ...core.arguments import Floats
 from ...core.columns import labels, numbers, require
 from ...core.errors import InputError, listing, unknown
-from ..dist import Dirichlet, Normal
+from ..dist.families import Normal
+from ..dist.joint import Dirichlet
 from .record import counts, finished, grouped
 
 INTERCEPT = "intercept"

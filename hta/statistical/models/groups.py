@@ -16,7 +16,9 @@ import pymc as pm
 from ...core.columns import numbers, require
 from ...core.errors import InputError, ModelWarning, listing
 from ..conjugate import Estimate, Events, Exposure, Summary
-from ..dist import Beta, Gamma, LogNormal, Mixture, Normal, Univariate
+from ..dist.base import Univariate
+from ..dist.families import Beta, Gamma, LogNormal, Normal
+from ..dist.mixture import Mixture
 from .record import counts, finished, grouped, positives
 
 Prior = Univariate | Mapping[Any, Univariate] | None

@@ -12,7 +12,7 @@ from ...core.draws import draw_weights, require_finite
 from ...core.errors import InputError, listing
 from ...core.labels import Labels
 from ...core.monte_carlo import Sampling
-from ..dist import Univariate
+from ..dist.base import Univariate
 
 
 def probability_greater(first: Any, second: Any) -> xr.Dataset:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ...core.columns import labels, numbers, require
 from ...core.errors import InputError
-from ..dist import Distribution
+from ..dist.base import Distribution
 from ..engine.structure import Structure
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ...core.arguments import choice
 from ...core.errors import InputError, ModelWarning, listing
-from ..dist import Normal
+from ..dist.families import Normal
 from . import design
 from .evidence import Arms, Network
 from .priors import Priors, TauPrior

@@ -7,7 +7,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from ..dist import Normal, Uniform
+from ..dist.families import Normal, Uniform
 from .density import PRIOR, NetworkDensity
 from .design import comparison_names
 from .evidence import Network

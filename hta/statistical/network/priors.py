@@ -9,7 +9,7 @@ import pandas as pd
 
 from ...core.arguments import Floats
 from ...core.errors import InputError, unknown
-from ..dist import LogNormal, Normal, Uniform
+from ..dist.families import LogNormal, Normal, Uniform
 
 LOG_SCALE_SD = 10.0
 LOG_SCALE_TAU = 5.0

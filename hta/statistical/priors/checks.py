@@ -13,7 +13,7 @@ from ...core.draws import element_names, scalar_table
 from ...core.errors import InputError, unknown
 from ..conjugate import summary
 from ..density import arrays_of
-from ..dist import Univariate
+from ..dist.base import Univariate
 from ..fitting import Fit, fit, fit_of, is_model
 from ..streams import DEFAULT_DRAWS
 

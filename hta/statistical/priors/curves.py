@@ -10,7 +10,7 @@ from ...core.arguments import Floats
 from ...core.draws import element_names, scalar_table
 from ...core.errors import InputError, listing
 from ..conjugate import Summary, summary
-from ..dist import Distribution
+from ..dist.base import Distribution
 from ..fitting import Fit, fit_of
 from .checks import prior_of
 

@@ -4,7 +4,9 @@ from typing import Any
 
 from ...core.errors import InputError
 from ..conjugate import summary
-from ..dist import Beta, Gamma, Mixture, Univariate
+from ..dist.base import Univariate
+from ..dist.families import Beta, Gamma
+from ..dist.mixture import Mixture
 
 
 def update(prior: Univariate, **data: float) -> Univariate:

@@ -10,8 +10,10 @@ import scipy
 from ...core.arguments import Floats, choice, tails
 from ...core.errors import InputError, ModelWarning, listing
 from ...core.mixture import model_weights
-from .. import dist
-from ..dist import Beta, Gamma, LogNormal, Mixture, Normal, Univariate
+from ..dist import reported
+from ..dist.base import Univariate
+from ..dist.families import Beta, Gamma, LogNormal, Normal
+from ..dist.mixture import Mixture
 
 Family = Literal["beta", "gamma", "lognormal", "normal"]
 FAMILIES: dict[str, Any] = {"beta": Beta, "gamma": Gamma, "lognormal": LogNormal, "normal": Normal}
@@ -20,7 +22,7 @@ POOR_FIT = 0.05
 
 def from_moments(mean: float, sd: float, family: Family, *, source: str = "") -> Univariate:
     """The distribution with exactly this mean and standard deviation."""
-    return getattr(dist, choice("family", family, FAMILIES))(mean=mean, sd=sd, source=source)
+    return getattr(reported, choice("family", family, FAMILIES))(mean=mean, sd=sd, source=source)
 
 
 def from_range(
@@ -38,7 +40,7 @@ def from_range(
             f"A {family} range must rise, and lie within {kind.support}, but is {lower} to {upper}."
         )
     if kind is Normal:
-        return dist.normal(interval=(lower, upper), level=level, source=source)
+        return reported.normal(interval=(lower, upper), level=level, source=source)
     if (lower, upper) == kind.support:
         raise InputError("A range of 0 to 1 says nothing. For a uniform prior, use hta.dist.beta(1, 1).")
 

@@ -9,6 +9,7 @@ import xarray as xr
 
 from ...core.draws import draw_weights
 from ...core.errors import InputError
+from ...core.weights import random_resample
 from ..fitting import fits_of
 
 Evidence = TypeVar("Evidence")
@@ -38,13 +39,13 @@ def some_draws(theta: xr.Dataset, draws: int, seed: int) -> xr.Dataset:
     """At most `draws` equally weighted draws: evenly spaced, or resampled if θ has weights."""
     total, weights = theta.sizes["draw"], draw_weights(theta)
     if weights is not None:
-        return theta.isel(draw=np.random.default_rng(seed).choice(total, draws, p=weights / weights.sum()))
+        return theta.isel(draw=random_resample(weights, draws, np.random.default_rng(seed)))
     return theta.isel(draw=np.arange(min(draws, total)) * total // min(draws, total))
 
 
 def cross_validated(fits: Mapping[str, xr.Dataset], kind: Any) -> pd.DataFrame:
     """Leave-one-patient-out cross-validation, best first. Large data use fewer draws, to bound memory."""
-    from ..comparison import compare
+    from ..comparison.prediction import compare
 
     pointwise = {}
     for label, theta in fits.items():

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from pymc.logprob.transforms import Transform
 
 from ...core.errors import InputError, unknown
-from ..dist import Univariate
+from ..dist.base import Univariate
 
 SUPPORTS = {pm.LogNormal: (0.0, np.inf), pm.HalfNormal: (0.0, np.inf), pm.Beta: (0.0, 1.0)}
 

@@ -13,6 +13,7 @@ import xarray as xr
 
 from ...core.arguments import choice, shares
 from ...core.errors import ConvergenceError, InputError, ModelWarning, unknown
+from ...core.weights import positions_at
 from ..fitting import fit
 from ..regression.fitted import cross_validated, evidence_of
 from ..streams import DEFAULT_DRAWS, stream
@@ -81,7 +82,7 @@ class Comparison:
         probabilities = self.weights(weights)
         draws = next(iter(self.fits.values())).sizes["draw"]
         forms = [evidence_of(self.fits[label], Survival).form for label in probabilities.index]
-        in_turn = np.searchsorted(probabilities.cumsum(), (np.arange(draws) + 0.5) / draws)
+        in_turn = positions_at(probabilities.to_numpy(), (np.arange(draws) + 0.5) / draws)
         which = stream(seed, *(form.prefix for form in forms)).permutation(in_turn)
         variables: dict[Hashable, Any] = {}
         for position in np.unique(which):

@@ -9,9 +9,10 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from ...core import curves
 from ...core.arguments import Floats, count
 from ...core.columns import labels, numbers, require
+from ...core.curves.builders import population
+from ...core.curves.curve import Curve
 from ...core.errors import InputError, unknown
 from ...core.life_table import LifeTable
 from ..regression.design import MAX_PATIENTS, Design, Groups, groups
@@ -48,7 +49,7 @@ class Survival:
     patients: FollowUp
     covariates: Design
     breaks: Floats
-    background: curves.Curve | None
+    background: Curve | None
     external: Sequence[Survivors]
 
     @property
@@ -130,7 +131,7 @@ def piecewise_cuts(patients: FollowUp, cuts: int | Sequence[float], external: Se
 
 def general_population(
     frame: pd.DataFrame, patients: FollowUp, table: LifeTable, age: Any, sex: Any
-) -> curves.Curve:
+) -> Curve:
     """Each patient's expected survival. `age` and `sex` are columns, or values that all patients share."""
     if age is None:
         raise InputError(
@@ -140,7 +141,7 @@ def general_population(
     require(frame, patients.column, ages + patients.time <= OLDEST, "in years, to go with a life table")
     if isinstance(sex, str) and sex not in table.sexes:
         sex = xr.DataArray(labels(frame, sex).to_numpy(dtype=str), dims="patient")
-    return curves.population(table, xr.DataArray(ages, dims="patient"), sex)
+    return population(table, xr.DataArray(ages, dims="patient"), sex)
 
 
 def arm_position(arms: Groups, evidence: Survivors) -> int:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...core.errors import InputError
-from ..dist import Beta
+from ..dist.families import Beta
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,9 +7,20 @@ from typing import Any
 import numpy as np
 import scipy
 
-from ...core import curves
 from ...core.arguments import Floats
 from ...core.curves import families as formulas
+from ...core.curves.builders import (
+    exponential,
+    gamma,
+    generalised_gamma,
+    gompertz,
+    loglogistic,
+    lognormal,
+    piecewise,
+    spline,
+    weibull,
+)
+from ...core.curves.curve import Curve
 from ...core.curves.special import LOG_ROOT_TWO_PI, NUMPY, Array
 
 STANDARD = ("exponential", "weibull", "gompertz", "lognormal", "loglogistic", "gamma", "generalised_gamma")
@@ -23,7 +34,7 @@ class Family:
     title: str
     parameters: tuple[str, ...]
     formula: Any
-    curve: Callable[..., curves.Curve]
+    curve: Callable[..., Curve]
     accelerated: bool
 
     @property
@@ -60,32 +71,30 @@ class LogNormal(formulas.LogNormal):
         return -(((xp.log(t) - meanlog) / sdlog) ** 2) / 2 - (xp.log(sdlog) + LOG_ROOT_TWO_PI) - xp.log(t)
 
 
-def _gamma_curve(shape: Any, mean: Any) -> curves.Curve:
-    return curves.gamma(shape, shape / mean)
+def _gamma_curve(shape: Any, mean: Any) -> Curve:
+    return gamma(shape, shape / mean)
 
 
 FAMILIES = {
     family.name: family
     for family in (
-        Family("exponential", "Exponential", ("rate",), formulas.Exponential, curves.exponential, False),
-        Family("weibull", "Weibull", ("shape", "scale"), formulas.Weibull, curves.weibull, True),
-        Family("weibull_ph", "Weibull PH", ("shape", "scale"), formulas.Weibull, curves.weibull, False),
-        Family("gompertz", "Gompertz", ("shape", "rate"), formulas.Gompertz, curves.gompertz, False),
-        Family("lognormal", "Log-normal", ("meanlog", "sdlog"), LogNormal, curves.lognormal, True),
-        Family(
-            "loglogistic", "Log-logistic", ("shape", "scale"), formulas.LogLogistic, curves.loglogistic, True
-        ),
+        Family("exponential", "Exponential", ("rate",), formulas.Exponential, exponential, False),
+        Family("weibull", "Weibull", ("shape", "scale"), formulas.Weibull, weibull, True),
+        Family("weibull_ph", "Weibull PH", ("shape", "scale"), formulas.Weibull, weibull, False),
+        Family("gompertz", "Gompertz", ("shape", "rate"), formulas.Gompertz, gompertz, False),
+        Family("lognormal", "Log-normal", ("meanlog", "sdlog"), LogNormal, lognormal, True),
+        Family("loglogistic", "Log-logistic", ("shape", "scale"), formulas.LogLogistic, loglogistic, True),
         Family("gamma", "Gamma", ("shape", "mean"), Gamma, _gamma_curve, True),
         Family(
             "generalised_gamma",
             "Generalised gamma",
             ("mu", "sigma", "q"),
             GeneralisedGamma,
-            curves.generalised_gamma,
+            generalised_gamma,
             True,
         ),
-        Family("spline", "Spline", ("level", "slopes"), formulas.Spline, curves.spline, False),
-        Family("piecewise", "Piecewise exponential", ("rates",), formulas.Piecewise, curves.piecewise, False),
+        Family("spline", "Spline", ("level", "slopes"), formulas.Spline, spline, False),
+        Family("piecewise", "Piecewise exponential", ("rates",), formulas.Piecewise, piecewise, False),
     )
 }
 

@@ -6,8 +6,8 @@ from typing import Any, Literal
 import numpy as np
 import xarray as xr
 
-from ...core import curves
-from ...core.curves.curve import as_curve
+from ...core.curves.builders import choose, mixture_cure
+from ...core.curves.curve import Curve, as_curve
 from ...core.curves.layout import checked
 from ...core.errors import InputError, listing, unknown
 from .evidence import ONLY_ARM
@@ -20,8 +20,8 @@ def curve(
     name: str | None = None,
     *,
     covariates: Mapping[str, Any] | None = None,
-    background: curves.Curve | Literal[False] | None = None,
-) -> curves.Curve:
+    background: Curve | Literal[False] | None = None,
+) -> Curve:
     """The fitted curve over `draw` and `arm`, for the economic engines: `curve(p, "os").sel(arm="New")`.
 
     A model fitted without arms gives a curve over `draw` alone.
@@ -54,13 +54,13 @@ def curve(
         options.append(
             option.add_hazard(as_curve(background, "background")) if form.excess and background else option
         )
-    found = options[0] if len(forms) == 1 else curves.choose(chosen(theta, forms), options)
+    found = options[0] if len(forms) == 1 else choose(chosen(theta, forms), options)
     first = variable(theta, forms[0], forms[0].family.parameters[0])
     without_arms = "arm" in first.dims and first["arm"].values.tolist() == [ONLY_ARM]
     return found.sel(arm=ONLY_ARM) if without_arms else found
 
 
-def curve_of(theta: Any, form: Form, effect: Any = None) -> curves.Curve:
+def curve_of(theta: Any, form: Form, effect: Any = None) -> Curve:
     """One model's curve, where covariates add `effect` to the log of its time or hazard ratio."""
     family = form.family
     values = [variable(theta, form, name) for name in family.parameters]
@@ -75,12 +75,12 @@ def curve_of(theta: Any, form: Form, effect: Any = None) -> curves.Curve:
         )
     else:
         found = family.curve(*values)
-    scaled = curves.Curve.time_ratio if family.accelerated else curves.Curve.hazard_ratio
+    scaled = Curve.time_ratio if family.accelerated else Curve.hazard_ratio
     if form.joint:
         found = scaled(found, variable(theta, form, family.ratio))
     if effect is not None:
         found = scaled(found, np.exp(effect))
-    return curves.mixture_cure(found, variable(theta, form, "cured")) if form.cure else found
+    return mixture_cure(found, variable(theta, form, "cured")) if form.cure else found
 
 
 def variable(theta: Any, form: Form, name: str) -> xr.DataArray:

@@ -9,8 +9,8 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from ...core import curves
 from ...core.arguments import Floats
+from ...core.curves.curve import Curve
 from ...core.errors import InputError
 from ..regression.arrays import blocks
 from ..regression.fitted import all_evidence
@@ -118,7 +118,7 @@ class _Population:
 
     def _background(self, times: Any) -> tuple[xr.DataArray, xr.DataArray]:
         """The share of all patients who are in each group and expected to be alive, and how fast it falls."""
-        background: curves.Curve | None = self.evidence.background
+        background: Curve | None = self.evidence.background
         members = xr.DataArray(
             np.eye(self.group.max() + 1)[self.group] / len(self.group), dims=("patient", "group")
         )

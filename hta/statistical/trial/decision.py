@@ -15,7 +15,7 @@ from ...core.errors import InputError, listing, unknown
 from ...core.monte_carlo import Sampling
 from ...core.outcome import Outcome
 from ...core.psa import PSA
-from ..dist import Distribution
+from ..dist.base import Distribution
 
 MAX_SHIFTS = 201
 

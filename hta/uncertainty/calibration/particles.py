@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...core.arguments import Floats
+from ...core.weights import effective_sample_size
 from .space import Space
 
 Score = Callable[[Floats], Floats]
@@ -35,29 +36,11 @@ class Particles:
 
     def effective_rows(self, space: Space) -> float:
         """How many of the given draws the particles rest on."""
-        return kish(np.bincount(space.rows(self.position)).astype(float)) if space.has_rows else np.inf
-
-
-def kish(weights: Floats) -> float:
-    """Kish's effective sample size."""
-    total = weights.sum()
-    return float(1 / np.square(weights / total).sum()) if total > 0 else 0.0
-
-
-def relative(log_weights: Floats) -> Floats:
-    """Weights whose largest is 1; all 0 if every log weight is −∞."""
-    top = log_weights.max(initial=-np.inf)
-    return np.exp(log_weights - top) if top > -np.inf else np.zeros(len(log_weights))
-
-
-def resample(weights: Floats, size: int, rng: np.random.Generator) -> np.ndarray:
-    """Systematic resampling, in random order but with copies side by side.
-
-    Standard errors further on then see the copies as autocorrelation, and allow for them.
-    """
-    points = (rng.random() + np.arange(size)) / size
-    chosen = np.searchsorted(np.cumsum(weights) / weights.sum(), points * (1 - 1e-12), side="right")
-    return chosen[np.argsort(rng.permutation(len(weights))[chosen], kind="stable")]
+        return (
+            effective_sample_size(np.bincount(space.rows(self.position)).astype(float))
+            if space.has_rows
+            else np.inf
+        )
 
 
 def with_row_moves(

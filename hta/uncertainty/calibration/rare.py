@@ -13,9 +13,9 @@ import xarray as xr
 from ...core.arguments import Floats, count, tails
 from ...core.draws import scalar_table
 from ...core.errors import InputError, ModelWarning
+from ...core.weights import effective_sample_size, systematic_resample
 from ...economic.evaluation.parameters import parameters_of
 from ...statistical.streams import stream
-from .particles import kish, resample
 from .space import EVALUATED_AT_ONCE, Space, by_draw
 from .tail import explore
 
@@ -85,14 +85,15 @@ def rare_event(
     if space.has_rows:
         by_row = np.bincount(space.rows(best.position), best.weights, len(space.row_weights))
         se = float(np.hypot(se, np.linalg.norm(by_row - probability * space.row_weights)))
-        if kish(by_row) < min(FEWEST_ROWS, len(by_row) / 10):
+        if effective_sample_size(by_row) < min(FEWEST_ROWS, len(by_row) / 10):
             warnings.warn(
-                f"The event rests on about {kish(by_row):.0f} of the {len(by_row):,} given draws, so its "
+                f"The event rests on about {effective_sample_size(by_row):.0f} "
+                f"of the {len(by_row):,} given draws, so its "
                 "probability is rough. State those parameters as hta.dist distributions, which have tails.",
                 ModelWarning,
                 stacklevel=2,
             )
-    theta = space.theta(best.position[resample(best.weights, KEPT_DRAWS, rng)]).drop_attrs()
+    theta = space.theta(best.position[systematic_resample(best.weights, KEPT_DRAWS, rng)]).drop_attrs()
     prior = space.theta(rng.standard_normal((EVALUATED_AT_ONCE, space.size)))
     return RareEvent(min(probability, 1.0), se, space.evaluations, theta, _drivers(prior, theta))
 

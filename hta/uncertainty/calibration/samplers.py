@@ -4,7 +4,8 @@ import numpy as np
 
 from ...core.arguments import Floats
 from ...core.errors import ConvergenceError, InputError
-from .particles import Particles, Score, kish, relative, resample
+from ...core.weights import effective_sample_size, from_logs, systematic_resample
+from .particles import Particles, Score
 from .space import EVALUATED_AT_ONCE, FURTHEST, Space
 
 MOST_GRID_COORDINATES = 4
@@ -27,7 +28,7 @@ def grid(space: Space, log_likelihood: Score, draws: int, budget: int, rng: np.r
         width = (high - low) / points
         centres = low + width * (np.indices(points.tolist()).reshape(size, -1).T + 0.5)
         density = log_likelihood(centres) - np.square(centres).sum(axis=1) / 2
-        weights = relative(density)
+        weights = from_logs(density)
         if not weights.any():
             raise impossible(len(centres))
         inside = centres[density > density.max() - NEGLIGIBLE]
@@ -40,7 +41,7 @@ def grid(space: Space, log_likelihood: Score, draws: int, budget: int, rng: np.r
         elif (coarseness > COARSEST).any():
             points = np.ceil(points * np.clip(1.15 * np.sqrt(coarseness / COARSEST), 1, 3)).astype(int)
         else:
-            chosen = centres[rng.permutation(resample(weights, draws, rng))]
+            chosen = centres[rng.permutation(systematic_resample(weights, draws, rng))]
             spread = chosen + width * (rng.random(chosen.shape) - 0.5)
             position = np.where(np.isfinite(log_likelihood(spread))[:, None], spread, chosen)
             volume = np.log(width / np.sqrt(2 * np.pi)).sum()
@@ -56,7 +57,7 @@ def resampling(
 ) -> Particles:
     """Weight prior draws by their likelihood until the weights are worth `draws`, or the budget is spent."""
     position, scores, tried = np.empty((0, space.size)), np.empty(0), 0
-    while tried < budget and kish(relative(scores)) < draws:
+    while tried < budget and effective_sample_size(from_logs(scores)) < draws:
         batch = rng.standard_normal((min(EVALUATED_AT_ONCE, budget - tried), space.size))
         tried += len(batch)
         position, scores = np.concatenate([position, batch]), np.concatenate([scores, log_likelihood(batch)])
@@ -64,8 +65,8 @@ def resampling(
         position, scores = position[kept], scores[kept]
     if not len(scores):
         raise impossible(tried)
-    weights = relative(scores)
-    chosen = resample(weights, draws, rng)
+    weights = from_logs(scores)
+    chosen = systematic_resample(weights, draws, rng)
     return Particles(position[chosen], chosen, scores.max() + np.log(weights.sum() / tried))
 
 

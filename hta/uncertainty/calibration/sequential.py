@@ -4,8 +4,9 @@ import numpy as np
 
 from ...core.arguments import Floats
 from ...core.errors import ConvergenceError
+from ...core.weights import effective_sample_size, from_logs, systematic_resample
 from .moves import Mover
-from .particles import Particles, Score, kish, relative, resample
+from .particles import Particles, Score
 from .samplers import impossible
 from .space import Space
 
@@ -36,9 +37,9 @@ def sequential(
     while power < 1:
         step = _step(scores, 1 - power)
         power = 1.0 if step == 1 - power else power + step
-        weights = relative(step * scores)
+        weights = from_logs(step * scores)
         log_evidence += step * scores.max() + np.log(weights.mean())
-        family = resample(weights, size, rng)
+        family = systematic_resample(weights, size, rng)
         position, scores = position[family], scores[family]
         start = position[:, : space.smooth].copy()
         mover.learn(start)
@@ -59,7 +60,7 @@ def _step(scores: Floats, most: float) -> float:
     """The largest rise in the likelihood's power that keeps enough of the effective sample."""
 
     def gentle(step: float) -> bool:
-        return kish(relative(step * scores)) >= KEPT * len(scores)
+        return effective_sample_size(from_logs(step * scores)) >= KEPT * len(scores)
 
     if gentle(most):
         return most

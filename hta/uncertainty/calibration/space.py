@@ -15,7 +15,8 @@ from ...core.arguments import Floats
 from ...core.draws import WEIGHT, draw_weights, scalar_table
 from ...core.errors import InputError, listing
 from ...economic.evaluation.parameters import parameters_of
-from ...statistical.dist import Dirichlet, Distribution, MultivariateNormal
+from ...statistical.dist.base import Distribution
+from ...statistical.dist.joint import Dirichlet, MultivariateNormal
 from ...statistical.sources import combine
 
 MOST_COORDINATES = 2_000

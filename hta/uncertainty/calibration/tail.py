@@ -7,7 +7,8 @@ import scipy
 
 from ...core.arguments import Floats
 from ...core.errors import ConvergenceError
-from .particles import Score, clusters, resample, squared_distances, with_row_moves
+from ...core.weights import systematic_resample
+from .particles import Score, clusters, squared_distances, with_row_moves
 from .space import EVALUATED_AT_ONCE, Space
 
 CHAIN = 10  # each level is a tenth as likely as the last, so each survivor starts a chain of ten
@@ -69,7 +70,7 @@ def _subset_simulation(space: Space, score: Score, size: int, levels: int, rng: 
         if not remaining:
             break
         probability *= (values > level).mean()
-        seeds = resample((values > level).astype(float), size // CHAIN, rng)
+        seeds = systematic_resample((values > level).astype(float), size // CHAIN, rng)
         chain = [(position[seeds], values[seeds])]
         for _ in range(CHAIN):
             here, height = chain[-1]

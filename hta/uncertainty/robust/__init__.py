@@ -1,6 +1,1 @@
-"""Robust Bayesian analysis: the decision over a set of priors, quality weights and literature values."""
-
-from .alternatives import analyse, grid
-from .robustness import Robustness
-
-__all__ = ["Robustness", "analyse", "grid"]
+"""The code behind `hta.robust`."""

@@ -12,7 +12,7 @@ import xarray as xr
 from ...core.draws import element_names, scalar_table
 from ...core.errors import InputError, listing, unknown
 from ...core.labels import Labels, laid_out
-from ...statistical.dist import Distribution
+from ...statistical.dist.base import Distribution
 from ...statistical.fitting import fits_of
 
 if TYPE_CHECKING:

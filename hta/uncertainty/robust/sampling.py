@@ -13,6 +13,7 @@ from ...core.arguments import Floats
 from ...core.draws import WEIGHT, draw_weights
 from ...core.errors import InputError, listing
 from ...core.psa import PSA
+from ...core.weights import effective_sample_size, from_logs
 from ...economic.evaluation import evaluate
 from ...statistical.fitting import fit
 from ...statistical.importance import pareto_smooth
@@ -178,5 +179,4 @@ class Evaluator:
 def _efficiency(log_weights: Any) -> float:
     if not np.isfinite(log_weights.max()):
         return 0.0
-    weights = np.exp(log_weights - log_weights.max())
-    return float(weights.mean() ** 2 / np.square(weights).mean())
+    return effective_sample_size(from_logs(log_weights)) / len(log_weights)

@@ -9,7 +9,8 @@ import numpy as np
 from ...core.draws import scalar_table
 from ...core.psa import PSA
 from ...decision.acceptability import evpi
-from ..voi import evppi, evsi
+from ..voi.partial import evppi
+from ..voi.sample_information import evsi
 from .findings import NOT_APPLICABLE, Finding, verdict
 
 MOST_DRAWS = 2_000

@@ -1,5 +1,1 @@
-"""Value of information: what is worth learning, and which study to run."""
-
-import lazy_loader
-
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+"""The code behind `hta.voi`."""

@@ -4,7 +4,7 @@ from scipy import stats
 
 import hta
 from hta import dist, sensitivity
-from hta.uncertainty.sensitivity import Scenario
+from hta.uncertainty.sensitivity.scenario import Scenario
 
 
 def economics(p, years=10):

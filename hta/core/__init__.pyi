@@ -1,2 +1,0 @@
-from . import convert as convert
-from . import curves as curves

@@ -1,1 +1,0 @@
-from . import tree as tree

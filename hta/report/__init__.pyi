@@ -1,2 +1,0 @@
-from . import plots as plots
-from . import sections as sections

@@ -1,0 +1,50 @@
+"""Analyses that a study adds to its report through `Study(sections=...)`."""
+
+from .report.sections.agency import budget_impact, equal_value_life_years, price, severity
+from .report.sections.calibration import calibration, rare_event
+from .report.sections.comparison import model_comparison
+from .report.sections.network import inconsistency
+from .report.sections.robust import robustness
+from .report.sections.sensitivity import (
+    one_way,
+    probabilistic_one_way,
+    scenarios,
+    subgroups,
+    thresholds,
+    tornado,
+    two_way,
+)
+from .report.sections.survival import survival_comparison
+from .report.sections.trial import tipping_point, trial_families
+from .report.sections.utility import actions, market_shares, risk_aversion, utilities
+from .report.sections.validation import validation
+from .report.sections.voi import research_design, value_of_information
+
+__all__ = [
+    "actions",
+    "budget_impact",
+    "calibration",
+    "equal_value_life_years",
+    "inconsistency",
+    "market_shares",
+    "model_comparison",
+    "one_way",
+    "price",
+    "probabilistic_one_way",
+    "rare_event",
+    "research_design",
+    "risk_aversion",
+    "robustness",
+    "scenarios",
+    "severity",
+    "subgroups",
+    "survival_comparison",
+    "thresholds",
+    "tipping_point",
+    "tornado",
+    "trial_families",
+    "two_way",
+    "utilities",
+    "validation",
+    "value_of_information",
+]

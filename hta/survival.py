@@ -1,0 +1,27 @@
+"""Survival: fit, compare and extrapolate, from patient data or a published curve."""
+
+from .statistical.survival.comparison import Comparison, compare
+from .statistical.survival.external import Survivors, belief
+from .statistical.survival.families import STANDARD
+from .statistical.survival.fitted import curve
+from .statistical.survival.guyot import reconstruct
+from .statistical.survival.model import survival_model
+from .statistical.survival.nonparametric import kaplan_meier
+from .statistical.survival.population import hazard_curve, survival_curve
+from .statistical.survival.summaries import restricted_mean, summary
+
+__all__ = [
+    "STANDARD",
+    "Comparison",
+    "Survivors",
+    "belief",
+    "compare",
+    "curve",
+    "hazard_curve",
+    "kaplan_meier",
+    "reconstruct",
+    "restricted_mean",
+    "summary",
+    "survival_curve",
+    "survival_model",
+]

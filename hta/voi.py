@@ -1,0 +1,26 @@
+"""Value of information: what is worth learning, and which study to run."""
+
+from .uncertainty.voi.designs import Design
+from .uncertainty.voi.nested import nested_evppi
+from .uncertainty.voi.outcomes import binary, count, normal, survival
+from .uncertainty.voi.partial import diagnostics, evppi, ranking
+from .uncertainty.voi.power import assurance
+from .uncertainty.voi.research import Population, best_size, enbs
+from .uncertainty.voi.sample_information import evsi
+
+__all__ = [
+    "Design",
+    "Population",
+    "assurance",
+    "best_size",
+    "binary",
+    "count",
+    "diagnostics",
+    "enbs",
+    "evppi",
+    "evsi",
+    "nested_evppi",
+    "normal",
+    "ranking",
+    "survival",
+]
