@@ -152,7 +152,7 @@ def _on_grid(curve: Curve, timeline: Timeline, labels: Labels, what: str) -> xr.
         raise InputError(f"{what} has parameters that vary over 'time'. Use join or wane instead.")
     curve.require_until(timeline.times[-1])
     with np.errstate(all="ignore"):
-        survival = np.exp(-curve.on_axes(labels, AXES, what).total(timeline.times[:, None, None]))
+        survival = np.exp(-curve.on_axes(labels, AXES, what).cumulative_hazard(timeline.times[:, None, None]))
     dims = ["time", *(dim for dim in AXES if dim in curve.sizes)]
     return xr.Variable(dims, survival.reshape(-1, *(len(labels[dim]) for dim in dims[1:])))
 

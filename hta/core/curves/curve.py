@@ -45,22 +45,26 @@ class Curve:
 
     def survival(self, times: Any) -> xr.DataArray:
         """S(t), the probability of no event by t."""
-        return self._at(times, lambda formula, t: np.exp(-formula.total(t))).rename("survival")
+        return self._at(times, lambda formula, t: np.exp(-formula.cumulative_hazard(t))).rename("survival")
 
     def hazard(self, times: Any) -> xr.DataArray:
         """h(t). Where the hazard jumps, it is the value just before t."""
-        return self._at(times, lambda formula, t: formula.rate(t)).rename("hazard")
+        return self._at(times, lambda formula, t: formula.hazard(t)).rename("hazard")
 
     def cumulative_hazard(self, times: Any) -> xr.DataArray:
         """H(t) = −log S(t)."""
-        return self._at(times, lambda formula, t: formula.total(t) + 0.0).rename("cumulative_hazard")
+        return self._at(times, lambda formula, t: formula.cumulative_hazard(t) + 0.0).rename(
+            "cumulative_hazard"
+        )
 
     def restricted_mean(self, horizon: Any) -> xr.DataArray:
         """The area under S from 0 to `horizon`: the mean event-free time within it."""
 
         def area(formula: Formula, stop: Array) -> Array:
             segments = pairwise(smooth_segments(formula, 0.0, stop))
-            return sum(integral(lambda t: np.exp(-formula.total(t)), *segment) for segment in segments)
+            return sum(
+                integral(lambda t: np.exp(-formula.cumulative_hazard(t)), *segment) for segment in segments
+            )
 
         return self._at(horizon, area).rename("restricted_mean")
 
@@ -85,7 +89,8 @@ class Curve:
 
         def probability(formula: Formula, t: Array) -> Array:
             totals = np.broadcast_to(
-                formula.total(t), np.broadcast_shapes(np.shape(formula.total(0.0)), t.shape)
+                formula.cumulative_hazard(t),
+                np.broadcast_shapes(np.shape(formula.cumulative_hazard(0.0)), t.shape),
             )
             return -np.expm1(-np.maximum(gain(np.roll(totals, 1, axis=-1), totals), 0.0))
 

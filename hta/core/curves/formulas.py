@@ -28,11 +28,11 @@ def gain(before: Array, after: Array) -> Array:
 class Formula:
     """Callers silence NumPy's floating-point warnings: logs of 0 and overflows give the right limits."""
 
-    def total(self, t: Array) -> Array:
+    def cumulative_hazard(self, t: Array) -> Array:
         """The cumulative hazard."""
         raise NotImplementedError
 
-    def rate(self, t: Array) -> Array:
+    def hazard(self, t: Array) -> Array:
         """The hazard; where it jumps, the value just before `t`."""
         raise NotImplementedError
 
@@ -41,15 +41,15 @@ class Formula:
 
         Newton's method on log H against log t, which is exact for a Weibull, held in a bracket by bisection.
         """
-        never = self.total(until) < total
+        never = self.cumulative_hazard(until) < total
         high = np.log(until) + np.zeros(never.shape)
         low, z, moved = np.full_like(high, np.log(TINY)), high, np.inf
         done = never | (total <= 0) | (until <= 0)
         for _ in range(MOST_ITERATIONS):
             t = np.exp(z)
-            reached = self.total(t)
+            reached = self.cumulative_hazard(t)
             low, high = np.where(reached < total, z, low), np.where(reached < total, high, z)
-            step = np.log(total / reached) * reached / (t * self.rate(t))
+            step = np.log(total / reached) * reached / (t * self.hazard(t))
             sound = (low <= z + step) & (z + step <= high) & (np.abs(step) <= moved / 2)
             sound &= (step != 0) | (reached == total)
             halfway = np.maximum((low + high) / 2, high - 2 * (1 + np.log(until) - high))
@@ -109,10 +109,10 @@ class Parametric(Formula):
     values: tuple[Any, ...]
     joints: tuple[Any, ...] = ()
 
-    def total(self, t: Array) -> Array:
+    def cumulative_hazard(self, t: Array) -> Array:
         return -self.family.log_survival(NUMPY, t, *self.values)
 
-    def rate(self, t: Array) -> Array:
+    def hazard(self, t: Array) -> Array:
         return np.exp(self.family.log_hazard(NUMPY, np.maximum(t, TINY), *self.values))
 
     def inverse(self, total: Array, until: Array) -> Array:
@@ -129,11 +129,13 @@ class Cured(Formula):
     uncured: Formula
     cured: Array
 
-    def total(self, t: Array) -> Array:
-        return np.where(t > 0, -MixtureCure.log_survival(NUMPY, self.cured, -self.uncured.total(t)), 0.0)
+    def cumulative_hazard(self, t: Array) -> Array:
+        return np.where(
+            t > 0, -MixtureCure.log_survival(NUMPY, self.cured, -self.uncured.cumulative_hazard(t)), 0.0
+        )
 
-    def rate(self, t: Array) -> Array:
-        total, rate = self.uncured.total(t), self.uncured.rate(t)
+    def hazard(self, t: Array) -> Array:
+        total, rate = self.uncured.cumulative_hazard(t), self.uncured.hazard(t)
         mixed = np.exp(MixtureCure.log_hazard(NUMPY, self.cured, -total, np.log(rate)))
         return np.where(self.cured == 0, rate, np.where(total == np.inf, 0.0, mixed))
 
@@ -147,11 +149,11 @@ class HazardRatio(Formula):
     base: Formula
     ratio: Array
 
-    def total(self, t: Array) -> Array:
-        return self.ratio * self.base.total(t)
+    def cumulative_hazard(self, t: Array) -> Array:
+        return self.ratio * self.base.cumulative_hazard(t)
 
-    def rate(self, t: Array) -> Array:
-        return self.ratio * self.base.rate(t)
+    def hazard(self, t: Array) -> Array:
+        return self.ratio * self.base.hazard(t)
 
     def inverse(self, total: Array, until: Array) -> Array:
         return self.base.inverse(total / self.ratio, until)
@@ -162,11 +164,11 @@ class TimeRatio(Formula):
     base: Formula
     ratio: Array
 
-    def total(self, t: Array) -> Array:
-        return self.base.total(t / self.ratio)
+    def cumulative_hazard(self, t: Array) -> Array:
+        return self.base.cumulative_hazard(t / self.ratio)
 
-    def rate(self, t: Array) -> Array:
-        return self.base.rate(t / self.ratio) / self.ratio
+    def hazard(self, t: Array) -> Array:
+        return self.base.hazard(t / self.ratio) / self.ratio
 
     def inverse(self, total: Array, until: Array) -> Array:
         return self.base.inverse(total, until / self.ratio) * self.ratio
@@ -183,14 +185,18 @@ class After(Formula):
     base: Formula
     start: Array
 
-    def total(self, t: Array) -> Array:
-        return np.where(t > 0, gain(self.base.total(self.start), self.base.total(self.start + t)), 0.0)
+    def cumulative_hazard(self, t: Array) -> Array:
+        return np.where(
+            t > 0,
+            gain(self.base.cumulative_hazard(self.start), self.base.cumulative_hazard(self.start + t)),
+            0.0,
+        )
 
-    def rate(self, t: Array) -> Array:
-        return self.base.rate(np.maximum(self.start + t, np.nextafter(self.start, np.inf)))
+    def hazard(self, t: Array) -> Array:
+        return self.base.hazard(np.maximum(self.start + t, np.nextafter(self.start, np.inf)))
 
     def inverse(self, total: Array, until: Array) -> Array:
-        before = self.base.total(self.start)
+        before = self.base.cumulative_hazard(self.start)
         waited = self.base.inverse(before + total, self.start + until) - self.start
         return np.where(before == np.inf, 0.0, np.maximum(waited, 0.0))
 
@@ -209,14 +215,18 @@ class Joined(Formula):
     later: Formula
     time: Array
 
-    def total(self, t: Array) -> Array:
-        return self.first.total(np.minimum(t, self.time)) + self.later.total(np.maximum(t - self.time, 0.0))
+    def cumulative_hazard(self, t: Array) -> Array:
+        return self.first.cumulative_hazard(np.minimum(t, self.time)) + self.later.cumulative_hazard(
+            np.maximum(t - self.time, 0.0)
+        )
 
-    def rate(self, t: Array) -> Array:
-        return np.where(t <= self.time, self.first.rate(t), self.later.rate(np.maximum(t - self.time, 0.0)))
+    def hazard(self, t: Array) -> Array:
+        return np.where(
+            t <= self.time, self.first.hazard(t), self.later.hazard(np.maximum(t - self.time, 0.0))
+        )
 
     def inverse(self, total: Array, until: Array) -> Array:
-        left = total - self.first.total(self.time)
+        left = total - self.first.cumulative_hazard(self.time)
         later = self.later.inverse(np.maximum(left, 0.0), np.maximum(until - self.time, 0.0))
         return np.where(left <= 0, self.first.inverse(total, self.time), self.time + later)
 
@@ -234,11 +244,11 @@ class Added(Formula):
     first: Formula
     second: Formula
 
-    def total(self, t: Array) -> Array:
-        return self.first.total(t) + self.second.total(t)
+    def cumulative_hazard(self, t: Array) -> Array:
+        return self.first.cumulative_hazard(t) + self.second.cumulative_hazard(t)
 
-    def rate(self, t: Array) -> Array:
-        return self.first.rate(t) + self.second.rate(t)
+    def hazard(self, t: Array) -> Array:
+        return self.first.hazard(t) + self.second.hazard(t)
 
     def causes(self) -> list[Formula]:
         return self.first.causes() + self.second.causes()
@@ -253,14 +263,17 @@ class Mixed(Formula):
 
     def _log_survivors(self, t: Array) -> list[Array]:
         whole = sum(self.shares)
-        return [np.log(n / whole) - group.total(t) for group, n in zip(self.groups, self.shares, strict=True)]
+        return [
+            np.log(n / whole) - group.cumulative_hazard(t)
+            for group, n in zip(self.groups, self.shares, strict=True)
+        ]
 
-    def total(self, t: Array) -> Array:
+    def cumulative_hazard(self, t: Array) -> Array:
         return np.where(t > 0, np.maximum(-reduce(np.logaddexp, self._log_survivors(t)), 0.0), 0.0)
 
-    def rate(self, t: Array) -> Array:
-        total, groups = self.total(t), zip(self.groups, self._log_survivors(t), strict=True)
-        return sum(np.exp(total + alive) * group.rate(t) for group, alive in groups)
+    def hazard(self, t: Array) -> Array:
+        total, groups = self.cumulative_hazard(t), zip(self.groups, self._log_survivors(t), strict=True)
+        return sum(np.exp(total + alive) * group.hazard(t) for group, alive in groups)
 
 
 @dataclass(frozen=True, eq=False)
@@ -268,11 +281,11 @@ class Chosen(Formula):
     options: tuple[Formula, ...]
     position: Array
 
-    def total(self, t: Array) -> Array:
-        return self._pick([option.total(t) for option in self.options])
+    def cumulative_hazard(self, t: Array) -> Array:
+        return self._pick([option.cumulative_hazard(t) for option in self.options])
 
-    def rate(self, t: Array) -> Array:
-        return self._pick([option.rate(t) for option in self.options])
+    def hazard(self, t: Array) -> Array:
+        return self._pick([option.hazard(t) for option in self.options])
 
     def inverse(self, total: Array, until: Array) -> Array:
         return self._pick([option.inverse(total, until) for option in self.options])

@@ -75,12 +75,12 @@ class Tabulated(Formula):
         times, totals = np.array(self.times), stacked(list(self.totals))
         return times, totals, (np.diff(totals, axis=0).T / np.diff(times)).T
 
-    def total(self, t: Array) -> Array:
+    def cumulative_hazard(self, t: Array) -> Array:
         times, totals, rates = self._table
         row = locate(times, t)
         return pick(totals, row) + pick(rates, row) * (t - times[row])
 
-    def rate(self, t: Array) -> Array:
+    def hazard(self, t: Array) -> Array:
         times, _, rates = self._table
         return pick(rates, locate(times, t))
 
@@ -112,7 +112,7 @@ class Waned(Formula):
         return np.where(t > self.stop, 1.0, np.where(t > self.start, (t - self.start) / self._span, 0.0))
 
     def _gap(self, t: Array) -> Array:
-        return self.untreated.total(t) - self.treated.total(t)
+        return self.untreated.cumulative_hazard(t) - self.treated.cumulative_hazard(t)
 
     @cached_property
     def _span(self) -> Array:
@@ -123,19 +123,19 @@ class Waned(Formula):
         edges = smooth_segments(self, self.start, self.stop)
         return edges, running(integral(self._gap, edges[:-1], edges[1:]))
 
-    def total(self, t: Array) -> Array:
+    def cumulative_hazard(self, t: Array) -> Array:
         edges, areas = self._table
         within, early = np.clip(t, self.start, self.stop), np.minimum(t, self.stop)
         row = locate(edges, within)
         area = pick(areas, row) + integral(self._gap, pick(edges, row), within)
-        treated, untreated = self.treated.total(early), self.untreated.total(early)
+        treated, untreated = self.treated.cumulative_hazard(early), self.untreated.cumulative_hazard(early)
         shift = (within - self.start) * (untreated - treated) - area
         total = treated + np.where(t > self.start, shift / self._span, 0.0)
-        total = total + np.where(t > self.stop, gain(untreated, self.untreated.total(t)), 0.0)
+        total = total + np.where(t > self.stop, gain(untreated, self.untreated.cumulative_hazard(t)), 0.0)
         return np.where(np.isnan(total), np.inf, total)
 
-    def rate(self, t: Array) -> Array:
-        share, treated, untreated = self._share(t), self.treated.rate(t), self.untreated.rate(t)
+    def hazard(self, t: Array) -> Array:
+        share, treated, untreated = self._share(t), self.treated.hazard(t), self.untreated.hazard(t)
         return np.where(share < 1, (1 - share) * treated, 0.0) + np.where(share > 0, share * untreated, 0.0)
 
     def kinks(self) -> list[Array]:
@@ -156,10 +156,10 @@ class Floored(Formula):
     def _tables(self) -> dict[float, tuple[Array, ...]]:
         return {}
 
-    def rate(self, t: Array) -> Array:
-        return np.maximum(self.base.rate(t), self.floor.rate(t))
+    def hazard(self, t: Array) -> Array:
+        return np.maximum(self.base.hazard(t), self.floor.hazard(t))
 
-    def total(self, t: Array) -> Array:
+    def cumulative_hazard(self, t: Array) -> Array:
         furthest = max(float(np.max(t, initial=0.0)), 1.0)
         reach = next((known for known in self._tables if known >= furthest), 2 ** np.ceil(np.log2(furthest)))
         if reach not in self._tables:
@@ -167,7 +167,9 @@ class Floored(Formula):
         edges, crossings, floored, before, origin = self._tables[reach]
         row = locate(edges, t)
         part = 2 * row + (t > pick(crossings, row))
-        followed = np.where(pick(floored, part), self.floor.total(t), self.base.total(t))
+        followed = np.where(
+            pick(floored, part), self.floor.cumulative_hazard(t), self.base.cumulative_hazard(t)
+        )
         return pick(before, part) + gain(pick(origin, part), followed)
 
     def _table(self, reach: float) -> tuple[Array, ...]:
@@ -175,7 +177,9 @@ class Floored(Formula):
         crossings = self._crossings(edges[:-1], edges[1:])
         cuts = np.empty((2 * len(crossings) + 1, *crossings.shape[1:]))
         cuts[::2], cuts[1::2] = edges, crossings
-        base, floor = np.broadcast_arrays(self.base.total(cuts), self.floor.total(cuts))
+        base, floor = np.broadcast_arrays(
+            self.base.cumulative_hazard(cuts), self.floor.cumulative_hazard(cuts)
+        )
         base_gain, floor_gain = gain(base[:-1], base[1:]), gain(floor[:-1], floor[1:])
         floored = floor_gain > base_gain
         before = running(np.maximum(base_gain, floor_gain))
@@ -199,4 +203,4 @@ class Floored(Formula):
         return crossings
 
     def _below(self, t: Array) -> Array:
-        return self.base.rate(t) < self.floor.rate(t)
+        return self.base.hazard(t) < self.floor.hazard(t)
