@@ -19,6 +19,8 @@ from . import trial as trial
 from . import utility as utility
 from . import validation as validation
 from . import voi as voi
+from .core.descriptions import describe as describe
+from .core.descriptions import origins as origins
 from .core.discount import Discount as Discount
 from .core.errors import ConvergenceError as ConvergenceError
 from .core.errors import InputError as InputError
@@ -53,9 +55,9 @@ from .io import read_psa as read_psa
 from .io import read_table as read_table
 from .io.store import load as load
 from .io.store import save as save
-from .statistical.fitting import diagnostics as diagnostics
+from .statistical.convergence import diagnostics as diagnostics
+from .statistical.fitted import inference_data as inference_data
 from .statistical.fitting import fit as fit
-from .statistical.fitting import inference_data as inference_data
 from .statistical.network.builder import network_meta_analysis as network_meta_analysis
 from .statistical.sources import combine as combine
 from .statistical.survival.model import survival_model as survival_model

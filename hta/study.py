@@ -11,6 +11,7 @@ import xarray as xr
 
 from .core.arguments import choice, count, thresholds
 from .core.errors import InputError, unknown
+from .core.origin import Origin, attach, lasting_origin
 from .core.psa import PSA
 from .report import cheers, outline
 from .report.appraisal import Analysis, Appraisal
@@ -18,6 +19,7 @@ from .report.document import Report
 from .report.files import FORMATS, render_files
 from .report.folder import publish
 from .report.notes import model_warnings
+from .report.sections.models import notes_on_models
 from .report.terminal import summary
 
 MAX_REPORTED_THRESHOLDS = 50
@@ -114,7 +116,7 @@ class Study:
             redacted=redact,
             cheers=self.cheers,
             formats=self.formats,
-            notes=notes,
+            notes=[*notes, *notes_on_models(psa.parameters)],
         )
 
     def _evaluate(self, sources: list[Any], confidential: Mapping[str, float]) -> tuple[PSA, PSA | None]:
@@ -135,9 +137,21 @@ class Study:
                 raise InputError(
                     f"{unknown('parameter', name, theta.data_vars)} Give its list value in `evidence`."
                 )
-            actual = xr.full_like(theta[name], value, dtype=float).drop_encoding().drop_attrs()
-            theta = theta.assign({name: actual.assign_attrs(distribution="Fixed", source="Confidential")})
+            theta = theta.assign({name: _confidential(theta[name], value)})
         return evaluate(self.economics, theta), at_list
+
+
+def _confidential(at_list: xr.DataArray, value: float) -> xr.DataArray:
+    """A parameter fixed at its confidential value. It keeps its meaning, but not its distribution."""
+    listed = lasting_origin(at_list)
+    origin = Origin(
+        label=listed.label,
+        unit=listed.unit,
+        survival=listed.survival,
+        distribution="Fixed",
+        source="Confidential",
+    )
+    return attach(xr.full_like(at_list, value, dtype=float), origin)
 
 
 class Result(Appraisal):

@@ -1,9 +1,9 @@
 """Survival: fit, compare and extrapolate, from patient data or a published curve."""
 
+from .core.curves.families import STANDARD
 from .statistical.survival.comparison import Comparison, compare
+from .statistical.survival.curves import curve
 from .statistical.survival.external import Survivors, belief
-from .statistical.survival.families import STANDARD
-from .statistical.survival.fitted import curve
 from .statistical.survival.guyot import reconstruct
 from .statistical.survival.model import survival_model
 from .statistical.survival.nonparametric import kaplan_meier

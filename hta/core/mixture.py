@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from .arguments import Floats, shares
 from .draws import WEIGHT
 from .errors import InputError, listing
+from .origin import Origin, attach_all, pooled
 from .psa import PSA
 
 
@@ -47,10 +48,13 @@ def mixture(psas: Mapping[str, PSA], weights: Mapping[str, float] | pd.Series | 
     # Interleave the models, so that every batch of draws holds each in proportion.
     order = np.argsort(np.concatenate([(np.arange(size) + 0.5) / size for size in sizes]), kind="stable")
     outcomes = _pool([xr.Dataset({"cost": part.cost, "effect": part.effect}) for part in parts], order)
-    theta = _pool([part.parameters for part in parts], order).assign(model=("draw", model[order]))
-    theta["model"].attrs["distribution"] = ", ".join(
+    theta = _pool([part.parameters for part in parts], order)
+    origins = {str(name): pooled([part.parameters[name] for part in parts]) for name in theta}
+    weighted = [
         f"{i} = {name} ({p:.3g})" for i, (name, p) in enumerate(zip(psas, probabilities, strict=True))
-    )
+    ]
+    origins["model"] = Origin(distribution=", ".join(weighted), choice_among=list(map(str, psas)))
+    theta = attach_all(theta.assign(model=("draw", model[order])), origins)
     # One nominal chain selects batch means, which suit interleaved models as they suit MCMC.
     theta = theta.assign_coords(chain=("draw", np.zeros(len(order), dtype=int)))
     with xr.set_options(arithmetic_join="exact"):
@@ -100,7 +104,7 @@ def _pool(parts: list[xr.Dataset], order: np.ndarray) -> xr.Dataset:
         part.assign_coords(draw=np.arange(whole.sizes["draw"]))
         for part, whole in zip(shared, parts, strict=True)
     ]
-    pooled = xr.concat(
+    joined = xr.concat(
         sized,
         "draw",
         data_vars="all",
@@ -109,4 +113,4 @@ def _pool(parts: list[xr.Dataset], order: np.ndarray) -> xr.Dataset:
         join="exact",
         combine_attrs="drop_conflicts",
     )
-    return pooled.drop_encoding().isel(draw=order).assign_coords(draws)
+    return joined.isel(draw=order).assign_coords(draws)

@@ -223,3 +223,8 @@ def _frozen(frame: pd.DataFrame, coords: xr.Coordinates, name: str) -> xr.DataAr
     array = xr.DataArray(values, coords, ("draw", "strategy"), name)
     require_finite(array, f"The {name}")
     return array
+
+
+def parameters_from(source: Any) -> xr.Dataset:
+    """θ from a PSA, or from anything that `as_draws` takes."""
+    return source.parameters if isinstance(source, PSA) else as_draws(source)

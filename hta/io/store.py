@@ -14,9 +14,12 @@ import xarray as xr
 
 from ..core.atomic import write_bytes
 from ..core.errors import InputError
+from ..core.origin import ATTRIBUTE, Attached
 from ..core.psa import PSA
+from .format_1 import from_format_1
 
-FORMAT = 1
+FORMAT = 2
+READABLE_FORMATS = (1, 2)
 FILE_NAME = "draws.nc"
 
 
@@ -52,16 +55,22 @@ def load(path: str | PathLike[str]) -> PSA:
     try:
         with xr.open_datatree(file, engine="h5netcdf") as tree:
             version = tree.attrs.get("hta_format")
-            groups = {name: tree[name].to_dataset().load() for name in tree.children if version == FORMAT}
+            groups = {
+                name: tree[name].to_dataset().load() for name in tree.children if version in READABLE_FORMATS
+            }
     except (OSError, ValueError, KeyError, RuntimeError) as error:
         raise InputError(f"{file} is damaged, or is not a netCDF 4 file: {error}") from None
     if version is None:
         raise InputError(f"{file} was not written by hta. Read it with hta.read_psa.")
-    if version != FORMAT:
-        raise InputError(f"{file} has format {version}, but this hta reads format {FORMAT}. Upgrade hta.")
+    if version not in READABLE_FORMATS:
+        raise InputError(
+            f"{file} has format {version}, but this hta reads formats up to {FORMAT}. Upgrade hta."
+        )
     parts = {name: _convert(group, unquote, _decode) for name, group in groups.items()}
     if not {"outcomes", "parameters", "details", "averages"} <= set(parts):
         raise InputError(f"{file} is damaged: a part of it is missing.")
+    if version == 1:
+        parts["parameters"] = from_format_1(parts["parameters"])
     outcomes = parts["outcomes"]
     return PSA(
         outcomes["cost"],
@@ -95,20 +104,27 @@ def _convert(
 
 def _encode(values: np.ndarray, attrs: dict[Any, Any]) -> tuple[np.ndarray, dict[Any, Any]]:
     """netCDF has no mixed arrays, and changes the types of attributes, so both travel as JSON."""
-    record: dict[str, Any] = {"attrs": attrs} if attrs else {}
+    others = {key: value for key, value in attrs.items() if key != ATTRIBUTE}
+    record: dict[str, Any] = {"attrs": others} if others else {}
     if values.dtype == object:
         if pd.api.types.infer_dtype(values.ravel(), skipna=False) != "string":
             values = np.array([_json(each) for each in values.flat], dtype=object).reshape(values.shape)
             record["json_values"] = True
         values = values if values.size else values.astype(str)
-    return values, {"hta": _json(record)} if record else {}
+    stored = {"hta": _json(record)} if record else {}
+    if ATTRIBUTE in attrs:
+        stored[ATTRIBUTE] = attrs[ATTRIBUTE]
+    return values, stored
 
 
 def _decode(values: np.ndarray, attrs: dict[Any, Any]) -> tuple[np.ndarray, dict[Any, Any]]:
     record = json.loads(attrs.get("hta", "{}"))
     if record.get("json_values"):
         values = np.fromiter(map(json.loads, values.flat), dtype=object).reshape(values.shape)
-    return values, record.get("attrs", {})
+    restored = record.get("attrs", {})
+    if ATTRIBUTE in attrs:
+        restored[ATTRIBUTE] = Attached.from_text(attrs[ATTRIBUTE])
+    return values, restored
 
 
 def _json(value: object) -> str:

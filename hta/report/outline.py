@@ -3,14 +3,13 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
-from importlib import import_module
 
 from ..core.errors import InputError
 from . import cheers
-from .appraisal import Analysis, Appraisal
+from .appraisal import Appraisal
 from .document import Report, Section
 from .notes import model_warnings
-from .sections import decision, inputs, results, uncertainty
+from .sections import decision, inputs, models, results, uncertainty
 
 
 def build(result: Appraisal) -> Report:
@@ -34,7 +33,7 @@ def build(result: Appraisal) -> Report:
         *run(
             [results.results, results.confidential, *[uncertainty.uncertainty] * compared, results.breakdown]
         ),
-        *run(_evidence(result)),
+        *run(models.model_sections(result.theta)),
         *requested,
         *run([inputs.parameters, inputs.diagnostics, *[uncertainty.convergence] * compared]),
         *run(_checks(result, [section.title for section in requested])),
@@ -74,16 +73,6 @@ def _requested(position: int, result: Appraisal) -> Section:
             "Call each one, as in hta.sections.tornado()."
         )
     return section
-
-
-def _evidence(result: Appraisal) -> Iterator[Analysis]:
-    """A section for each built-in statistical model, from the module named after its kind."""
-    if inputs.was_sampled(result):
-        from ..statistical.fitting import fits_of
-
-        for fit in fits_of(result.theta):
-            if kind := getattr(getattr(fit.model, "evidence", None), "kind", None):
-                yield partial(import_module(f".sections.{kind}", __package__).evidence_section, fit)
 
 
 def _checks(result: Appraisal, requested: list[str]) -> Iterator[Callable[[Appraisal], Section | None]]:

@@ -1,8 +1,7 @@
-"""Whether draws can be trusted, and the record of that which travels with θ."""
+"""Whether the draws of Markov chain Monte Carlo (MCMC) can be trusted."""
 
-import json
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -10,9 +9,10 @@ import pandas as pd
 import xarray as xr
 
 from ..core.arguments import Floats
-from ..core.draws import as_draws, element_names
+from ..core.draws import element_names
 from ..core.errors import listing
-from ..core.psa import PSA
+from ..core.origin import Diagnostics, origin_of
+from ..core.psa import parameters_from
 from .chains import mixing
 
 MOST_R_HAT = 1.01
@@ -59,60 +59,55 @@ class Convergence:
     def passed(self) -> bool:
         return self.mixed and not self.divergences
 
+    def by_variable(self, most_effective: float = np.inf) -> dict[str, Diagnostics]:
+        """Each variable's diagnostics, rounded for its record."""
+
+        def rounded(values: Floats, most: float, digits: int) -> list[float | None]:
+            return [None if np.isnan(x) else round(x, digits) for x in np.minimum(values, most).tolist()]
+
+        return {
+            name: Diagnostics(
+                self.sampler,
+                self.chains,
+                self.divergences,
+                r_hat=rounded(r_hat, LARGEST_R_HAT, 4),
+                ess_bulk=rounded(bulk, most_effective, 0),
+                ess_tail=rounded(tail, most_effective, 0),
+            )
+            for name, (r_hat, bulk, tail) in self.statistics.items()
+        }
+
 
 def is_helper(name: object) -> bool:
     """Whether a variable only serves the sampler, and is left out of θ."""
     return str(name).rpartition("::")[2].startswith("_")
 
 
-def attach(theta: xr.Dataset, convergence: Convergence, kept: float = np.inf) -> None:
-    """Record diagnostics in each variable's `attrs["sampler"]`. `kept` draws are worth at most as many."""
-    run = {
-        "divergences": convergence.divergences,
-        "sampler": convergence.sampler,
-        "chains": convergence.chains,
-    }
-    for name, rows in convergence.statistics.items():
-        capped = np.minimum(rows, [[LARGEST_R_HAT], [kept], [kept]])
-        lists = [
-            [None if np.isnan(each) else round(each, digits) for each in row]
-            for row, digits in zip(capped.tolist(), (4, 0, 0), strict=True)
-        ]
-        record = {
-            "elements": element_names("", theta[name]),
-            **dict(zip(STATISTICS, lists, strict=True)),
-            **run,
-        }
-        theta[name].attrs["sampler"] = json.dumps(record, ensure_ascii=False)
-
-
-def worst(records: Sequence[str]) -> str:
-    """One `attrs["sampler"]` for a variable pooled from several fits, with the worst of each statistic."""
-    parts = [json.loads(each) for each in records]
-    merged = parts[0] | {"divergences": sum(each["divergences"] for each in parts)}
-    for name, pick in zip(STATISTICS, (max, min, min), strict=True):
-        columns = zip(*(each[name] for each in parts), strict=True)
-        merged[name] = [
-            pick((value for value in each if value is not None), default=None) for each in columns
-        ]
-    return json.dumps(merged, ensure_ascii=False)
-
-
 def diagnostics(theta: Any) -> pd.DataFrame:
-    """R-hat, effective sample sizes and divergences of each fitted scalar in θ or in a PSA's parameters.
+    """How well did the chains converge for each parameter that was sampled by MCMC?
 
-    They are read from the record that each variable carries, so they also come from stored results. A
-    constant has no R-hat or ESS. Parameters that were drawn directly, without MCMC, are not listed.
+    The figures are read from the record that each variable carries, so stored results have them too.
+    Parameters that were drawn directly, or changed or thinned since they were sampled, are not listed.
+
+    Args:
+        theta: The parameters θ, or a PSA that has them.
+
+    Returns:
+        A row for each scalar: `r_hat`, which is near 1 if the chains agree; the effective sample sizes
+        `ess_bulk` and `ess_tail` (Vehtari and others 2021); and the run's `divergences`, `sampler` and
+        `chains`. A constant has no R-hat or effective sample size.
+
+    Examples:
+        >>> trial = pd.DataFrame({"events": [12], "n": [40]})  # invented
+        >>> table = hta.diagnostics(hta.fit(hta.models.proportions(trial)))
+        >>> bool(table.loc["p", "r_hat"] <= 1.01), int(table.loc["p", "divergences"])
+        (True, 0)
     """
     tables = []
-    for name, values in (theta.parameters if isinstance(theta, PSA) else as_draws(theta)).items():
-        if "sampler" in values.attrs:
-            record = json.loads(values.attrs["sampler"])
-            table = pd.DataFrame(record, index=record.pop("elements"))
-            present = element_names("", values)
-            if table.index.is_unique and set(present) <= set(table.index):
-                table = table.loc[present]
-            tables.append(table.add_prefix(str(name), axis=0))
+    for name, values in parameters_from(theta).items():
+        recorded = origin_of(values).diagnostics
+        if recorded is not None:
+            tables.append(pd.DataFrame(asdict(recorded), index=element_names(str(name), values)))
     columns = [*STATISTICS, "divergences", "sampler", "chains"]
     table = pd.concat(tables)[columns] if tables else pd.DataFrame(columns=columns)
     return table.astype(dict.fromkeys(STATISTICS, float)).rename_axis("parameter")

@@ -12,7 +12,9 @@ import xarray as xr
 
 from ..core.arguments import Floats
 from ..core.errors import InputError, listing
-from .fitting import Fit, fit_of
+from .built_in import BuiltInModel
+from .fitted import fit_of
+from .fitting import Fit
 
 
 def log_density(theta: Any, data: Mapping[str, Any] | None = None, *, model: Any = None) -> Floats:
@@ -35,27 +37,27 @@ def log_likelihood(theta: Any) -> xr.Dataset:
     """The log density of each observation at each draw, with a variable for each observed one.
 
     A Potential called `likelihood` or `<name>_likelihood` counts too, element by element. A built-in model
-    whose Potentials hold sums gives the separate terms through `model.evidence.log_likelihood`.
+    whose Potentials hold sums gives the separate terms through its `pointwise_log_likelihood`.
     """
     fit = fit_of(theta)
     structure = fit.consequences.structure
     structure.require_roles()
     if not structure.likelihood:
         raise InputError("The model has no likelihood. Give one of its variables observed= data.")
-    own = separate_terms(fit)
+    summed = sums_likelihood(fit)
     pointwise = {}
-    if own is None or structure.observed:
-        with structure.holding():
+    with structure.holding():
+        if structure.observed or not summed:
             pointwise = fit.densities.pointwise(arrays_of(fit))
-    if own is not None:
-        pointwise = {each.name: pointwise[each.name] for each in structure.observed}
-        pointwise["likelihood"] = np.asarray(own(fit.posterior))
+        if summed:
+            pointwise = {each.name: pointwise[each.name] for each in structure.observed}
+            pointwise["likelihood"] = fit.model.pointwise_log_likelihood(fit.posterior)
     return structure.labelled(pointwise).assign_coords(fit.posterior["draw"].coords)
 
 
-def separate_terms(fit: Fit) -> Any:
-    """The model's own function for its pointwise log likelihood, if it has one."""
-    return getattr(getattr(fit.model, "evidence", None), "log_likelihood", None)
+def sums_likelihood(fit: Fit) -> bool:
+    """Whether the model's graph holds its likelihood as one sum, and not observation by observation."""
+    return isinstance(fit.model, BuiltInModel) and fit.model.sums_likelihood
 
 
 def arrays_of(fit: Fit) -> dict[str, np.ndarray]:

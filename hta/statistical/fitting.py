@@ -1,8 +1,9 @@
 """From a PyMC model to θ. PyMC itself is loaded only when a model is fitted."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from functools import cached_property
+from math import ceil
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,9 +11,11 @@ import xarray as xr
 
 from ..core.arguments import count
 from ..core.draws import MAX_DRAWS
-from ..core.errors import ConvergenceError, InputError, listing, unknown
+from ..core.errors import ConvergenceError, InputError, listing
+from ..core.origin import Origin, attach_all
+from .built_in import BuiltInModel, is_model
 from .collector import collecting_rarely
-from .convergence import attach, diagnostics, faults, is_helper
+from .convergence import faults, is_helper
 from .streams import DEFAULT_DRAWS
 
 if TYPE_CHECKING:
@@ -20,28 +23,36 @@ if TYPE_CHECKING:
     from .engine.forward import Consequences
     from .engine.posterior import Sampled
 
-__all__ = ["Fit", "diagnostics", "fit", "fit_of", "fits_of", "inference_data"]
-
-SAMPLER = {"tune": 500, "target_accept": 0.9, "low_rank": False}
+USUAL_SAMPLER_SETTINGS = {"tune": 500, "target_accept": 0.9, "low_rank": False}
+# Fewer draws than this cannot show that the chains have converged.
 FEWEST_DIAGNOSED = 4_000
 MOST_CHAINS = 64
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit:
-    """The fit behind some of θ's variables. It lives in this process only, and is never copied or stored.
-
-    `posterior` is `theta` with the helper variables whose names start with "_". `settings` are those that
-    were asked for, so `hta.fit(model, **settings)` repeats the fit.
-    """
+    """A model with its draws. The record of each variable in θ points here, but only in this process."""
 
     model: Any
-    theta: xr.Dataset
-    posterior: xr.Dataset
-    settings: Mapping[str, Any]
+    settings: Mapping[str, Any]  # as they were asked for, so `hta.fit(model, **settings)` repeats the fit
+    posterior: xr.Dataset  # θ, with the helper variables whose names start with "_"
     consequences: "Consequences"
-    sampled: "Sampled | None"
-    kept: np.ndarray = field(repr=False)  # θ's places among the draws of the last run
+    sampled: "Sampled | None"  # the last run of MCMC, if the model needed any
+
+    @cached_property
+    def theta(self) -> xr.Dataset:
+        """The draws that users see, each variable with its record."""
+        theta = self.posterior.drop_vars([name for name in self.posterior.data_vars if is_helper(name)])
+        unused = [dim for dim in theta.indexes if all(dim not in each.dims for each in theta.values())]
+        return attach_all(theta.drop_vars(unused), self._origins())
+
+    @cached_property
+    def evidence(self) -> Any:
+        """A built-in model's data and settings as they were fitted. Other models have None."""
+        if not isinstance(self.model, BuiltInModel):
+            return None
+        with self.consequences.structure.holding():
+            return self.model.current_evidence()
 
     @property
     def sampling_seconds(self) -> float:
@@ -62,13 +73,14 @@ class Fit:
         structure = self.consequences.structure
         groups = {"posterior": self.posterior.drop_vars("chain", errors="ignore").expand_dims(chain=[0])}
         if self.sampled:
-            shape = self.sampled.plan.chains, self.sampled.plan.length
-            places = {"chain": np.arange(shape[0]), "draw": np.arange(shape[1])}
-            arrays = {
-                name: each.reshape(*shape, *each.shape[1:]) for name, each in self.sampled.arrays.items()
+            chains, length = self.sampled.plan.chains, self.sampled.plan.length
+            labels = {"chain": np.arange(chains), "draw": np.arange(length)}
+            by_chain = {
+                name: values.reshape(chains, length, *values.shape[1:])
+                for name, values in self.sampled.arrays.items()
             }
-            groups["posterior"] = structure.labelled(arrays, ("chain", "draw")).assign_coords(places)
-            groups["sample_stats"] = self.sampled.run.drop_vars("points").assign_coords(places)
+            groups["posterior"] = structure.labelled(by_chain, ("chain", "draw")).assign_coords(labels)
+            groups["sample_stats"] = self.sampled.run.drop_vars("points").assign_coords(labels)
         if structure.observed:
             groups["observed_data"] = structure.observed_data()
         return arviz_result(groups)
@@ -78,14 +90,30 @@ class Fit:
         with self.consequences.structure.holding(data):
             return fit(self.model, **{**self.settings, **settings})
 
+    def _origins(self) -> dict[str, Origin]:
+        from .engine.variables import descriptions
+
+        built_in = isinstance(self.model, BuiltInModel)
+        source = self.settings["source"] or (self.model.source if built_in else BuiltInModel.source)
+        diagnostics = {}
+        if self.sampled:
+            # Draws taken from a longer run are worth no more than their number.
+            draws = self.settings["draws"]
+            diagnostics = self.sampled.convergence.by_variable(draws if draws < FEWEST_DIAGNOSED else np.inf)
+        return {
+            name: replace(
+                self.model.origin(name) if built_in else Origin(),
+                distribution=description,
+                source=source,
+                diagnostics=diagnostics.get(name),
+                fit=self,
+            )
+            for name, description in descriptions(self.consequences.structure).items()
+            if not is_helper(name)
+        }
+
     def __repr__(self) -> str:
         return f"Fit of {listing(self.theta.data_vars)}"
-
-    def __deepcopy__(self, memo: Any) -> "Fit":
-        return self
-
-    def __reduce__(self) -> Any:
-        return type(None), ()
 
 
 @collecting_rarely()
@@ -103,15 +131,40 @@ def fit(
     source: str | None = None,
     progress: bool | None = None,
 ) -> xr.Dataset:
-    """Draws of a PyMC model's free variables and Deterministics, `draws` in all.
+    """What do the data say of a model's parameters? This gives θ, joint draws from their posterior.
 
-    Variables that data inform are sampled by MCMC, and the rest are drawn forward. Chains pass with
-    R-hat ≤ 1.01, bulk and tail ESS ≥ 400 and no divergences. Otherwise up to three more careful runs
-    follow, and then `ConvergenceError`. `check=False` returns the first run as it is, for inspection.
+    Variables that data inform are sampled by Markov chain Monte Carlo (MCMC), with the No-U-Turn sampler
+    (Hoffman and Gelman 2014) where there are gradients. The rest are drawn forward from their priors.
 
-    `tune` (warm-up draws a chain, 500), `target_accept` (0.9) and `low_rank` (adapt to correlations, False)
-    apply to the first run; a model may suggest them in `model.evidence.sampler`. `observed=False` leaves the
-    likelihood out, which gives the prior. `source` is a citation for reports.
+    The chains pass with R-hat at most 1.01, bulk and tail effective sample sizes of at least 400 (Vehtari and
+    others 2021), and no divergences. Otherwise up to three more careful runs follow.
+
+    Args:
+        model: A PyMC model: your own, or one from a builder such as `hta.survival_model`.
+        seed: Fixes the random numbers.
+        draws: The number of draws in θ, over all chains.
+        chains: The number of chains.
+        tune: Warm-up draws for each chain in the first run. It is 500 unless a built-in model asks for more.
+        target_accept: The first run's acceptance rate, likewise 0.9. Higher means smaller steps.
+        low_rank: Whether the first run adapts to correlations between the parameters, likewise False.
+        observed: False leaves the likelihood out, which gives draws from the prior.
+        check: False returns the first run as it is, converged or not, for inspection.
+        source: A citation for reports.
+        progress: Whether to show a bar. By default one shows in a terminal or notebook.
+
+    Returns:
+        The free variables and Deterministics over `draw`, except those whose names start with "_".
+
+    Raises:
+        ConvergenceError: If no run converges. It names the parameters and a remedy.
+
+    Examples:
+        With a uniform prior, 12 events among 40 people give a posterior mean of 13 / 42 = 0.31.
+
+        >>> trial = pd.DataFrame({"events": [12], "n": [40]})  # invented
+        >>> theta = hta.fit(hta.models.proportions(trial))
+        >>> round(float(theta["p"].mean()), 1)
+        0.3
     """
     if not is_model(model):
         raise InputError(
@@ -121,36 +174,28 @@ def fit(
     from .engine.posterior import explore
     from .engine.samplers import Plan
     from .engine.structure import Structure
-    from .engine.variables import descriptions
 
-    evidence = getattr(model, "evidence", None)
-    draws, chains = count("draws", draws, most=MAX_DRAWS), count("chains", chains, most=MOST_CHAINS)
-    sampler = _sampler_settings(evidence, tune=tune, target_accept=target_accept, low_rank=low_rank)
+    draws = count("draws", draws, most=MAX_DRAWS)
+    chains = count("chains", chains, most=MOST_CHAINS)
+    sampler = _sampler_settings(model, tune=tune, target_accept=target_accept, low_rank=low_rank)
     structure = Structure(model, observed=observed)
     if not structure.free + structure.deterministics:
         raise InputError("The model has no free variables or Deterministics, so there is nothing to draw.")
     consequences = Consequences(structure)
-    sampled, kept = None, np.arange(draws)
+
+    sampled = None
     if structure.sampled:
-        # A few draws cannot show convergence, so they are taken evenly from a run that can.
-        stride, each_chain = -(-FEWEST_DIAGNOSED // draws), -(-draws // chains)
-        plan = Plan(0, chains, min(stride * each_chain, max(each_chain, FEWEST_DIAGNOSED)), **sampler)
+        plan = Plan(0, chains, _chain_length(draws, chains), **sampler)
         sampled = explore(consequences, plan, seed, retry=check, progress=progress)
-        kept = kept * (chains * plan.length) // draws
+        kept = np.arange(draws) * (chains * plan.length) // draws  # evenly spaced among those sampled
         posterior = structure.labelled({name: values[kept] for name, values in sampled.arrays.items()})
         posterior = posterior.assign_coords(draw=np.arange(draws), chain=("draw", kept // plan.length))
         if check and not sampled.convergence.passed:
             raise _not_converged(posterior, sampled)
-        attach(posterior, sampled.convergence, draws if stride > 1 else np.inf)
     else:
-        posterior = structure.labelled(consequences.completed({}, draws, seed)).assign_coords(draw=kept)
-    for name, description in descriptions(structure).items():
-        posterior[name].attrs["distribution"] = description
-        posterior[name].attrs["source"] = source or getattr(evidence, "source", "") or "Statistical model"
-    theta = posterior.drop_vars([name for name in posterior.data_vars if is_helper(name)])
-    theta = theta.drop_vars(
-        [dim for dim in theta.indexes if all(dim not in each.dims for each in theta.values())]
-    )
+        posterior = structure.labelled(consequences.completed({}, draws, seed))
+        posterior = posterior.assign_coords(draw=np.arange(draws))
+
     settings = {
         "seed": seed,
         "draws": draws,
@@ -160,48 +205,22 @@ def fit(
         "check": check,
         "source": source,
     }
-    record = Fit(model, theta, posterior, settings, consequences, sampled, kept)
-    for values in theta.values():
-        values.encoding["fit"] = record
-    return theta.copy(deep=True)
+    # The user gets a copy, so that changing it cannot change the fit.
+    return Fit(model, settings, posterior, consequences, sampled).theta.copy(deep=True)
 
 
-def is_model(source: Any) -> bool:
-    """Whether this is a PyMC model, found out without loading PyMC."""
-    return any(kind.__module__ == "pymc.model.core" for kind in type(source).__mro__)
+def _chain_length(draws: int, chains: int) -> int:
+    """The draws to sample in each chain: those asked for, or a multiple that is enough to diagnose."""
+    asked = ceil(draws / chains)
+    multiple = ceil(FEWEST_DIAGNOSED / draws)
+    return min(multiple * asked, max(asked, FEWEST_DIAGNOSED))
 
 
-def fits_of(theta: xr.Dataset) -> list[Fit]:
-    """The live fits behind θ's variables. Draws that were read from a file have none."""
-    found = (values.encoding.get("fit") for values in theta.data_vars.values())
-    return list(dict.fromkeys(each for each in found if each is not None))
-
-
-def fit_of(theta: Any, parameter: str | None = None) -> Fit:
-    """The one fit behind θ, or behind its `parameter` where θ joins several."""
-    if isinstance(theta, Fit):
-        return theta
-    theta = getattr(theta, "parameters", theta) if not isinstance(theta, xr.Dataset) else theta
-    if not isinstance(theta, xr.Dataset):
-        raise InputError(f"This needs θ from hta.fit, not {type(theta).__name__}.")
-    if parameter is not None and parameter not in theta.data_vars:
-        raise unknown("parameter", parameter, theta.data_vars)
-    fits = fits_of(theta if parameter is None else theta[[parameter]])
-    if not fits:
-        raise InputError("These draws did not come from hta.fit in this process. Fit the model again.")
-    if len(fits) > 1:
-        example = next(name for name, each in theta.items() if each.encoding.get("fit"))
-        raise InputError(f"θ joins {len(fits)} fits. Choose one by a parameter, as in theta[[{example!r}]].")
-    return fits[0]
-
-
-def inference_data(theta: xr.Dataset, parameter: str | None = None) -> Any:
-    """The ArviZ result behind θ: an InferenceData under ArviZ 0.23 and a DataTree under ArviZ 1."""
-    return fit_of(theta, parameter).inference_data
-
-
-def _sampler_settings(evidence: Any, **asked: Any) -> dict[str, Any]:
-    settings = SAMPLER | dict(getattr(evidence, "sampler", None) or {})
+def _sampler_settings(model: Any, **asked: Any) -> dict[str, Any]:
+    """The user's settings come before a built-in model's, and those before the usual ones."""
+    settings: dict[str, Any] = dict(USUAL_SAMPLER_SETTINGS)
+    if isinstance(model, BuiltInModel):
+        settings |= model.sampler_settings()
     settings |= {name: value for name, value in asked.items() if value is not None}
     if not 0 < settings["target_accept"] < 1:
         raise InputError(f"target_accept must lie between 0 and 1, not {settings['target_accept']!r}.")
@@ -209,14 +228,17 @@ def _sampler_settings(evidence: Any, **asked: Any) -> dict[str, Any]:
 
 
 def _not_converged(posterior: xr.Dataset, sampled: "Sampled") -> ConvergenceError:
-    remedy = (
-        "Write random effects in non-centred form (effect = mean + sd × z, with z standard normal), or give "
-        "their standard deviation a more informative prior."
-        if sampled.convergence.divergences
-        else "The data may not identify these parameters, or the posterior may have several modes: give "
-        "them more informative priors, remove redundant ones, or order interchangeable ones. If R-hat is "
-        "near 1, ask for more draws."
-    )
+    if sampled.convergence.divergences:
+        remedy = (
+            "Write random effects in non-centred form (effect = mean + sd × z, with z standard normal), or "
+            "give their standard deviation a more informative prior."
+        )
+    else:
+        remedy = (
+            "The data may not identify these parameters, or the posterior may have several modes: give "
+            "them more informative priors, remove redundant ones, or order interchangeable ones. If R-hat "
+            "is near 1, ask for more draws."
+        )
     return ConvergenceError(
         f"The model has not converged in {sampled.attempts} attempts. "
         f"{faults(posterior, sampled.convergence)} {remedy} "

@@ -22,7 +22,8 @@ from .dist.base import Distribution, Univariate
 from .dist.families import Normal
 from .engine.arrays import OverDraws, tensor
 from .engine.structure import over_draws
-from .fitting import Fit, fit, fit_of
+from .fitted import fit_of
+from .fitting import Fit, fit
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,10 +10,12 @@ import xarray as xr
 from ..core.arguments import count
 from ..core.draws import MAX_DRAWS, WEIGHT, as_draws, stack_chains
 from ..core.errors import ConvergenceError, InputError, listing
+from ..core.origin import Origin, attach_all
+from .built_in import is_model
 from .chains import FEWEST_DRAWS
-from .convergence import Convergence, attach, faults, is_helper
+from .convergence import Convergence, faults, is_helper
 from .dist.base import Distribution
-from .fitting import fit, is_model
+from .fitting import fit
 from .streams import DEFAULT_DRAWS
 
 
@@ -117,8 +119,8 @@ def _from_chains(posterior: xr.Dataset, stats: xr.Dataset | None, check: bool) -
             f"These chains have not converged. {faults(theta, convergence)} Sample for longer, with a higher "
             "target_accept if there are divergences, or pass the model itself so that it is fitted for you."
         )
-    attach(theta, convergence)
-    return theta
+    sampling = convergence.by_variable()
+    return attach_all(theta, {name: Origin(diagnostics=each) for name, each in sampling.items()})
 
 
 def _names(piece: Any) -> list[str]:

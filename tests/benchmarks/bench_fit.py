@@ -23,7 +23,7 @@ EFFECTIVE = 4_000
 BLOCKER = Path(__file__).parents[3] / "shared" / "data" / "synthesis" / "nma_blocker.csv"
 SCRIPT = """
 import sys, pandas, hta
-from hta.statistical.fitting import fit_of
+from hta.statistical.fitted import fit_of
 arms = pandas.read_csv(sys.argv[1])
 model = hta.network_meta_analysis(arms, likelihood="binomial", treatment="trt", events="r")
 theta = hta.fit(model, draws=12_000)

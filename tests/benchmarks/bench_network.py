@@ -10,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 import hta
-from hta.statistical.fitting import fits_of
+from hta.statistical.fitted import fits_of
 
 from ..statistical.network.simulated import binomial_network
 from .harness import Peer, benchmark

@@ -7,7 +7,7 @@ effective draws (bulk) of the slowest parameter, from four chains of equal lengt
 from pathlib import Path
 
 import hta
-from hta.statistical.fitting import fits_of
+from hta.statistical.fitted import fits_of
 
 from ..statistical.survival.simulated import weibull_trial
 from ..statistical.trial import menss

@@ -7,6 +7,7 @@ import pytest
 import xarray as xr
 
 import hta
+from hta.core.origin import origin_of
 
 
 def awkward_psa():
@@ -74,3 +75,38 @@ def test_damaged_and_newer_files_are_refused(tmp_path):
     path.write_bytes(path.read_bytes()[:2000])
     with pytest.raises(hta.InputError, match="damaged"):
         hta.load(path)
+
+
+@pytest.mark.parametrize("file", ["format_1_fitted.nc", "format_2.nc"])
+def test_stored_fits_keep_their_records_and_give_the_curves_that_made_the_results(file, tmp_path):
+    """Each file holds 20 draws of three survival models of simulated patients, mixed with themselves."""
+    psa = hta.load(Path(__file__).with_name(file))
+    theta = psa.parameters
+
+    overall = hta.survival.curve(theta, "os", covariates={"age": 65, "stage": "III"})
+    progression = hta.survival.curve(theta, "pfs")
+    effect = (overall.survival(2.0) + progression.survival(2.0)).transpose("draw", "arm")
+    np.testing.assert_allclose(effect, psa.effect, rtol=1e-12)
+    cost = theta["cost"] * hta.survival.curve(theta, "tot").survival(1.0)
+    np.testing.assert_allclose(cost, psa.cost.sel(strategy="Old"), rtol=1e-12)
+
+    np.testing.assert_allclose(theta.pfs_gamma_rate * theta.pfs_gamma_mean, theta.pfs_gamma_shape)
+    shape, time_scale = theta.os_weibull_ph_joint_shape, theta.os_weibull_ph_joint_time_scale
+    np.testing.assert_allclose(theta.os_weibull_ph_joint_scale, time_scale**-shape)
+
+    recorded = hta.origins(psa)
+    assert recorded.loc["cost"].tolist() == ["", "", "Gamma(shape=100, rate=1)", "Invented"]
+    assert recorded.loc["risk", "distribution"] == "Calibrated, from Uniform(lower=0, upper=1)"
+    assert origin_of(theta["model"]).choice_among == ["Base (first)", "Other"]
+    assert hta.diagnostics(psa).loc["pfs_gamma_shape[New]", "chains"] == 4
+    assert hta.calibration.target_fit(theta)["observed"].tolist() == [0.3]
+
+    hta.save(psa, tmp_path / "again.nc")
+    assert_same(hta.load(tmp_path / "again.nc"), psa)
+
+
+def test_the_migration_keeps_every_stored_draw():
+    path = Path(__file__).with_name("format_1_fitted.nc")
+    loaded = hta.load(path).parameters
+    for name, stored in xr.load_dataset(path, group="parameters", engine="h5netcdf").items():
+        np.testing.assert_array_equal(loaded[name.replace("joint_scale", "joint_time_scale")], stored)

@@ -9,8 +9,8 @@ import hta
 from hta.report.document import Figure, Table
 from hta.report.plots.network import interval_text
 from hta.report.plots.style import axes
-from hta.report.sections.network import evidence_section
-from hta.statistical.fitting import fit_of
+from hta.report.sections.network import model_section
+from hta.statistical.fitted import fit_of
 
 NAMES = ["Usual care", "$x^$ & <b>", "_new"]
 ARMS = pd.DataFrame(
@@ -82,7 +82,7 @@ def test_intervals_keep_the_figures_that_matter(numbers, ratio, text):
 
 
 def test_the_section_of_a_network(theta):
-    section = evidence_section(fit_of(theta), SimpleNamespace(theta=theta))
+    section = model_section(fit_of(theta), SimpleNamespace(theta=theta))
     tables = tables_of(section)
     assert section.title == "Network meta-analysis"
     assert "6 studies of 3 treatments" in section.blocks[0]
@@ -99,7 +99,7 @@ def test_the_section_of_a_network(theta):
 
 def test_the_section_of_two_treatments_has_no_ranks():
     theta = fitted(ARMS.query("study in (1, 2, 6)"), effects="fixed", name="cure")
-    section = evidence_section(fit_of(theta), SimpleNamespace(theta=theta))
+    section = model_section(fit_of(theta), SimpleNamespace(theta=theta))
     assert section.title == "Meta-analysis: cure"
     assert list(tables_of(section)) == ["Odds ratio against Usual care", "Goodness of fit"]
     result = SimpleNamespace(theta=theta, seed=1)

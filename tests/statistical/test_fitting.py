@@ -13,7 +13,8 @@ from scipy import stats
 
 import hta
 from hta.statistical import density
-from hta.statistical.fitting import fit_of, fits_of
+from hta.statistical.built_in import BuiltInModel
+from hta.statistical.fitted import fit_of, fits_of
 
 
 def normal_mean(data=(1.0, 2.0, 3.0), prior_sd=2.0, name="mu"):
@@ -48,7 +49,7 @@ def test_theta_is_the_labelled_posterior(theta):
     assert theta.d.dims == ("draw", "arm")
     assert (theta.d.sel(arm="<b>") == 2 * theta.mu).all()
     assert (theta["chain"] == np.repeat(range(4), 1000)).all()
-    assert (theta.mu.attrs["distribution"], theta.mu.attrs["source"]) == (
+    assert tuple(hta.origins(theta).loc["mu", ["distribution", "source"]]) == (
         "Posterior (Normal prior)",
         "Simulated",
     )
@@ -216,8 +217,14 @@ def test_a_funnel_stops_the_analysis():
 
 
 def test_a_builder_may_suggest_settings():
-    model = normal_mean()
-    model.evidence = type("Evidence", (), {"sampler": {"target_accept": 0.97, "low_rank": True}})
+    class Careful(BuiltInModel, pm.Model):
+        evidence = None
+
+        def sampler_settings(self):
+            return {"target_accept": 0.97, "low_rank": True}
+
+    with Careful() as model:
+        pm.Normal("y", pm.Normal("mu"), observed=[0.1, 0.3])
     plan = fit_of(hta.fit(model, low_rank=False)).sampled.plan
     assert (plan.target_accept, plan.low_rank) == (0.97, False)
 

@@ -8,7 +8,7 @@ from scipy import special, stats
 import hta
 from hta import comparison, dist, models
 from hta.statistical.comparison.bridge import log_constant
-from hta.statistical.fitting import fit_of
+from hta.statistical.fitted import fit_of
 
 ROWS = pd.DataFrame(
     {

@@ -12,7 +12,7 @@ import hta
 from hta.statistical import cache
 from hta.statistical.engine import native
 from hta.statistical.engine.fingerprint import graph_digest
-from hta.statistical.fitting import fit_of
+from hta.statistical.fitted import fit_of
 from hta.statistical.reuse import reusing_fits
 
 

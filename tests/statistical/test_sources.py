@@ -25,7 +25,10 @@ def test_parameters_are_independent_and_unmoved_by_their_neighbours():
     assert (alone.a == both.a).all()
     assert abs(np.corrcoef(both.a, both.b)[0, 1]) < 0.05
     assert not (hta.combine({"a": dist.normal(0, 1)}, seed=2).a == alone.a).any()
-    assert (both.a.attrs["distribution"], both.a.attrs["source"]) == ("Normal(mu=0, sigma=1)", "Table 2")
+    assert tuple(hta.origins(both).loc["a", ["distribution", "source"]]) == (
+        "Normal(mu=0, sigma=1)",
+        "Table 2",
+    )
     assert both.k.dims == ()
 
 

@@ -25,37 +25,37 @@ EXTINCT = 1_000.0
 
 def exponential(rate: Value) -> Curve:
     """S = exp(−rate t)."""
-    return _family("exponential", families.Exponential, rate=(rate, "at least 0"))
+    return of_family(families.Exponential, rate)
 
 
 def weibull(shape: Value, scale: Value) -> Curve:
     """S = exp(−(t / scale)^shape), the accelerated failure time form."""
-    return _family("Weibull", families.Weibull, shape=(shape, "above 0"), scale=(scale, "above 0"))
+    return of_family(families.Weibull, shape, scale)
 
 
 def weibull_ph(shape: Value, scale: Value) -> Curve:
     """S = exp(−scale t^shape), the proportional hazards form."""
-    return _family("Weibull PH", families.WeibullPH, shape=(shape, "above 0"), scale=(scale, "above 0"))
+    return of_family(families.WeibullPH, shape, scale)
 
 
 def gompertz(shape: Value, rate: Value) -> Curve:
     """h = rate exp(shape t). With a negative shape, a share exp(rate / shape) never has the event."""
-    return _family("Gompertz", families.Gompertz, shape=(shape, "finite"), rate=(rate, "above 0"))
+    return of_family(families.Gompertz, shape, rate)
 
 
 def lognormal(meanlog: Value, sdlog: Value) -> Curve:
     """log T ~ Normal(meanlog, sdlog)."""
-    return _family("log-normal", families.LogNormal, meanlog=(meanlog, "finite"), sdlog=(sdlog, "above 0"))
+    return of_family(families.LogNormal, meanlog, sdlog)
 
 
 def loglogistic(shape: Value, scale: Value) -> Curve:
     """S = 1 / (1 + (t / scale)^shape)."""
-    return _family("log-logistic", families.LogLogistic, shape=(shape, "above 0"), scale=(scale, "above 0"))
+    return of_family(families.LogLogistic, shape, scale)
 
 
 def gamma(shape: Value, rate: Value) -> Curve:
     """T ~ Gamma(shape, rate), with mean shape / rate."""
-    return _family("gamma", families.Gamma, shape=(shape, "above 0"), rate=(rate, "above 0"))
+    return of_family(families.Gamma, shape, rate)
 
 
 def generalised_gamma(mu: Value, sigma: Value, q: Value) -> Curve:
@@ -63,8 +63,7 @@ def generalised_gamma(mu: Value, sigma: Value, q: Value) -> Curve:
 
     It is log-normal at q = 0, Weibull at q = 1 and gamma at q = sigma.
     """
-    given = {"mu": (mu, "finite"), "sigma": (sigma, "above 0"), "q": (q, "finite")}
-    return _family("generalised gamma", families.GeneralisedGamma, **given)
+    return of_family(families.GeneralisedGamma, mu, sigma, q)
 
 
 def spline(gamma: Sequence[Value] | xr.DataArray, log_knots: Any, *, dim: str | None = None) -> Curve:
@@ -187,9 +186,13 @@ def choose(which: Any, options: Sequence[Curve] | Mapping[Any, Curve]) -> Curve:
     return Curve(Chosen(formulas, keys.copy(data=positions)), f"one of {len(formulas)}")
 
 
-def _family(name: str, family: type, **given: tuple[Value, str]) -> Curve:
-    values = tuple(checked(f"The {name} {key}", value, allowed) for key, (value, allowed) in given.items())
-    return Curve(Parametric(family, values), name)
+def of_family(family: type[families.Family], *values: Value) -> Curve:
+    """A curve of a family whose parameters are each one quantity, given in the family's order."""
+    checked_values = tuple(
+        checked(f"The {family.title} {parameter.name}", value, parameter.allowed)
+        for parameter, value in zip(family.parameters, values, strict=True)
+    )
+    return Curve(Parametric(family, checked_values), family.title)
 
 
 def _entries(what: str, given: Any, dim: str | None, allowed: str) -> tuple[Value, ...]:

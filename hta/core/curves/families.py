@@ -1,22 +1,105 @@
-"""The mathematics of each survival family, in flexsurv's parameterisations, on plain arrays.
+"""The one table of survival families: their parameters and their mathematics, on plain arrays.
 
-Every family has `log_survival(xp, t, ...)` for t ≥ 0 and `log_hazard(xp, t, ...)` for t > 0, where `xp` is
-a namespace like `special.NUMPY`. Those that can be inverted in closed form have `inverse(total, ...)`, in
-NumPy: the time at which the cumulative hazard reaches `total`.
+Building a curve, fitting one, its default priors and its maximum likelihood all read this table. To add a
+family, write a class like `LogLogistic` and list it in `FAMILIES`, at the end of this file.
+
+Parameters are those of the R package flexsurv (Jackson 2016). Formulas take `xp`, a namespace of array
+functions like `special.NUMPY`, so that fitting can run them in PyTensor.
 """
 
+import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
+from ..errors import unknown
 from .special import LOG_ROOT_TWO_PI, Array, exprel, exprel2, log_lower_gamma, log_upper_gamma, scipy_special
 
+# Below this size of q, the generalised gamma's incomplete gamma function loses its precision.
 NEARLY_LOGNORMAL = 0.01
 
 
-class Exponential:
+@dataclass(frozen=True)
+class Parameter:
+    """A parameter of a family. Its `kind` sets its range, and scales its default prior to the data.
+
+    | Kind | Range | If times go from years to months, it is |
+    |---|---|---|
+    | "shape" | above 0 | the same |
+    | "number" | any | the same |
+    | "time" | above 0 | multiplied by 12 |
+    | "log time" | any | increased by log 12 |
+    | "rate" | above 0 | divided by 12 |
+    | "trend" | any | divided by 12 |
+    | "power of a rate" | above 0 | divided by a power of 12 |
+    """
+
+    name: str
+    kind: Literal["shape", "number", "time", "log time", "rate", "trend", "power of a rate"]
+    prior_centre: float = 0.0  # for a "number"
+    prior_widening: float = 0.0  # added to the standard deviation that is usual for the kind
+    may_be_zero: bool = False
+
+    @property
+    def positive(self) -> bool:
+        return self.kind not in ("number", "log time", "trend")
+
+    @property
+    def allowed(self) -> str:
+        """Its range, as `layout.checked` takes it."""
+        if not self.positive:
+            return "finite"
+        return "at least 0" if self.may_be_zero else "above 0"
+
+
+class Family:
+    """A family of survival curves. Its formulas take the `parameters` in order, after the time.
+
+    A family must have `log_survival(xp, t, ...)`, for t ≥ 0, and `log_hazard(xp, t, ...)`, for t > 0. If it
+    can be inverted in closed form it also has `inverse(total, ...)`, in NumPy: the time at which the
+    cumulative hazard reaches `total`.
+
+    In some families the last parameter trades off against the first, which makes it a poor thing to sample
+    or to give a default prior. Such a family names a `typical_time`, which is sampled in its place, and has
+    `to_time(xp, first, last)` and `from_time(xp, first, time)`.
+    """
+
+    name: ClassVar[str]
+    title: ClassVar[str]
+    other_spellings: ClassVar[tuple[str, ...]] = ()
+    parameters: ClassVar[tuple[Parameter, ...]]
+    # Whether arms and covariates multiply time, as in an accelerated failure time model, or the hazard.
+    ratio: ClassVar[Literal["time_ratio", "hazard_ratio"]]
+    typical_time: ClassVar[Parameter | None] = None
+
+    log_survival: Any
+    log_hazard: Any
+    to_time: Any
+    from_time: Any
+
+    @classmethod
+    def sampled_parameters(cls) -> tuple[Parameter, ...]:
+        """The parameters, with the typical time in place of the last if the family has one."""
+        return cls.parameters if cls.typical_time is None else (*cls.parameters[:-1], cls.typical_time)
+
+    @classmethod
+    def log_density(cls, xp: Any, t: Array, /, *values: Array) -> Array:
+        """log f = log h + log S. A family may have a cheaper formula of its own."""
+        return cls.log_hazard(xp, t, *values) + cls.log_survival(xp, t, *values)
+
+
+class Exponential(Family):
+    """S = exp(−rate t)."""
+
+    name = "exponential"
+    title = "Exponential"
+    other_spellings = ("exp",)
+    parameters = (Parameter("rate", "rate", may_be_zero=True),)
+    ratio = "hazard_ratio"
+
     @staticmethod
     def log_survival(xp: Any, t: Array, rate: Array) -> Array:
         return -rate * t
@@ -30,7 +113,14 @@ class Exponential:
         return total / rate
 
 
-class Weibull:
+class Weibull(Family):
+    """S = exp(−(t / scale)^shape)."""
+
+    name = "weibull"
+    title = "Weibull"
+    parameters = (Parameter("shape", "shape"), Parameter("scale", "time"))
+    ratio = "time_ratio"
+
     @staticmethod
     def log_survival(xp: Any, t: Array, shape: Array, scale: Array) -> Array:
         return -xp.exp(shape * (xp.log(t) - xp.log(scale)))
@@ -44,7 +134,23 @@ class Weibull:
         return scale * np.exp(np.log(total) / shape)
 
 
-class WeibullPH:
+class WeibullPH(Family):
+    """S = exp(−scale t^shape): the Weibull in its proportional hazards form."""
+
+    name = "weibull_ph"
+    title = "Weibull PH"
+    parameters = (Parameter("shape", "shape"), Parameter("scale", "power of a rate"))
+    ratio = "hazard_ratio"
+    typical_time = Parameter("time_scale", "time")
+
+    @staticmethod
+    def to_time(xp: Any, shape: Array, scale: Array) -> Array:
+        return xp.exp(-xp.log(scale) / shape)
+
+    @staticmethod
+    def from_time(xp: Any, shape: Array, time_scale: Array) -> Array:
+        return xp.exp(-shape * xp.log(time_scale))
+
     @staticmethod
     def log_survival(xp: Any, t: Array, shape: Array, scale: Array) -> Array:
         return -scale * xp.exp(shape * xp.log(t))
@@ -58,7 +164,14 @@ class WeibullPH:
         return np.exp(np.log(total / scale) / shape)
 
 
-class Gompertz:
+class Gompertz(Family):
+    """h = rate exp(shape t)."""
+
+    name = "gompertz"
+    title = "Gompertz"
+    parameters = (Parameter("shape", "trend"), Parameter("rate", "rate", prior_widening=1.0))
+    ratio = "hazard_ratio"
+
     @staticmethod
     def log_survival(xp: Any, t: Array, shape: Array, rate: Array) -> Array:
         return -rate * t * exprel(xp, shape * t)
@@ -72,22 +185,43 @@ class Gompertz:
         return np.where(shape == 0, total / rate, np.log1p(np.maximum(shape * total / rate, -1)) / shape)
 
 
-class LogNormal:
+class LogNormal(Family):
+    """log T is normal."""
+
+    name = "lognormal"
+    title = "Log-normal"
+    other_spellings = ("lnorm",)
+    parameters = (Parameter("meanlog", "log time"), Parameter("sdlog", "shape"))
+    ratio = "time_ratio"
+
     @staticmethod
     def log_survival(xp: Any, t: Array, meanlog: Array, sdlog: Array) -> Array:
         return xp.log_ndtr((meanlog - xp.log(t)) / sdlog)
 
-    @staticmethod
-    def log_hazard(xp: Any, t: Array, meanlog: Array, sdlog: Array) -> Array:
+    @classmethod
+    def log_density(cls, xp: Any, t: Array, /, *values: Array) -> Array:
+        meanlog, sdlog = values
         w = (xp.log(t) - meanlog) / sdlog
-        return -w * w / 2 - LOG_ROOT_TWO_PI - xp.log(sdlog) - xp.log(t) - xp.log_ndtr(-w)
+        return -w * w / 2 - LOG_ROOT_TWO_PI - xp.log(sdlog) - xp.log(t)
+
+    @classmethod
+    def log_hazard(cls, xp: Any, t: Array, meanlog: Array, sdlog: Array) -> Array:
+        return cls.log_density(xp, t, meanlog, sdlog) - cls.log_survival(xp, t, meanlog, sdlog)
 
     @staticmethod
     def inverse(total: Array, meanlog: Array, sdlog: Array) -> Array:
         return np.exp(meanlog - sdlog * scipy_special("ndtri_exp")(-total))
 
 
-class LogLogistic:
+class LogLogistic(Family):
+    """S = 1 / (1 + (t / scale)^shape)."""
+
+    name = "loglogistic"
+    title = "Log-logistic"
+    other_spellings = ("llogis",)
+    parameters = (Parameter("shape", "shape"), Parameter("scale", "time"))
+    ratio = "time_ratio"
+
     @staticmethod
     def log_survival(xp: Any, t: Array, shape: Array, scale: Array) -> Array:
         return -xp.logaddexp(0.0, shape * (xp.log(t) - xp.log(scale)))
@@ -101,20 +235,50 @@ class LogLogistic:
         return scale * np.exp((total + np.log(-np.expm1(-total))) / shape)
 
 
-class Gamma:
+class Gamma(Family):
+    """T is gamma, with mean shape / rate."""
+
+    name = "gamma"
+    title = "Gamma"
+    parameters = (Parameter("shape", "shape", prior_widening=0.75), Parameter("rate", "rate"))
+    ratio = "time_ratio"
+    typical_time = Parameter("mean", "time")
+
+    @staticmethod
+    def to_time(xp: Any, shape: Array, rate: Array) -> Array:
+        return shape / rate
+
+    @staticmethod
+    def from_time(xp: Any, shape: Array, mean: Array) -> Array:
+        return shape / mean
+
     @staticmethod
     def log_survival(xp: Any, t: Array, shape: Array, rate: Array) -> Array:
         return log_upper_gamma(xp, shape, xp.log(rate) + xp.log(t))
 
-    @staticmethod
-    def log_hazard(xp: Any, t: Array, shape: Array, rate: Array) -> Array:
+    @classmethod
+    def log_density(cls, xp: Any, t: Array, /, *values: Array) -> Array:
+        shape, rate = values
         log_x = xp.log(rate) + xp.log(t)
-        log_density = shape * log_x - xp.exp(log_x) - xp.gammaln(shape) - xp.log(t)
-        return log_density - log_upper_gamma(xp, shape, log_x)
+        return shape * log_x - xp.exp(log_x) - xp.gammaln(shape) - xp.log(t)
+
+    @classmethod
+    def log_hazard(cls, xp: Any, t: Array, shape: Array, rate: Array) -> Array:
+        return cls.log_density(xp, t, shape, rate) - cls.log_survival(xp, t, shape, rate)
 
 
-class GeneralisedGamma:
+class GeneralisedGamma(Family):
     """Prentice's form. It is smooth through q = 0, near which a saddlepoint series takes over."""
+
+    name = "generalised_gamma"
+    title = "Generalised gamma"
+    other_spellings = ("gengamma", "generalized_gamma")
+    parameters = (
+        Parameter("mu", "log time"),
+        Parameter("sigma", "shape"),
+        Parameter("q", "number", prior_centre=0.5),
+    )
+    ratio = "time_ratio"
 
     @staticmethod
     def log_survival(xp: Any, t: Array, mu: Array, sigma: Array, q: Array) -> Array:
@@ -128,8 +292,9 @@ class GeneralisedGamma:
         exact = xp.where(large > 0, log_upper_gamma(xp, k, log_u), log_lower_gamma(xp, k, log_u))
         return xp.where(near, series, exact)
 
-    @staticmethod
-    def log_density(xp: Any, t: Array, mu: Array, sigma: Array, q: Array) -> Array:
+    @classmethod
+    def log_density(cls, xp: Any, t: Array, /, *values: Array) -> Array:
+        mu, sigma, q = values
         w = (xp.log(t) - mu) / sigma
         near = xp.abs(q) < NEARLY_LOGNORMAL
         k = 1 / xp.where(near, 1.0, q * q)
@@ -141,8 +306,18 @@ class GeneralisedGamma:
         return cls.log_density(xp, t, mu, sigma, q) - cls.log_survival(xp, t, mu, sigma, q)
 
 
-class Spline:
-    """Royston and Parmar's: log H is a natural cubic spline in log t. `gamma` has one entry for each knot."""
+class Spline(Family):
+    """Royston and Parmar's: log H is a natural cubic spline in log t.
+
+    Its formulas take flexsurv's `gamma`, with one entry for each knot, and the log knots. A fit has `level`
+    and `slopes` too, from which it works out `gamma`, because they keep the hazard positive.
+    """
+
+    name = "spline"
+    title = "Spline"
+    other_spellings = ("royston_parmar",)
+    parameters = (Parameter("level", "number"), Parameter("slopes", "shape"))
+    ratio = "hazard_ratio"
 
     @staticmethod
     def basis(xp: Any, z: Array, knots: Sequence[Array], *, slope: bool = False) -> list[Array]:
@@ -185,8 +360,14 @@ class Spline:
         return least
 
 
-class Piecewise:
-    """A constant hazard on each of (0, c₁], (c₁, c₂], ..., so `rates` has one more entry than `cuts`."""
+class Piecewise(Family):
+    """A constant hazard on each of (0, c₁], (c₁, c₂], ...: there is one more rate than cuts."""
+
+    name = "piecewise"
+    title = "Piecewise exponential"
+    other_spellings = ("piecewise_exponential",)
+    parameters = (Parameter("rates", "rate", may_be_zero=True),)
+    ratio = "hazard_ratio"
 
     @staticmethod
     def log_survival(xp: Any, t: Array, rates: Sequence[Array], cuts: Sequence[Array]) -> Array:
@@ -205,7 +386,7 @@ class Piecewise:
 
 
 class MixtureCure:
-    """S = cured + (1 − cured) Sᵤ, from the log survival and log hazard of the uncured."""
+    """Not a family, but a change to any: S = cured + (1 − cured) Sᵤ, where Sᵤ is the survival of the uncured."""
 
     @staticmethod
     def log_survival(xp: Any, cured: Array, log_survival: Array) -> Array:
@@ -214,3 +395,35 @@ class MixtureCure:
     @classmethod
     def log_hazard(cls, xp: Any, cured: Array, log_survival: Array, log_hazard: Array) -> Array:
         return xp.log(1 - cured) + log_hazard + log_survival - cls.log_survival(xp, cured, log_survival)
+
+
+FAMILIES: dict[str, type[Family]] = {
+    family.name: family
+    for family in (
+        Exponential,
+        Weibull,
+        WeibullPH,
+        Gompertz,
+        LogNormal,
+        LogLogistic,
+        Gamma,
+        GeneralisedGamma,
+        Spline,
+        Piecewise,
+    )
+}
+
+# The families that an appraisal compares as a matter of course.
+STANDARD = ("exponential", "weibull", "gompertz", "lognormal", "loglogistic", "gamma", "generalised_gamma")
+
+
+def family_called(name: str) -> type[Family]:
+    """A family by its name, whatever the letter case, spaces and punctuation."""
+
+    def squeezed(text: str) -> str:
+        return re.sub(r"[\W_]", "", text.casefold())
+
+    for family in FAMILIES.values():
+        if squeezed(str(name)) in map(squeezed, (family.name, *family.other_spellings)):
+            return family
+    raise unknown("survival family", name, FAMILIES)

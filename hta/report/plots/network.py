@@ -10,7 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import AutoLocator, FuncFormatter, LogLocator, NullLocator
 
-from ...statistical.network.fitted import network_of
+from ...statistical.fitted import evidence_of
+from ...statistical.network.evidence import Network
 from ...statistical.network.summaries import rank_probabilities, relative_effects, study_estimates
 from . import style
 
@@ -33,7 +34,7 @@ def forest(
 
     Above each stand the `studies` that make the comparison directly; by default, if there are at most 30.
     """
-    network = network_of(theta, name)
+    network = evidence_of(theta, Network, name)
     rows = forest_rows(theta, versus=versus, studies=studies, level=level, name=name)
     ax = style.axes(ax, height=forest_height(rows))
     looks = {
@@ -82,7 +83,11 @@ def forest_rows(
     """The lines of a forest plot, indexed by their distance from the top."""
     options: dict[str, Any] = {"versus": versus, "level": level, "name": name}
     own, pooled = study_estimates(theta, **options), relative_effects(theta, **options)
-    new = relative_effects(theta, predictive=True, **options) if network_of(theta, name).predictive else None
+    new = (
+        relative_effects(theta, predictive=True, **options)
+        if evidence_of(theta, Network, name).predictive
+        else None
+    )
     shown = len(own) <= MOST_STUDIES if studies is None else studies
     rows, ends = [], ["median", "lower", "upper"]
     for gap, treatment in enumerate(pooled.index):
@@ -121,7 +126,7 @@ def _label(name: object, kind: str) -> str:
 
 def network_graph(source: Any, *, name: str | None = None, ax: Axes | None = None) -> Axes:
     """Treatments joined where studies compare them, sized by their studies. `source` may be the model."""
-    network = network_of(source, name)
+    network = evidence_of(source, Network, name)
     has = network.membership().astype(int)
     together, size = has.T @ has, len(network.treatments)
     angles = np.pi / 2 + np.pi / size * (size % 2 == 0) - 2 * np.pi * np.arange(size) / size
@@ -177,7 +182,7 @@ def ranks(theta: Any, *, better: str | None = None, name: str | None = None, ax:
     ax.grid(visible=False)
     ax.spines[:].set_visible(False)
     ax.tick_params(length=0)
-    network = network_of(theta, name)
+    network = evidence_of(theta, Network, name)
     end = {"lower": "lowest", "higher": "highest"}[better or str(network.better)]
     ax.set_xlabel(f"Rank (1 has the {end} {network.shown_measure})")
     return ax

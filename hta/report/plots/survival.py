@@ -15,10 +15,11 @@ from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 from ...core.arguments import Floats, tails
 from ...core.curves.layout import checked
 from ...core.errors import unknown
-from ...statistical.regression.fitted import evidence_of, some_draws
+from ...statistical.fitted import evidence_of
+from ...statistical.regression.cross_validation import some_draws
 from ...statistical.survival.comparison import Comparison
+from ...statistical.survival.curves import forms_in
 from ...statistical.survival.evidence import Survival
-from ...statistical.survival.form import forms_in
 from ...statistical.survival.nonparametric import binned_hazard, product_limit
 from ...statistical.survival.population import evidence_for, hazard_curve, survival_curve
 from . import style

@@ -5,7 +5,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from ...core.arguments import choice, tails
-from ...statistical.regression.fitted import evidence_of
+from ...statistical.fitted import evidence_of
 from ...statistical.trial.evidence import Trial
 from ...statistical.trial.pointwise import predict
 from . import style

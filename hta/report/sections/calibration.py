@@ -9,6 +9,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from ...core.errors import ConvergenceError, InputError
+from ...core.origin import origin_of
 from ...core.psa import PSA
 from ...economic.evaluation import evaluate
 from ...uncertainty.calibration import rare, record
@@ -86,7 +87,7 @@ def rare_event(
         distributions = {
             key: each
             for key, each in distributions.items()
-            if result.theta[key].attrs.get("distribution") == repr(each)
+            if origin_of(result.theta[key]).distribution == repr(each)
         }
         others = result.theta.drop_vars(distributions)
         limit = f"above {show(above)}" if below is None else f"below {show(below)}"

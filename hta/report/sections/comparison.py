@@ -8,6 +8,7 @@ import pandas as pd
 
 from ... import comparison
 from ...core.arguments import choice
+from ...core.origin import origin_of
 from ...decision.acceptability import ceac, evpi
 from ...decision.net_benefit import eib
 from ..appraisal import Analysis, Appraisal
@@ -84,8 +85,9 @@ def _by_loo(models: Mapping[str, Any], seed: int) -> list[Block]:
 
 
 def _averages_over(result: Appraisal, names: list[str]) -> bool:
-    stated = result.theta["model"].attrs.get("distribution", "") if "model" in result.theta else ""
-    return all(f"{position} = {name} (" in stated for position, name in enumerate(names))
+    if "model" not in result.theta:
+        return False
+    return list(origin_of(result.theta["model"]).choice_among) == list(map(str, names))
 
 
 def _decisions(result: Appraisal, names: list[str], wtp: float) -> Table:

@@ -2,73 +2,70 @@
 
 import pandas as pd
 
+from ...core.arguments import Floats
+from ...core.descriptions import origins
 from ...core.draws import element_names, scalar_table
+from ...core.monte_carlo import Sampling
+from ...statistical.convergence import diagnostics as sampler_diagnostics
 from ..appraisal import Appraisal
-from ..document import Section, Table
+from ..document import Format, Section, Table
 
 ROWS_SHOWN = 400
+DIAGNOSTICS = {
+    "r_hat": "R-hat",
+    "ess_bulk": "Bulk ESS",
+    "ess_tail": "Tail ESS",
+    "divergences": "Divergences",
+    "chains": "Chains",
+    "sampler": "Sampler",
+}
 
 
 def parameters(result: Appraisal) -> Section | None:
-    theta, sampling = result.theta, result.psa.sampling
-    table = scalar_table(theta)
-    if table.columns.empty:
+    """A row for each scalar parameter: a summary of its draws, beside what its record says."""
+    draws = scalar_table(result.theta)
+    if draws.columns.empty:
         return None
-    attrs = {
-        each: values.attrs
-        for name, values in theta.data_vars.items()
-        for each in element_names(str(name), values)
+    recorded = origins(result.theta)
+    parameter_of = {
+        element: name for name, values in result.theta.items() for element in element_names(str(name), values)
     }
     rows = {}
-    for name in table.columns[:ROWS_SHOWN]:
-        values = table[name].to_numpy()
-        varies = values.min() < values.max()
-        lower, upper = sampling.quantile(values, [0.025, 0.975]) if varies else (None, None)
-        rows[name] = {
-            "Mean": float(sampling.mean(values) if varies else values[0]),
-            "SD": float(sampling.sd(values)) if varies else None,
-            "2.5%": lower,
-            "97.5%": upper,
-            "Distribution": attrs[name].get("distribution"),
-            "Source": attrs[name].get("source"),
+    for element in draws.columns[:ROWS_SHOWN]:
+        origin = recorded.loc[parameter_of[element]]
+        rows[element] = {
+            "Description": origin["label"] or None,
+            "Unit": origin["unit"] or None,
+            **_summary(draws[element].to_numpy(), result.psa.sampling),
+            "Distribution": origin["distribution"] or None,
+            "Source": origin["source"] or None,
         }
     frame = pd.DataFrame.from_dict(rows, orient="index").dropna(axis=1, how="all").rename_axis("Parameter")
-    note = f"The first {ROWS_SHOWN} of {table.shape[1]:,}; the file of draws has them all." * (
-        table.shape[1] > ROWS_SHOWN
-    )
-    return Section(
-        "Parameters", [Table("Inputs, summarised from their draws", frame, note=note)], appendix=True
-    )
-
-
-def was_sampled(result: Appraisal) -> bool:
-    return any("sampler" in values.attrs for values in result.theta.data_vars.values())
+    note = ""
+    if draws.shape[1] > ROWS_SHOWN:
+        note = f"The first {ROWS_SHOWN} of {draws.shape[1]:,}; the file of draws has them all."
+    table = Table("Inputs, summarised from their draws", frame, note=note)
+    return Section("Parameters", [table], appendix=True)
 
 
 def diagnostics(result: Appraisal) -> Section | None:
-    if not was_sampled(result):
+    """The convergence of each parameter that was sampled by MCMC."""
+    found = sampler_diagnostics(result.theta)
+    if found.empty:
         return None
-    from ...statistical.fitting import diagnostics as sampler_diagnostics
+    frame = found[list(DIAGNOSTICS)].rename(columns=DIAGNOSTICS).rename_axis("Parameter").head(ROWS_SHOWN)
+    formats: dict[str, Format] = {"R-hat": "probability", "Bulk ESS": "integer", "Tail ESS": "integer"}
+    note = "R-hat near 1 means that the chains agree. ESS: effective sample size."
+    return Section("Sampler diagnostics", [Table("Convergence of MCMC", frame, formats, note)], appendix=True)
 
-    names = {
-        "r_hat": "R-hat",
-        "ess_bulk": "Bulk ESS",
-        "ess_tail": "Tail ESS",
-        "divergences": "Divergences",
-        "chains": "Chains",
-        "sampler": "Sampler",
+
+def _summary(values: Floats, sampling: Sampling) -> dict[str, float | None]:
+    if values.min() == values.max():
+        return {"Mean": float(values[0]), "SD": None, "2.5%": None, "97.5%": None}
+    lower, upper = sampling.quantile(values, [0.025, 0.975])
+    return {
+        "Mean": float(sampling.mean(values)),
+        "SD": float(sampling.sd(values)),
+        "2.5%": lower,
+        "97.5%": upper,
     }
-    frame = (
-        sampler_diagnostics(result.theta).filter(list(names)).rename(columns=names).rename_axis("Parameter")
-    )
-    note = (
-        "R-hat near 1 means that the chains agree. ESS: "
-        "effective sample size. A vector shows its worst element."
-    )
-    table = Table(
-        "Convergence of MCMC",
-        frame.head(ROWS_SHOWN),
-        {"R-hat": "probability", "Bulk ESS": "integer", "Tail ESS": "integer"},
-        note,
-    )
-    return Section("Sampler diagnostics", [table], appendix=True)

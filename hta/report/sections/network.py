@@ -7,10 +7,10 @@ import pandas as pd
 
 from ... import network as tables
 from ...core.draws import element_names
+from ...statistical.fitted import evidence_of, fit_behind
 from ...statistical.fitting import Fit, fit
 from ...statistical.network.evidence import Network
-from ...statistical.network.fitted import as_fitted, draws_of
-from ...statistical.network.summaries import summary
+from ...statistical.network.summaries import draws_of, summary
 from ..appraisal import Analysis, Appraisal
 from ..document import Block, Figure, Format, Section, Table
 from ..plots import network as plots
@@ -44,9 +44,12 @@ FIT = {
 FIT_NOTE = "A good fit has a residual deviance near the number of data points. pD uses mean fitted values."
 
 
-def evidence_section(fitted: Fit, result: Appraisal) -> Section:
+def model_section(fitted: Fit, result: Appraisal) -> Section:
     """The model, the pooled effects, ranks, and goodness of fit."""
-    network, theta = as_fitted(fitted.theta, None), result.theta
+    network = fitted.evidence
+    # The study's own draws may have weights. They serve unless they have been changed or renamed.
+    intact = all(name in result.theta and fit_behind(result.theta[name]) is fitted for name in fitted.theta)
+    theta = result.theta if intact else fitted.theta
     name, is_network = network.name, len(network.treatments) > 2
     blocks: list[Block] = [_description(network)]
     if is_network:
@@ -66,7 +69,7 @@ def inconsistency(name: str | None = None) -> Analysis:
     """Node splits and unrelated mean effects for the study's network, or for the one called `name`."""
 
     def section(result: Appraisal) -> Section:
-        network = as_fitted(result.theta, name)
+        network = evidence_of(result.theta, Network, name)
         splits = tables.node_splits(result.theta, seed=result.seed, name=name)
         title = _title("Direct and indirect evidence", network)
         if splits.empty:

@@ -9,7 +9,8 @@ import pandas as pd
 import xarray as xr
 
 from ... import survival
-from ...statistical.regression.fitted import evidence_of
+from ...statistical.fitted import evidence_of
+from ...statistical.fitting import Fit
 from ...statistical.survival.evidence import FollowUp, Survival
 from ..appraisal import Analysis, Appraisal
 from ..document import Block, Figure, Section, Table
@@ -29,9 +30,9 @@ MEANS_NOTE = (
 )
 
 
-def evidence_section(fit: Any, result: Appraisal) -> Section:
+def model_section(fit: Fit, result: Appraisal) -> Section:
     """The model against its patients, and what it implies. Part of an average goes in the appendix."""
-    evidence, theta = fit.model.evidence, fit.theta
+    evidence, theta = fit.evidence, fit.theta
     form, end = evidence.form, evidence.patients.time.max()
     summary = survival.summary(theta).rename(columns=SUMMARY)
     summary.index = _joined(summary.index, "Arm and quantity")

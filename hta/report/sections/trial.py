@@ -9,6 +9,7 @@ import pandas as pd
 from ... import trial as trials
 from ...core.arguments import tails
 from ...core.psa import PSA
+from ...statistical.fitting import Fit
 from ...statistical.trial.evidence import Trial
 from ...statistical.trial.resampling import resample
 from ..appraisal import Analysis, Appraisal
@@ -19,9 +20,9 @@ from ..plots import trial as plots
 REPLICATES = 2_000
 
 
-def evidence_section(fit: Any, result: Appraisal) -> Section:
+def model_section(fit: Fit, result: Appraisal) -> Section:
     """The patients, the model, its arm means beside a bootstrap, and its predictions against the data."""
-    trial, theta = fit.model.evidence, fit.theta
+    trial, theta = fit.evidence, fit.theta
     methods = {"model": trials.psa(theta)}
     if trial.arms.total(trial.complete).min() > 1:
         methods["bootstrap"] = resample(trial, REPLICATES, result.seed)

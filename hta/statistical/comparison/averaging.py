@@ -1,6 +1,7 @@
 """One θ from several models, so that doubt about which is right reaches the decision."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,10 @@ import xarray as xr
 
 from ...core.errors import InputError, listing, unknown
 from ...core.mixture import mixture
+from ...core.origin import attach_all, origin_of
 from ...core.psa import PSA
-from ..convergence import worst
-from ..fitting import fit, is_model
+from ..built_in import is_model
+from ..fitting import fit
 from ..streams import DEFAULT_DRAWS
 from .evidence import model_probabilities, require_models
 
@@ -53,13 +55,10 @@ def average(
         )
     if not shared:
         raise InputError("The models share no parameter. Give each a Deterministic with the same name.")
-    for name in shared:
-        pooled[name].attrs["distribution"] = f"Averaged over the models {listing(models)}"
-        if records := [
-            each[name].attrs["sampler"] for each in thetas.values() if "sampler" in each[name].attrs
-        ]:
-            pooled[name].attrs["sampler"] = worst(records)
-    return pooled
+    description = f"Averaged over the models {listing(models)}"
+    return attach_all(
+        pooled, {name: replace(origin_of(pooled[name]), distribution=description) for name in shared}
+    )
 
 
 def point_null(model: Any, parameter: str, value: float = 0.0) -> Any:

@@ -12,7 +12,9 @@ import xarray as xr
 from ...core.arguments import Floats
 from ...core.errors import InputError, listing
 from ...core.mixture import model_weights
-from ..fitting import fit, fit_of, is_model
+from ..built_in import is_model
+from ..fitted import fit_of
+from ..fitting import fit
 from .bridge import log_constant
 
 

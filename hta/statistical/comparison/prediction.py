@@ -14,8 +14,10 @@ from ...core.arguments import Floats
 from ...core.draws import scalar_table
 from ...core.errors import InputError, ModelWarning, listing
 from ...core.weights import effective_sample_size, from_logs
-from ..density import log_likelihood, separate_terms
-from ..fitting import Fit, fit, fit_of, is_model
+from ..built_in import is_model
+from ..density import log_likelihood, sums_likelihood
+from ..fitted import fit_of
+from ..fitting import Fit, fit
 from ..importance import most_k, pareto_smooth
 from .evidence import observed_values, require_models, require_same_data
 
@@ -140,7 +142,7 @@ def _refitted(found: Fit, positions: np.ndarray, observations: int) -> dict[int,
     from ..engine.forward import Consequences
     from ..engine.posterior import explore
 
-    if separate_terms(found) or found.sampled is None or "nutpie" not in found.sampled.convergence.sampler:
+    if sums_likelihood(found) or found.sampled is None or "nutpie" not in found.sampled.convergence.sampler:
         return {}
     exact = {}
     with found.consequences.structure.holding():

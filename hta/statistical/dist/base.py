@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from ...core.origin import Origin, attach
 from ...core.arguments import Floats, count, tails
 from ...core.draws import MAX_DRAWS, place
 from ...core.errors import InputError, listing
@@ -25,6 +26,8 @@ class Distribution(ABC):
 
     labels: Mapping[str, Any] = field(default_factory=dict, kw_only=True)
     source: str = field(default="", kw_only=True)
+    label: str = field(default="", kw_only=True)
+    unit: str = field(default="", kw_only=True)
 
     @property
     @abstractmethod
@@ -64,15 +67,11 @@ class Distribution(ABC):
         values = self.random(stream(seed, name), count("draws", draws, most=MAX_DRAWS))
         labels = self.labels or ({UNNAMED: np.arange(self.shape[0])} if self.shape else {})
         coords = {f"{name}_dim_0" if dim == UNNAMED else dim: each for dim, each in labels.items()}
-        attrs: dict[str, Any] = {"distribution": repr(self)} | (
-            {"source": self.source} if self.source else {}
-        )
-        if isinstance(self, Univariate):
-            attrs |= {
-                "lower": np.ravel(self.support[0]).squeeze()[()],
-                "upper": np.ravel(self.support[1]).squeeze()[()],
-            }
-        return xr.DataArray(values, coords, ["draw", *coords], name, attrs)
+        return attach(xr.DataArray(values, coords, ["draw", *coords], name), self.origin())
+
+    def origin(self) -> Origin:
+        """The record that draws from this distribution carry."""
+        return Origin(label=self.label, unit=self.unit, source=self.source, distribution=repr(self))
 
     def to_pymc(self, name: str, **options: Any) -> Any:
         """Add this to the current PyMC model as a prior, with its parameters in `pm.Data`."""
@@ -94,6 +93,11 @@ class Univariate(Distribution):
 
     @abstractmethod
     def cdf(self, x: ArrayLike) -> Any: ...
+
+    def origin(self) -> Origin:
+        """The record that draws from this distribution carry."""
+        low, high = self.support
+        return replace(super().origin(), support=(float(np.min(low)), float(np.max(high))))
 
 
 def brief(value: ArrayLike) -> str:

@@ -86,7 +86,7 @@ class MultivariateNormal(Distribution):
 
 
 def dirichlet(
-    counts: Any = None, *, mean: Any = None, n: Any = None, dim: str | None = None, source: str = ""
+    counts: Any = None, *, mean: Any = None, n: Any = None, dim: str | None = None, source: str = "", label: str = "", unit: str = ""
 ) -> Dirichlet:
     """Shares that add up to 1: from `counts` by category, or `mean` shares and a sample size `n`.
 
@@ -106,7 +106,7 @@ def dirichlet(
         given.require(np.broadcast_to(a.any(axis=-1, keepdims=True), a.shape), "counts", "above 0 somewhere")
     else:
         raise InputError("dirichlet needs counts by category, or mean shares by category and one n.")
-    return Dirichlet(a, labels=given.labels, source=source)
+    return Dirichlet(a, labels=given.labels, source=source, label=label, unit=unit)
 
 
 def multivariate_normal(
@@ -116,7 +116,7 @@ def multivariate_normal(
     se: Any = None,
     correlation: Any = None,
     dim: str | None = None,
-    source: str = "",
+    source: str = "", label: str = "", unit: str = "",
 ) -> MultivariateNormal:
     """Correlated estimates, such as regression coefficients: from `covariance`, or `se` and `correlation`.
 
@@ -135,7 +135,7 @@ def multivariate_normal(
         matrix = matrix * np.outer(given.positive("se"), given["se"])
     else:
         matrix = _matrix("covariance", covariance, labels)
-    return MultivariateNormal(given["mean"], matrix, labels=given.labels, source=source)
+    return MultivariateNormal(given["mean"], matrix, labels=given.labels, source=source, label=label, unit=unit)
 
 
 def _matrix(name: str, given: Any, labels: np.ndarray) -> Floats:

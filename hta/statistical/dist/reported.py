@@ -33,7 +33,7 @@ def beta(
     n: Any = None,
     level: float = 0.95,
     dim: str | None = None,
-    source: str = "",
+    source: str = "", label: str = "", unit: str = "",
 ) -> Beta:
     """A probability or utility: from `mean` and `se`, an `interval`, `events` of `n`, or `alpha` and `beta`.
 
@@ -55,7 +55,7 @@ def beta(
         size = centre * (1 - centre) / spread**2 - 1
         given.require(size > 0, "se" if "se" in given.arrays else HIGH, "smaller: se² < mean × (1 − mean)")
         a, b = centre * size, (1 - centre) * size
-    return Beta(a[()], b[()], labels=given.labels, source=source)
+    return Beta(a[()], b[()], labels=given.labels, source=source, label=label, unit=unit)
 
 
 def gamma(
@@ -71,7 +71,7 @@ def gamma(
     scale: Any = None,
     level: float = 0.95,
     dim: str | None = None,
-    source: str = "",
+    source: str = "", label: str = "", unit: str = "",
 ) -> Gamma:
     """A cost or rate: from `mean` and `se`, an `interval`, `events` in `exposure`, or `shape` with `rate`
     or `scale` (1 / rate). Counts give Gamma(shape=events, rate=exposure).
@@ -93,7 +93,7 @@ def gamma(
     else:
         centre, spread = _moments(given, level, "events and exposure, or shape with rate or scale")
         a, b = (centre / spread) ** 2, centre / spread**2
-    return Gamma(a[()], b[()], labels=given.labels, source=source)
+    return Gamma(a[()], b[()], labels=given.labels, source=source, label=label, unit=unit)
 
 
 def lognormal(
@@ -107,7 +107,7 @@ def lognormal(
     sigma: Any = None,
     level: float = 0.95,
     dim: str | None = None,
-    source: str = "",
+    source: str = "", label: str = "", unit: str = "",
 ) -> LogNormal:
     """A ratio or cost: from `mean` and `se`, an `interval`, or the log scale's `mu` and `sigma`.
 
@@ -130,7 +130,7 @@ def lognormal(
         centre = np.log(given["median"])
     else:
         centre = given["mu"] if mu is not None else np.log(given[LOW] * given[HIGH]) / 2
-    return LogNormal(centre, spread, labels=given.labels, source=source)
+    return LogNormal(centre, spread, labels=given.labels, source=source, label=label, unit=unit)
 
 
 def normal(
@@ -141,7 +141,7 @@ def normal(
     interval: Interval = None,
     level: float = 0.95,
     dim: str | None = None,
-    source: str = "",
+    source: str = "", label: str = "", unit: str = "",
 ) -> Normal:
     """An unbounded quantity: from `mean` and `se`, or an `interval`."""
     given = _stated("normal", dim, se, sd, interval, mean=mean)
@@ -149,14 +149,14 @@ def normal(
         centre, spread = (given[LOW] + given[HIGH]) / 2, (given[HIGH] - given[LOW]) / _width(level)
     else:
         centre, spread = _moments(given, level, "or mean and sd")
-    return Normal(centre, spread, labels=given.labels, source=source)
+    return Normal(centre, spread, labels=given.labels, source=source, label=label, unit=unit)
 
 
-def uniform(lower: Any, upper: Any, *, dim: str | None = None, source: str = "") -> Uniform:
+def uniform(lower: Any, upper: Any, *, dim: str | None = None, source: str = "", label: str = "", unit: str = "") -> Uniform:
     """Every value from `lower` to `upper` is equally likely."""
     given = Stated("uniform", dim, lower=lower, upper=upper)
     given.require(given["upper"] > given["lower"], "upper", "above lower")
-    return Uniform(given["lower"], given["upper"], labels=given.labels, source=source)
+    return Uniform(given["lower"], given["upper"], labels=given.labels, source=source, label=label, unit=unit)
 
 
 def _stated(family: str, dim: str | None, se: Any, sd: Any, interval: Any, **numbers: Any) -> Stated:

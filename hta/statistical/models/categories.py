@@ -15,7 +15,7 @@ from ...core.columns import labels, numbers, require
 from ...core.errors import InputError, listing, unknown
 from ..dist.families import Normal
 from ..dist.joint import Dirichlet
-from .record import counts, finished, grouped
+from .record import SmallModel, counts, finished, grouped
 
 INTERCEPT = "intercept"
 
@@ -42,7 +42,7 @@ def multinomial(
         allowed = (table[:, position] == 0) | (a[places, position] > 0)
         require(frame, category, allowed, "0, because its prior count of 0 makes it impossible")
     dims = [dim] if group is None else [group, dim]
-    with pm.Model(coords={dim: categories} | ({} if group is None else {group: names})) as model:
+    with SmallModel(coords={dim: categories} | ({} if group is None else {group: names})) as model:
         if a.all():
             p = pm.Dirichlet(name, pm.Data(f"{name}_a", a[0] if group is None else a), dims=dims)
             _observe(name, table, p if group is None else p[pm.Data(f"{name}_group", places)], dim)
@@ -83,7 +83,7 @@ def shares(
     mu, sigma = _coefficient_prior(prior or {}, design, categories[1:])
     centre = design.mean().to_numpy() * (design.columns != INTERCEPT) * (INTERCEPT not in (prior or {}))
     term, case = f"{name}_term", f"{name}_case"
-    with pm.Model(
+    with SmallModel(
         coords={dim: categories, term: design.columns.tolist(), case: cases.index.tolist()}
     ) as model:
         free = Normal(mu, sigma).to_pymc(f"_{name}_centred")

@@ -19,7 +19,7 @@ from ..conjugate import Estimate, Events, Exposure, Summary
 from ..dist.base import Univariate
 from ..dist.families import Beta, Gamma, LogNormal, Normal
 from ..dist.mixture import Mixture
-from .record import counts, finished, grouped, positives
+from .record import SmallModel, counts, finished, grouped, positives
 
 Prior = Univariate | Mapping[Any, Univariate] | None
 CONFLICT = 0.01
@@ -136,7 +136,7 @@ class _Groups:
         self.dim, self.name, self.rows = group, name, f"{name}_row"
         one_each = group is not None and len(self.names) == len(frame)
         coords = {self.rows: self.names if one_each else range(len(frame))}
-        self.model = pm.Model(coords=coords | ({} if group is None else {group: self.names}))
+        self.model = SmallModel(coords=coords | ({} if group is None else {group: self.names}))
 
     def data(self, what: str, values: np.ndarray) -> Any:
         return pm.Data(f"{self.name}_{what}", values, dims=self.rows)

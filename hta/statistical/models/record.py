@@ -1,20 +1,25 @@
 """What a small model knows about itself in closed form."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
+import pymc as pm
 
 from ...core.columns import labels, numbers, require
 from ...core.errors import InputError
+from ..built_in import BuiltInModel
 from ..dist.base import Distribution
 from ..engine.structure import Structure
 
 
 @dataclass(frozen=True, eq=False)
 class Exact:
-    """A small model's `evidence`. It holds while the model's data and priors are those that `label` names."""
+    """What is known in closed form. It holds while the data and priors are those that `label` names."""
+
+    builder: ClassVar[str] = "hta.models.proportions"
+    name: ClassVar[str] = ""
 
     label: str
     posterior: Any = None
@@ -22,16 +27,21 @@ class Exact:
     vague: bool = False  # whether a prior was scaled to the data, for want of one from the user
 
 
-def finished(model: Any, **known: Any) -> Any:
+class SmallModel(BuiltInModel[Exact], pm.Model):
+    """A model from `hta.models`."""
+
+
+def finished(model: SmallModel, **known: Any) -> SmallModel:
     model.evidence = Exact(Structure(model).label, **known)
     return model
 
 
 def exact_record(structure: Structure) -> Exact | None:
     """The record of a small model that has not been changed or extended since it was built."""
-    record = getattr(structure.model, "evidence", None)
+    if not isinstance(structure.model, SmallModel):
+        return None
     with structure.holding():
-        return record if isinstance(record, Exact) and record.label == structure.label else None
+        return structure.model.evidence if structure.model.evidence.label == structure.label else None
 
 
 def exact_posterior(model: Any) -> Distribution | dict[Any, Distribution]:

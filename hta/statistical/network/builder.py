@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,7 @@ FAMILIES = {
 MEASURES = {"logit": "log odds ratio", "cloglog": "log hazard ratio", "poisson": "log rate ratio"}
 LOG_RATIOS = (*MEASURES.values(), "log risk ratio", "log ratio")
 DIFFERENCES = ("mean difference", "standardised mean difference", "risk difference")
+DIRECTIONS: tuple[Literal["lower", "higher"], ...] = ("lower", "higher")
 FEWEST_SPARE_CONTRASTS = 3
 
 
@@ -157,7 +158,7 @@ def network_meta_analysis(
         covariates=centred,
         centres=centres,
         priors=Priors.of(unit, rows.treatments, centred, effect_prior, beta_prior, tau_prior),
-        better=None if better is None else choice("direction for better", better, ("lower", "higher")),
+        better=None if better is None else choice("direction for better", better, DIRECTIONS),
     )
     _check(network, default_tau=tau_prior is None)
     from .model import build

@@ -1,9 +1,8 @@
 """The record of what a network model was built from."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any, ClassVar
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import pandas as pd
@@ -58,8 +57,7 @@ class Arms:
 class Network:
     """A network's data and settings, kept as `model.evidence`. The reference is the first treatment."""
 
-    kind: ClassVar[str] = "network"
-    source: ClassVar[str] = "Meta-analysis"
+    builder: ClassVar[str] = "hta.network_meta_analysis"
 
     name: str
     arms: Arms
@@ -76,16 +74,11 @@ class Network:
     covariates: pd.DataFrame  # a row for each study, less `centres`
     centres: Mapping[str, float]
     priors: Priors
-    better: str | None
+    better: Literal["lower", "higher"] | None
     consistent: bool = True
     split: tuple[int, int] | None = None
-
-    @cached_property
-    def data(self) -> Mapping[str, Any]:
-        """The values of the model's `pm.Data`, by their names without the network's prefix."""
-        from .layout import model_data
-
-        return model_data(self)
+    # The values of the model's `pm.Data`, by their names without the network's prefix. `build` fills them in.
+    data: Mapping[str, Any] = field(default_factory=dict, repr=False)
 
     def holding(self, data: Mapping[str, Any]) -> "Network":
         """This network with the weights and priors in `data`, which is what `pm.set_data` made of its own."""
@@ -94,24 +87,7 @@ class Network:
         biases["bias"][rows], biases["bias_sd"][rows] = data["bias_mu"], data["bias_sigma"]
         arms = replace(self.arms, values={**self.arms.values, **biases})
         priors = self.priors.holding(data, effects=self.consistent)
-        changed = replace(self, arms=arms, weights=data["weights"], priors=priors)
-        vars(changed)["data"] = data  # the sampler's coordinates stay those that the model was built with
-        return changed
-
-    def log_likelihood(self, posterior: Any) -> Floats:
-        """The log likelihood of each study in each draw, so that LOO leaves out one study at a time."""
-        from .goodness import log_likelihood
-
-        return log_likelihood(posterior, self.name)
-
-    @property
-    def sampler(self) -> dict[str, float]:
-        """Smaller steps if a treatment has no events or nothing else: its effect has one steep side."""
-        if self.family == "normal":
-            return {}
-        cells = self.arms["events"], self.arms["total"] - self.arms["events"]
-        one_sided = any(not np.bincount(self.arms.treatment, each).all() for each in cells)
-        return {"target_accept": 0.98} if one_sided else {}
+        return replace(self, arms=arms, weights=data["weights"], priors=priors, data=data)
 
     @property
     def is_ratio(self) -> bool:

@@ -5,17 +5,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy
 import xarray as xr
-from scipy.stats import t as student
 
 from ...core.arguments import Floats, choice
 from ...core.monte_carlo import Sampling
+from ..fitted import fit_of
 from . import counts
-from .density import study_densities
 from .evidence import Network
-from .fitted import as_fitted, network_fit
-from .layout import kernel_inputs
-from .model import coefficients
+from .layout import coefficients, kernel_inputs
 
 MOST_DRAWS = 20_000
 DRAWS_AT_ONCE = 500
@@ -47,13 +45,14 @@ def study_fit(theta: Any, *, plug_in: str = "fitted", name: str | None = None) -
     return _deviance(theta, plug_in, name)[0]
 
 
-def log_likelihood(posterior: xr.Dataset, name: str) -> Floats:
+def log_likelihood(network: Network, posterior: xr.Dataset) -> Floats:
     """The log likelihood (draw, study) with each study's baseline and random effects integrated out.
 
     It is exact for normal data. For counts it is an average over Student's t draws in the sampler's
     coordinates, where the integrand is close to a standard normal.
     """
-    network = as_fitted(posterior, name)
+    from .density import study_densities  # This loads numba.
+
     draws = _Draws(network, posterior)
     family, contrasts, studies, arms = draws.tables
     if network.family == "normal":
@@ -64,7 +63,7 @@ def log_likelihood(posterior: xr.Dataset, name: str) -> Floats:
     owner = np.arange(NODES * len(studies))
     if network.random:
         owner = np.append(owner, np.repeat(owner, np.diff(copies[1][:, 0], prepend=0).astype(int) - 1))
-    rng, peak, found = np.random.default_rng(0), student.logpdf(0, NODE_FREEDOM), []
+    rng, peak, found = np.random.default_rng(0), scipy.stats.t.logpdf(0, NODE_FREEDOM), []
     for _, pooled, tau in draws.each():
         nodes = rng.standard_t(NODE_FREEDOM, len(owner))
         proposal = np.bincount(owner, peak - (NODE_FREEDOM + 1) / 2 * np.log1p(nodes**2 / NODE_FREEDOM))
@@ -99,7 +98,8 @@ class _Draws:
 def _deviance(theta: Any, plug_in: str, name: str | None) -> tuple[pd.DataFrame, Floats]:
     """The table by study, and the total deviance in each draw."""
     plug_in = choice("plug_in", plug_in, ("fitted", "predictor"))
-    network, posterior = as_fitted(theta, name), network_fit(theta, name).posterior
+    fit = fit_of(theta, Network, name)
+    network, posterior = fit.evidence, fit.posterior
     step = -(-posterior.sizes["draw"] // MOST_DRAWS)
     draws = _Draws(network, posterior.isel(draw=slice(None, None, step)))
     if network.family == "normal":
@@ -129,6 +129,8 @@ def _normal_deviance(network: Network, draws: _Draws) -> tuple[Floats, Floats, F
 
 
 def _count_deviance(network: Network, draws: _Draws, plug_in: str) -> tuple[Floats, Floats, Floats]:
+    from .density import study_densities  # This loads numba.
+
     arms, family, power = network.arms, network.family, draws.tables[2][:, 2]
     deviance, sums = [], np.zeros(len(arms))
     for chunk in draws.chunks():

@@ -8,14 +8,13 @@ import numpy as np
 import pandas as pd
 
 from ...core.errors import InputError, listing
+from ..fitted import evidence_of
 from ..fitting import fit
 from .design import identified
 from .effects import contrast
 from .evidence import Network
-from .fitted import draws_of, network_of
 from .goodness import model_fit
-from .model import build
-from .summaries import summary
+from .summaries import draws_of, summary
 
 
 def unrelated_mean_effects(model: Any, *, name: str | None = None) -> Any:
@@ -24,13 +23,13 @@ def unrelated_mean_effects(model: Any, *, name: str | None = None) -> Any:
     θ holds them as `d_direct` over `comparison`. A study's first arm is the one whose treatment comes first
     in the network's order. A much lower DIC than that of `model` points to inconsistency.
     """
-    unrelated = replace(network_of(model, name), consistent=False, split=None, predictive=False)
+    unrelated = replace(evidence_of(model, Network, name), consistent=False, split=None, predictive=False)
     if not identified(unrelated):
         raise InputError(
             f"With an effect for each comparison, nothing is left to estimate {listing(unrelated.centres)} "
             "from. Build the network without covariates."
         )
-    return build(unrelated)
+    return _build(unrelated)
 
 
 def node_split(model: Any, treatment: Hashable, *, versus: Hashable, name: str | None = None) -> Any:
@@ -38,14 +37,14 @@ def node_split(model: Any, treatment: Hashable, *, versus: Hashable, name: str |
 
     `d[treatment] - d[versus]` is then the indirect estimate, and the direct one adds `omega`.
     """
-    network = network_of(model, name)
+    network = evidence_of(model, Network, name)
     split = _split(network, network.position(versus), network.position(treatment))
     if split is None:
         raise InputError(
             f"{listing([treatment])} against {listing([versus])} cannot be split: that needs both a study "
             "that compares them and a separate route between them through other treatments."
         )
-    return build(split)
+    return _build(split)
 
 
 def node_splits(model: Any, *, seed: int = 1, name: str | None = None, **options: Any) -> pd.DataFrame:
@@ -53,12 +52,12 @@ def node_splits(model: Any, *, seed: int = 1, name: str | None = None, **options
 
     Estimates are on the scale of `d`. `p` is twice the smaller tail probability of `omega` about 0.
     """
-    network, rows = network_of(model, name), {}
+    network, rows = evidence_of(model, Network, name), {}
     has = network.membership()
     for first, other in np.argwhere(np.triu(has.T @ has, 1)):
         if (split := _split(network, first, other)) is not None:
             pair = network.treatments[other], network.treatments[first]
-            rows[pair] = _split_row(split, fit(build(split), seed=seed, **options), *pair)
+            rows[pair] = _split_row(split, fit(_build(split), seed=seed, **options), *pair)
     index = pd.MultiIndex.from_tuples(list(rows), names=["treatment", "versus"])
     columns = ["direct", "direct_sd", "indirect", "indirect_sd", "omega", "omega_sd", "p", "p_se", "DIC"]
     return pd.DataFrame(list(rows.values()), index, columns, dtype=float)
@@ -77,3 +76,9 @@ def _split_row(network: Network, theta: Any, treatment: Hashable, versus: Hashab
     )
     moments = [each[statistic] for each in estimates for statistic in ("mean", "sd")]
     return [*moments, 2 * min(above["mean"], 1 - above["mean"]), 2 * above["se"], model_fit(theta)["DIC"]]
+
+
+def _build(network: Network) -> Any:
+    from .model import build  # This loads PyMC.
+
+    return build(network)

@@ -70,6 +70,13 @@ def kernel_inputs(data: Mapping[str, Any], xp: Any) -> list[Any]:
     ]
 
 
+def coefficients(z: Any, tau: Any, coordinates: Any, xp: Any) -> Any:
+    """The coefficients at `z`, as the density maps them. With NumPy there may be a row for each draw."""
+    variance = 1 + coordinates[:, 1] * tau**2
+    moved = coordinates[:, 2] * tau**2 / variance + xp.sqrt(variance) * z[..., : coordinates.shape[0]]
+    return coordinates[:, 0] + moved @ coordinates[:, 4:].T
+
+
 def sampled_size(network: Network) -> int:
     """The length of `z`."""
     own = len(network.arms) if network.random else len(network.studies)

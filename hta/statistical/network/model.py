@@ -1,23 +1,71 @@
 """The PyMC model of a network."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+import xarray as xr
 
+from ...core.arguments import Floats
+from ...core.errors import InputError
+from ...core.origin import Origin
+from ..built_in import BuiltInModel
 from ..dist.families import Normal, Uniform
 from .density import PRIOR, NetworkDensity
 from .design import comparison_names
 from .evidence import Network
-from .layout import kernel_inputs, sampled_size
+from .goodness import log_likelihood
+from .layout import coefficients, kernel_inputs, model_data, sampled_size
 
 
-def build(network: Network) -> pm.Model:
+class NetworkModel(BuiltInModel[Network], pm.Model):
+    """The model that `hta.network_meta_analysis` builds."""
+
+    source = "Meta-analysis"
+    sums_likelihood = True
+
+    def current_evidence(self) -> Network:
+        built = self.evidence
+        return built.holding({key: self[built.data_name(key)].get_value(borrow=True) for key in built.data})
+
+    def sampler_settings(self) -> dict[str, Any]:
+        """Smaller steps if a treatment has no events or nothing else: its effect has one steep side."""
+        arms = self.evidence.arms
+        if self.evidence.family == "normal":
+            return {}
+        cells = arms["events"], arms["total"] - arms["events"]
+        one_sided = any(not np.bincount(arms.treatment, each).all() for each in cells)
+        return {"target_accept": 0.98} if one_sided else {}
+
+    def origin(self, variable: str) -> Origin:
+        network = self.evidence
+        title = f"the meta-analysis “{network.name}”" if network.name else "the meta-analysis"
+        is_effect = variable in map(network.variable, ("d", "d_new", "d_direct"))
+        return Origin(model=title, better=network.better if is_effect else None)
+
+    def pointwise_log_likelihood(self, posterior: xr.Dataset) -> Floats:
+        """By study, so that cross-validation leaves out one study at a time."""
+        return log_likelihood(self.current_evidence(), posterior)
+
+    def check_setting(self, data_name: str, element: str, value: float) -> None:
+        if data_name == self.evidence.variable("weights") and not 0 < value <= 1:
+            raise InputError(
+                f"{element!r} is {value:g}, but a weight must be above 0 and at most 1. To leave a study "
+                "out, give as the alternative the model built with that study's weight at 0."
+            )
+        bias_known_exactly = data_name == self.evidence.variable("bias_sigma") and value == 0
+        if not bias_known_exactly:
+            super().check_setting(data_name, element, value)
+
+
+def build(network: Network) -> NetworkModel:
     """The model. Every number and size is data, so networks of one kind share their compiled code."""
+    network = replace(network, data=model_data(network))
     values, name = network.data, network.variable
-    with pm.Model(model=None) as model:
+    with NetworkModel(model=None) as model:
         dims = {"weights": _dimension(network, "study", network.studies)}
         if network.consistent:
             dims |= dict.fromkeys(
@@ -48,13 +96,6 @@ def build(network: Network) -> pm.Model:
         _publish(network, data, coefficients(z, tau, data["_coordinates"], pt), tau)
     model.evidence = network
     return model
-
-
-def coefficients(z: Any, tau: Any, coordinates: Any, xp: Any) -> Any:
-    """The coefficients at `z`, as the density maps them. With NumPy there may be a row for each draw."""
-    variance = 1 + coordinates[:, 1] * tau**2
-    moved = coordinates[:, 2] * tau**2 / variance + xp.sqrt(variance) * z[..., : coordinates.shape[0]]
-    return coordinates[:, 0] + moved @ coordinates[:, 4:].T
 
 
 def _log_prior(z: Any, tau: Any, table: Any, origin: Any) -> Any:

@@ -11,11 +11,27 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ...core.arguments import choice, tails
-from ...core.errors import InputError
+from ...core.arguments import Floats, choice, tails
+from ...core.draws import draw_weights
+from ...core.errors import InputError, unknown
+from ...core.monte_carlo import Sampling
+from ..fitted import evidence_of
 from . import counts
 from .effects import contrast
-from .fitted import as_fitted, draws_of, network_of, sampling_of
+from .evidence import Network
+
+
+def draws_of(theta: Any, network: Network, variable: str) -> xr.DataArray:
+    """One of the network's variables, with the draws and weights that θ has."""
+    theta, name = theta if isinstance(theta, xr.Dataset) else theta.parameters, network.variable(variable)
+    if name not in theta:
+        raise unknown("parameter", name, theta.data_vars)
+    return theta[name].transpose("draw", ...)
+
+
+def sampling_of(draws: xr.DataArray) -> Sampling:
+    values: Floats = draws.values
+    return Sampling.of(values, weights=draw_weights(draws), mcmc=True)
 
 
 def summary(draws: xr.DataArray, level: float) -> pd.DataFrame:
@@ -36,7 +52,7 @@ def relative_effects(
     name: str | None = None,
 ) -> pd.DataFrame:
     """Each treatment against `versus`, by default the reference; in a new study if `predictive`."""
-    network = as_fitted(theta, name)
+    network = evidence_of(theta, Network, name)
     comparator = network.treatments[0 if versus is None else network.position(versus)]
     effects = contrast(draws_of(theta, network, "d_new" if predictive else "d"), versus=comparator)
     table = summary(network.shown(effects), level).drop(index=comparator)
@@ -45,7 +61,7 @@ def relative_effects(
 
 def league_table(theta: Any, *, level: float = 0.95, name: str | None = None) -> pd.DataFrame:
     """Every treatment against every other: `table.loc[treatment, versus]`, as in `relative_effects`."""
-    treatments = network_of(theta, name).treatments
+    treatments = evidence_of(theta, Network, name).treatments
     tables = {x: relative_effects(theta, versus=x, level=level, name=name) for x in treatments}
     table = pd.concat({x: each.rename_axis(columns=None) for x, each in tables.items()}, names=["versus"])
     return table.swaplevel().loc[[(a, b) for a in treatments for b in treatments if a != b]]
@@ -88,7 +104,7 @@ def study_estimates(
     They are not adjusted for bias or covariates. For counts, half an event is added to each cell of a study
     that has an empty one; the model needs no such correction.
     """
-    network = network_of(source, name)
+    network = evidence_of(source, Network, name)
     arms, comparator = network.arms, 0 if versus is None else network.position(versus)
     if network.family == "normal":
         mean, variance = arms["mean"], arms["variance"]
@@ -110,7 +126,7 @@ def study_estimates(
 
 
 def _ranks(theta: Any, better: str | None, name: str | None) -> xr.DataArray:
-    network = as_fitted(theta, name)
+    network = evidence_of(theta, Network, name)
     direction = better or network.better
     if direction is None:
         raise InputError(f"Say whether a lower or a higher {network.shown_measure} is better, as better=.")

@@ -11,10 +11,12 @@ import xarray as xr
 from ...core.arguments import tails
 from ...core.draws import element_names, scalar_table
 from ...core.errors import InputError, unknown
+from ..built_in import is_model
 from ..conjugate import summary
 from ..density import arrays_of
 from ..dist.base import Univariate
-from ..fitting import Fit, fit, fit_of, is_model
+from ..fitted import fit_of
+from ..fitting import Fit, fit
 from ..streams import DEFAULT_DRAWS
 
 LEAST_LEARNT = (

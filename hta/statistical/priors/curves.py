@@ -11,7 +11,8 @@ from ...core.draws import element_names, scalar_table
 from ...core.errors import InputError, listing
 from ..conjugate import Summary, summary
 from ..dist.base import Distribution
-from ..fitting import Fit, fit_of
+from ..fitted import fit_of_parameter
+from ..fitting import Fit
 from .checks import prior_of
 
 POINTS = 300
@@ -34,7 +35,7 @@ def prior_posterior(source: Any, parameter: str | None = None, **data: float) ->
         return _exact(source, summary(source, **data)).rename_axis(parameter or "value")
     if data:
         raise InputError(f"A fitted θ holds its data already, so leave out {listing(data)}.")
-    found = fit_of(source, parameter.partition("[")[0] if parameter and not isinstance(source, Fit) else None)
+    found = fit_of_parameter(source, parameter.partition("[")[0] if parameter else None)
     table = scalar_table(found.theta, parameter)
     if table.shape[1] != 1:
         raise InputError(f"Name one parameter of {listing(table.columns)}.")

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from ...core.arguments import Floats
 from ...core.columns import column, labels, numbers
+from ...core.curves.form import Covariate
 from ...core.errors import InputError, listing
 
 Codes = NDArray[np.intp]
@@ -41,6 +42,7 @@ class Design:
 
     names: list[str]
     values: Floats
+    covariates: tuple[Covariate, ...] = ()  # the table's columns that these came from
 
     @property
     def centre(self) -> Floats:
@@ -79,22 +81,29 @@ def as_list(columns: Columns) -> list[Hashable]:
 def design(frame: pd.DataFrame, columns: Columns, *, allow_missing: bool = False) -> Design:
     """Numbers as they are and categories as indicators. An empty category becomes a level of its own."""
     found: dict[str, Floats] = {}
+    covariates = []
     for name in as_list(columns):
         given = column(frame, name)
         if given.nunique() < 2:
             raise InputError(f"Covariate {name!r} does not vary between patients. Leave it out.")
         if _holds_numbers(given):
             found[str(name)] = numbers(frame, name, allow_missing=allow_missing)
+            covariates.append(Covariate(str(name)))
             continue
         levels = _factorised(given if allow_missing else labels(frame, name))
         if len(levels) > MAX_LEVELS:
             raise InputError(
                 f"Covariate {name!r} has {len(levels):,} categories. Merge them into at most {MAX_LEVELS}."
             )
-        for code, level in [*enumerate(levels.labels), (-1, MISSING_LEVEL)][1:]:
-            if (present := levels.codes == code).any():
-                found[f"{name}={level} vs {levels.labels[0]}"] = present.astype(float)
-    return Design(list(found), np.column_stack([np.empty((len(frame), 0)), *found.values()]))
+        indicators = {str(level): levels.codes == code for code, level in enumerate(levels.labels)}
+        if (levels.codes < 0).any():
+            indicators[MISSING_LEVEL] = levels.codes < 0
+        covariate = Covariate(str(name), tuple(indicators))
+        for term, level in zip(covariate.terms, covariate.levels[1:], strict=True):
+            found[term] = indicators[level].astype(float)
+        covariates.append(covariate)
+    values = np.column_stack([np.empty((len(frame), 0)), *found.values()])
+    return Design(list(found), values, tuple(dict.fromkeys(covariates)))
 
 
 def require_separable(covariates: Design, arms: Groups) -> None:

@@ -12,13 +12,15 @@ import scipy
 import xarray as xr
 
 from ...core.arguments import choice, shares
+from ...core.curves.families import STANDARD
 from ...core.errors import ConvergenceError, InputError, ModelWarning, unknown
+from ...core.origin import Origin, attach
 from ...core.weights import positions_at
+from ..fitted import evidence_of
 from ..fitting import fit
-from ..regression.fitted import cross_validated, evidence_of
+from ..regression.cross_validation import cross_validated
 from ..streams import DEFAULT_DRAWS, stream
 from .evidence import Survival
-from .families import STANDARD
 from .maximum import maximum_likelihood
 from .model import survival_model
 from .summaries import summary
@@ -39,7 +41,7 @@ class Comparison:
     @cached_property
     def table(self) -> pd.DataFrame:
         """Fit to the observed times, best first: leave-one-out cross-validation, AIC, BIC and `weight`."""
-        table = cross_validated(self.fits, Survival)
+        table = cross_validated(self.fits)
         for label, theta in self.fits.items():
             evidence = evidence_of(theta, Survival)
             best, size = maximum_likelihood(evidence, theta)
@@ -87,8 +89,11 @@ class Comparison:
         variables: dict[Hashable, Any] = {}
         for position in np.unique(which):
             variables |= self.fits[probabilities.index[position]].data_vars
-            stated = {"distribution": f"Model weight {probabilities.iloc[position]:.3g}"}
-            variables[forms[position].prefix + "chosen"] = ("draw", (which == position) * 1.0, stated)
+            flag = xr.DataArray(
+                (which == position) * 1.0, dims="draw", name=forms[position].prefix + "chosen"
+            )
+            weight = Origin(distribution=f"Model weight {probabilities.iloc[position]:.3g}")
+            variables[flag.name] = attach(flag, weight).variable
         return xr.Dataset(variables)
 
     def __repr__(self) -> str:

@@ -13,11 +13,11 @@ from ...core.arguments import Floats, count
 from ...core.columns import labels, numbers, require
 from ...core.curves.builders import population
 from ...core.curves.curve import Curve
+from ...core.curves.form import SurvivalForm
 from ...core.errors import InputError, unknown
 from ...core.life_table import LifeTable
 from ..regression.design import MAX_PATIENTS, Design, Groups, groups
 from .external import Survivors
-from .form import Form
 
 ONLY_ARM = "all"
 MAX_BREAKS = 20
@@ -43,9 +43,9 @@ class Survival:
     survival over `patient`, for an excess hazard.
     """
 
-    kind: ClassVar[str] = "survival"
+    builder: ClassVar[str] = "hta.survival_model"
 
-    form: Form
+    form: SurvivalForm
     patients: FollowUp
     covariates: Design
     breaks: Floats
@@ -53,15 +53,9 @@ class Survival:
     external: Sequence[Survivors]
 
     @property
-    def sampler(self) -> dict[str, Any]:
-        """A family's parameters are strongly correlated, and a cured share can bend the posterior sharply."""
-        return {"low_rank": True, "target_accept": 0.95 if self.form.cure else 0.9}
-
-    def log_likelihood(self, theta: xr.Dataset) -> Floats:
-        """Over draws and patients. External evidence is not part of it."""
-        from .likelihood import pointwise
-
-        return pointwise(self, theta)
+    def name(self) -> str:
+        """Such as "os_weibull"."""
+        return self.form.name
 
 
 def read_follow_up(

@@ -11,25 +11,32 @@ import numpy as np
 import xarray as xr
 
 from ...core.arguments import Floats
-from ...core.curves.families import MixtureCure
+from ...core.curves.families import MixtureCure, Piecewise
 from ...core.curves.special import Array
 from ..regression.arrays import NUMPY, blocks
 from ..regression.cells import Cells
 from .evidence import Survival, arm_position
-from .families import spline_gamma, spline_map
+from .spline import spline_gamma, spline_map
 
 
 class Likelihood:
     """`parameters` maps names, without their prefix, to values shaped as in θ.
 
     `data(name, array)` brings an array into the computation: as it is for NumPy, as `pm.Data` for PyTensor.
+    `log_survival` stands in for the family's own formula, where a compiled one is faster.
     """
 
     def __init__(
-        self, xp: Any, evidence: Survival, parameters: Mapping[str, Array], data: Callable[[str, Any], Array]
+        self,
+        xp: Any,
+        evidence: Survival,
+        parameters: Mapping[str, Array],
+        data: Callable[[str, Any], Array],
+        log_survival: Callable[..., Array] | None = None,
     ) -> None:
         self.xp, self.evidence, self.parameters, self.data = xp, evidence, parameters, data
         self.form, self.family = evidence.form, evidence.form.family
+        self._log_survival = log_survival or self.family.log_survival
 
     def sets(self, *, merged: bool) -> Iterator[tuple[Cells, Array, Array, Array | None]]:
         """The events, the censored and the late entries: their cells, times, weights and `effect`s.
@@ -80,22 +87,22 @@ class Likelihood:
 
     def log_survival(self, t: Array, effect: Array | None) -> Array:
         if effect is None:
-            uncured = self.family.formula.log_survival(self.xp, t, *self._arguments)
-        elif self.family.accelerated:
-            uncured = self.family.formula.log_survival(self.xp, self._slowed(t, effect), *self._arguments)
+            uncured = self._log_survival(self.xp, t, *self._arguments)
+        elif self.family.ratio == "time_ratio":
+            uncured = self._log_survival(self.xp, self._slowed(t, effect), *self._arguments)
         else:
-            uncured = self.family.formula.log_survival(self.xp, t, *self._arguments) * self.xp.exp(effect)
+            uncured = self._log_survival(self.xp, t, *self._arguments) * self.xp.exp(effect)
         return MixtureCure.log_survival(self.xp, self._cured, uncured) if self.form.cure else uncured
 
     def _log_event(self, cells: Cells, t: Array, effect: Array | None) -> Array:
-        xp, formula = self.xp, self.family.formula
+        xp = self.xp
         if effect is None:
             density = self._baseline_density(t)
-        elif self.family.accelerated:
+        elif self.family.ratio == "time_ratio":
             density = self._baseline_density(self._slowed(t, effect)) - effect
         else:
-            log_survival = formula.log_survival(xp, t, *self._arguments) * xp.exp(effect)
-            density = formula.log_hazard(xp, t, *self._arguments) + effect + log_survival
+            log_survival = self._log_survival(xp, t, *self._arguments) * xp.exp(effect)
+            density = self.family.log_hazard(xp, t, *self._arguments) + effect + log_survival
         if self.form.cure:
             density = density + xp.log(1 - self._cured)
         if self.evidence.background is None:
@@ -107,10 +114,7 @@ class Likelihood:
         return xp.logaddexp(density, log_hazard + self.log_survival(t, effect))
 
     def _baseline_density(self, t: Array) -> Array:
-        formula, inputs = self.family.formula, (self.xp, t, *self._arguments)
-        if hasattr(formula, "log_density"):
-            return formula.log_density(*inputs)
-        return formula.log_hazard(*inputs) + formula.log_survival(*inputs)
+        return self.family.log_density(self.xp, t, *self._arguments)
 
     def _slowed(self, t: Array, effect: Array) -> Array:
         # The formulas take the log again, and PyTensor cancels the two.
@@ -142,9 +146,9 @@ class Likelihood:
             return [column(self.parameters[name][..., i]) for i in range(number)]
 
         if self.form.size is None:
-            return [column(self.parameters[name]) for name in self.family.parameters]
+            return [column(self.parameters[each.name]) for each in self.family.parameters]
         points = [self.data(f"break_{i}", value) for i, value in enumerate(breaks)]
-        if self.family.name == "piecewise":
+        if self.family is Piecewise:
             return [columns("rates", len(breaks) + 1), points]
         matrix, slopes = self.data("spline_map", spline_map(breaks)), columns("slopes", len(breaks) - 1)
         return [spline_gamma(matrix, column(self.parameters["level"]), slopes), points]

@@ -1,5 +1,6 @@
 """Parametric models of the time to an event."""
 
+import re
 import warnings
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
@@ -8,6 +9,8 @@ import numpy as np
 import pandas as pd
 
 from ...core.arguments import choice
+from ...core.curves.families import Piecewise, Spline, family_called
+from ...core.curves.form import SurvivalForm
 from ...core.errors import InputError, ModelWarning, listing
 from ...core.life_table import LifeTable
 from ..regression.design import Columns, design, require_separable
@@ -21,7 +24,6 @@ from .evidence import (
     spline_knots,
 )
 from .external import Survivors
-from .form import Form, endpoint_called, family_called
 
 
 def survival_model(
@@ -66,12 +68,16 @@ def survival_model(
         external: `hta.survival.Survivors` and `hta.survival.belief`, usually about times beyond the trial.
         priors: Distributions from `hta.dist`, or numbers that fix a parameter, by a name such as "shape".
     """
+    if name is not None and not (isinstance(name, str) and re.fullmatch(r"[^\W\d_]\w*", name)):
+        raise InputError(
+            f"name must be letters, digits and underscores, such as 'os' or 'pfs', not {name!r}."
+        )
     chosen, patients = family_called(family), read_follow_up(frame, time, event, arm, entry)
     require_events(frame, patients)
     joint = choice("way to fit arms", arms, ("apart", "joint")) == "joint" and len(patients.arms) > 1
     for option, given, applies, needs in (
-        ("knots", knots, chosen.name == "spline", "family='spline'"),
-        ("cuts", cuts, chosen.name == "piecewise", "family='piecewise'"),
+        ("knots", knots, chosen is Spline, "family='spline'"),
+        ("cuts", cuts, chosen is Piecewise, "family='piecewise'"),
         ("age", age, life_table is not None, "life_table; to adjust for age, list it in covariates"),
         ("sex", sex, life_table is not None, "life_table; to adjust for sex, list it in covariates"),
     ):
@@ -84,14 +90,16 @@ def survival_model(
     require_separable(adjusted, patients.arms)
 
     breaks, size = np.empty(0), None
-    if chosen.name == "spline":
+    if chosen is Spline:
         breaks = spline_knots(patients, 1 if knots is None else knots)
         size = len(breaks) - 2
-    elif chosen.name == "piecewise":
+    elif chosen is Piecewise:
         breaks = piecewise_cuts(patients, 2 if cuts is None else cuts, listed)
         size = len(breaks)
     background = None if life_table is None else general_population(frame, patients, life_table, age, sex)
-    form = Form(chosen, endpoint_called(name), size, bool(cure), joint, background is not None)
+    form = SurvivalForm(
+        chosen.name, name, size, bool(cure), joint, background is not None, adjusted.covariates
+    )
 
     events = patients.arms.total(patients.event)
     if without := [label for label, seen in zip(patients.arms.labels, events, strict=True) if not seen]:

@@ -11,12 +11,11 @@ from numpy.typing import NDArray
 
 from ...core.arguments import Floats
 from ...core.curves.curve import Curve
-from ...core.errors import InputError
+from ...core.curves.form import SurvivalForm
+from ..fitted import evidence_of
 from ..regression.arrays import blocks
-from ..regression.fitted import all_evidence
+from .curves import chosen, curve, curve_of, forms_in, variable
 from .evidence import ONLY_ARM, Survival
-from .fitted import chosen, curve, curve_of, variable
-from .form import Form, forms_in
 
 RISK_GROUPS = 48
 
@@ -49,20 +48,16 @@ def hazard_curve(
     return _predicted(theta, times, name, covariates, background, hazard=True).rename("hazard")
 
 
-def evidence_for(theta: xr.Dataset, form: Form) -> Survival:
-    for evidence in all_evidence(theta, Survival):
-        if evidence.form == form:
-            return evidence
-    raise InputError(
-        f"These draws no longer carry the patients of {form.prefix[:-1]!r}. Pass the fit itself."
-    )
+def evidence_for(theta: xr.Dataset, form: SurvivalForm) -> Survival:
+    """The patients that one of θ's models was fitted to."""
+    return evidence_of(theta, Survival, form.name)
 
 
 def _predicted(
     theta: xr.Dataset, times: Any, name: str | None, covariates: Any, background: Any, *, hazard: bool
 ) -> xr.DataArray:
     forms, times = forms_in(theta, name), [times] if np.ndim(times) == 0 else times
-    varied = any(form.excess or form.prefix + "covariate_effect" in theta for form in forms)
+    varied = any(form.excess or form.covariates for form in forms)
     if varied and isinstance(theta, xr.Dataset) and covariates is None and background is None:
         options = [_Population.of(theta, form).predict(theta, times, hazard=hazard) for form in forms]
         values = options[0]
@@ -72,7 +67,7 @@ def _predicted(
         found = curve(theta, name, covariates=covariates, background=background)
         values = found.hazard(times) if hazard else found.survival(times)
         values = values if "arm" in values.dims else values.expand_dims(arm=[ONLY_ARM])
-    first = theta[forms[0].prefix + forms[0].family.parameters[0]]
+    first = theta[forms[0].variables[0]]
     along_draw = {key: coord for key, coord in first.coords.items() if coord.dims == ("draw",)}
     return values.transpose("draw", "arm", ...).assign_coords(along_draw)
 
@@ -85,7 +80,7 @@ class _Population:
     group: NDArray[np.intp]
 
     @classmethod
-    def of(cls, theta: xr.Dataset, form: Form) -> "_Population":
+    def of(cls, theta: xr.Dataset, form: SurvivalForm) -> "_Population":
         evidence = evidence_for(theta, form)
         values = evidence.covariates.values
         if not values.size:

@@ -9,8 +9,8 @@ import xarray as xr
 from ...core.arguments import Floats, tails
 from ...core.curves.layout import checked
 from ...core.monte_carlo import Sampling
-from ..regression.fitted import some_draws
-from .form import forms_in
+from ..regression.cross_validation import some_draws
+from .curves import forms_in
 from .population import evidence_for, survival_curve
 
 SUMMARY_DRAWS = 1_000

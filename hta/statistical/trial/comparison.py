@@ -8,8 +8,9 @@ import pandas as pd
 import xarray as xr
 
 from ...core.errors import InputError
+from ..fitted import evidence_of
 from ..fitting import fit
-from ..regression.fitted import cross_validated, evidence_of
+from ..regression.cross_validation import cross_validated
 from .evidence import Trial
 from .model import trial_model
 
@@ -53,7 +54,7 @@ def compare(
         )
     fits = {label: fit(model, seed=seed) for label, model in built.items()}
     means = pd.DataFrame({label: _arm_means(theta) for label, theta in fits.items()}).T
-    return cross_validated(fits, Trial).join(means)
+    return cross_validated(fits).join(means)
 
 
 def _arm_means(theta: xr.Dataset) -> dict[str, float]:

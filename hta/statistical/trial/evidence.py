@@ -6,7 +6,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 from numpy.typing import NDArray
 
 from ...core.arguments import Floats, choice
@@ -61,7 +60,8 @@ class Trial:
     every patient in an arm, or NaN where costs vary.
     """
 
-    kind: ClassVar[str] = "trial"
+    builder: ClassVar[str] = "hta.trial_model"
+    name: ClassVar[str] = ""
 
     arms: Groups
     cost: Measure
@@ -83,12 +83,6 @@ class Trial:
     def arm_means(self, measure: Measure) -> Floats:
         """The mean of the observed values in each arm."""
         return self.arms.total(np.nan_to_num(measure.values)) / self.arms.total(measure.seen)
-
-    def log_likelihood(self, theta: xr.Dataset) -> Floats:
-        """Over draws and the patients who add to the likelihood."""
-        from .pointwise import log_likelihood
-
-        return log_likelihood(self, theta)
 
 
 def read_trial(

@@ -6,21 +6,37 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+import xarray as xr
 
 from ...core.arguments import Floats
 from ...core.errors import unknown
+from ...core.origin import Origin
+from ..built_in import BuiltInModel
 from ..regression.priors import Priors
 from ..regression.symbolic import PYTENSOR
 from .evidence import Measure, Trial
 from .families import LogNormal, Normal
 from .joint import Joint
+from .pointwise import log_likelihood
 
 MISSING = ["effect", "cost", "both"]
 FEW_VALUES = 3
 
 
-def build(trial: Trial, shared: Sequence[str], given: Mapping[str, Any] | None) -> Any:
-    with pm.Model(coords={"arm": trial.arms.labels}) as model:
+class TrialModel(BuiltInModel[Trial], pm.Model):
+    """The model that `hta.trial_model` builds."""
+
+    sums_likelihood = True
+
+    def origin(self, variable: str) -> Origin:
+        return Origin(model="the trial model")
+
+    def pointwise_log_likelihood(self, posterior: xr.Dataset) -> Floats:
+        return log_likelihood(self.evidence, posterior)
+
+
+def build(trial: Trial, shared: Sequence[str], given: Mapping[str, Any] | None) -> TrialModel:
+    with TrialModel(coords={"arm": trial.arms.labels}) as model:
         parameters = _Parameters(trial, shared, Priors(given))
         joint = Joint(PYTENSOR, trial, parameters.values, parameters.priors.data)
         pm.Potential("likelihood", pt.add(*(term.sum() for _, term in joint.log_likelihood(merged=True))))

@@ -5,9 +5,10 @@ import xarray as xr
 
 from ...core.arguments import Floats, count
 from ...core.draws import MAX_DRAWS
+from ..fitted import evidence_of
 from ..regression.arrays import NUMPY, blocks
 from ..regression.cells import Cells
-from ..regression.fitted import evidence_of, some_draws
+from ..regression.cross_validation import some_draws
 from .evidence import Trial
 from .joint import Joint
 

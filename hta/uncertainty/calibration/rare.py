@@ -93,7 +93,7 @@ def rare_event(
                 ModelWarning,
                 stacklevel=2,
             )
-    theta = space.theta(best.position[systematic_resample(best.weights, KEPT_DRAWS, rng)]).drop_attrs()
+    theta = space.theta(best.position[systematic_resample(best.weights, KEPT_DRAWS, rng)])
     prior = space.theta(rng.standard_normal((EVALUATED_AT_ONCE, space.size)))
     return RareEvent(min(probability, 1.0), se, space.evaluations, theta, _drivers(prior, theta))
 

@@ -1,7 +1,7 @@
-"""The account of a calibration, which travels with θ as JSON in an attribute of each variable."""
+"""The account of a calibration, which is part of each calibrated parameter's record."""
 
-import json
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,10 +10,11 @@ import xarray as xr
 
 from ...core.arguments import Floats, tails
 from ...core.errors import ConvergenceError, InputError, ModelWarning
+from ...core.origin import Calibration, attach_all, last_recorded, origin_of
+from ...core.psa import parameters_from
 from .particles import Particles
 from .space import Space
 
-KEY = "calibration"
 FEWEST_EFFECTIVE = 200
 FIT_COLUMNS = ["target", "label", "observed", "lower", "upper", "model", "model_lower", "model_upper"]
 
@@ -24,14 +25,24 @@ def summary(theta: xr.Dataset) -> pd.DataFrame:
     `log_evidence` is the log marginal likelihood, for comparing models; it counts the prior mass that a
     constraint rules out as impossible. `tolerance` is the distance that approximate computation accepted.
     """
-    return pd.DataFrame(
-        [{key: value for key, value in each.items() if key != "fit"} for each in _records(theta)]
-    )
+    rows = []
+    for calibration in _calibrations(theta):
+        row = {
+            "method": calibration.method,
+            "parameters": list(calibration.parameters),
+            "draws": calibration.draws,
+            "effective_draws": calibration.effective_draws,
+            "evaluations": calibration.evaluations,
+            "log_evidence": calibration.log_marginal_likelihood,
+            "tolerance": calibration.tolerance,
+        }
+        rows.append({column: value for column, value in row.items() if value is not None})
+    return pd.DataFrame(rows)
 
 
 def target_fit(theta: xr.Dataset) -> pd.DataFrame:
     """Each target and its 95% interval, beside the calibrated model's mean and 95% interval."""
-    rows = [row for each in _records(theta) for row in each["fit"]]
+    rows = [row for each in _calibrations(theta) for row in each.fit]
     return pd.DataFrame(rows, columns=FIT_COLUMNS).set_index(FIT_COLUMNS[:2]).astype(float)
 
 
@@ -65,20 +76,30 @@ def effective_draws(space: Space, particles: Particles, remedy: str) -> float:
 def attached(theta: xr.Dataset, method: str, **facts: Any) -> xr.Dataset:
     """θ with its record. What its variables said of their distribution now describes their prior."""
     drawn = [str(name) for name, values in theta.data_vars.items() if "draw" in values.dims]
-    record = {"method": method, "parameters": drawn, "draws": theta.sizes["draw"], **facts}
-    text = json.dumps(record, default=str)
+    calibration = Calibration(method=method, parameters=drawn, draws=theta.sizes["draw"], **facts)
+    origins = {}
     for name in drawn:
-        before = theta[name].attrs
-        prior = f", from {before['distribution']}" if "distribution" in before else ""
-        theta[name].attrs = {"distribution": f"Calibrated{prior}", KEY: text} | {
-            key: before[key] for key in ["source"] if key in before
-        }
-    return theta
+        before = last_recorded(theta[name])
+        prior = f", from {before.distribution}" if before.distribution else ""
+        origins[name] = replace(
+            before,
+            distribution=f"Calibrated{prior}",
+            calibration=calibration,
+            model="",
+            diagnostics=None,
+            fit=None,
+        )
+    return attach_all(theta, origins)
 
 
-def _records(theta: xr.Dataset) -> list[dict[str, Any]]:
-    variables = theta.data_vars.values() if isinstance(theta, xr.Dataset) else []
-    texts = dict.fromkeys(values.attrs[KEY] for values in variables if KEY in values.attrs)
-    if not texts:
-        raise InputError("No parameter here comes from hta.calibration.calibrate or hta.calibration.abc.")
-    return [json.loads(text) for text in texts]
+def _calibrations(theta: Any) -> list[Calibration]:
+    found: list[Calibration] = []
+    for values in parameters_from(theta).data_vars.values():
+        calibration = origin_of(values).calibration
+        if calibration is not None and repr(calibration) not in map(repr, found):  # NaN is unequal to itself
+            found.append(calibration)
+    if not found:
+        raise InputError(
+            "No parameter here has draws as hta.calibration.calibrate or hta.calibration.abc gave them."
+        )
+    return found

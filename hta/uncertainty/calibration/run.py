@@ -84,7 +84,7 @@ def calibrate(
     facts = {
         "effective_draws": effective,
         "evaluations": space.evaluations,
-        "log_evidence": particles.log_evidence,
+        "log_marginal_likelihood": particles.log_evidence,
     }
     return record.attached(theta, method, **facts, fit=fit)
 

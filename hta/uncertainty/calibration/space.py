@@ -14,6 +14,7 @@ import xarray as xr
 from ...core.arguments import Floats
 from ...core.draws import WEIGHT, draw_weights, scalar_table
 from ...core.errors import InputError, listing
+from ...core.origin import attach_all, lasting_origin
 from ...economic.evaluation.parameters import parameters_of
 from ...statistical.dist.base import Distribution
 from ...statistical.dist.joint import Dirichlet, MultivariateNormal
@@ -41,6 +42,10 @@ class Space:
                 f"There are {self.size:,} uncertain parameters. Give from 1 to {MOST_COORDINATES:,}, as in "
                 "{'risk': hta.dist.uniform(0, 1)}."
             )
+        # Calibration resamples the draws, so their records are checked now, while they can be.
+        self._given = attach_all(
+            self._given, {name: lasting_origin(self._given[name]) for name in self._drawn}
+        )
         weights = draw_weights(self._given)
         self.row_weights = np.ones(self._given.sizes.get("draw", 1)) if weights is None else weights
         self.row_weights = self.row_weights / self.row_weights.sum()

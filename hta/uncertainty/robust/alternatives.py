@@ -13,7 +13,7 @@ from tqdm.auto import tqdm
 from ...core.arguments import hidden
 from ...core.errors import InputError, ModelWarning, listing
 from ...core.psa import PSA
-from ...statistical.fitting import is_model
+from ...statistical.built_in import is_model
 from ..sensitivity.design import Economics
 from ..sensitivity.scenario import BASE_CASE, base_psa, naming, same_outcomes
 from .changes import Reader

@@ -12,8 +12,10 @@ import xarray as xr
 from ...core.draws import element_names, scalar_table
 from ...core.errors import InputError, listing, unknown
 from ...core.labels import Labels, laid_out
+from ...core.origin import origin_of
+from ...statistical.built_in import BuiltInModel
 from ...statistical.dist.base import Distribution
-from ...statistical.fitting import fits_of
+from ...statistical.fitted import fit_behind, fits_of
 
 if TYPE_CHECKING:
     from ...statistical.reweighting import Change, Variations
@@ -45,7 +47,7 @@ class Reader:
         for key, value in alternative.items():
             name = key if key in self.theta.data_vars else str(key).partition("[")[0]
             owners = [i for i, model in enumerate(self.models) if name in model.data or name in model.free]
-            if name in self.theta.data_vars and self.theta[name].encoding.get("fit") is None:
+            if name in self.theta.data_vars and fit_behind(self.theta[name]) is None:
                 self._set_literature(changes, key, value)
             elif len(owners) > 1:
                 raise InputError(f"{len(owners)} fitted models have something called {name!r}. Rename one.")
@@ -70,12 +72,11 @@ class Reader:
         priors = [
             name for model in self.models for name in (*model.data, *model.free) if not name.startswith("_")
         ]
-        return sorted(priors) + [
-            str(name) for name, each in self.theta.items() if each.encoding.get("fit") is None
-        ]
+        return sorted(priors) + [str(name) for name, each in self.theta.items() if fit_behind(each) is None]
 
     def _set_literature(self, changes: Changes, key: str, value: Any) -> None:
-        if "sampler" in getattr(self.theta.get(key.partition("[")[0]), "attrs", ()):
+        name = key.partition("[")[0]
+        if name in self.theta.data_vars and origin_of(self.theta[name]).diagnostics:
             raise InputError(
                 f"{key!r} was sampled elsewhere, so its prior cannot be changed. Pass the PyMC model as "
                 "evidence, or replace the draws in a scenario."
@@ -98,29 +99,19 @@ class Reader:
             stated = {f"{name}[{label}]": each for label, each in value.items()}
         else:
             stated = dict(zip(places, _like(before, value).flat, strict=True))
+        model = self.models[position].fit.model
         for element, each in stated.items():
             if element not in places:
                 raise unknown(f"element of {name}", element, places)
             if not isinstance(each, Real) or np.isnan(float(each)):
                 raise InputError(f"The pm.Data {element!r} takes a number, not {each!r}.")
-            _require_allowed(self.models[position].fit.model, name, element, float(each))
+            if isinstance(model, BuiltInModel):
+                model.check_setting(name, element, float(each))
             values.flat[places[element]] = each
         if key == name and isinstance(value, Real) and np.ptp(before.values) == 0:
             places, stated = {name: 0}, {name: value}
         changes.settings.update({element: float(each) for element, each in stated.items()})
         self.base |= {element: float(before.values.flat[places[element]]) for element in stated}
-
-
-def _require_allowed(model: Any, name: str, element: str, value: float) -> None:
-    """The bounds that a built-in model's builder puts on its weights and spreads."""
-    kind = getattr(getattr(model, "evidence", None), "kind", None)
-    if kind == "network" and name == model.evidence.variable("weights") and not 0 < value <= 1:
-        raise InputError(
-            f"{element!r} is {value:g}, but a weight must be above 0 and at most 1. To leave a study out, "
-            "give as the alternative the model built with that study's weight at 0."
-        )
-    if kind and name.endswith("_sigma") and not (value >= 0 if "bias_" in name else value > 0):
-        raise InputError(f"{element!r} is {value:g}, but a standard deviation must be above 0.")
 
 
 def _like(before: xr.DataArray, value: Any) -> np.ndarray:

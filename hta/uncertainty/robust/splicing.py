@@ -7,6 +7,8 @@ import xarray as xr
 
 from ...core.draws import WEIGHT, scalar_table
 from ...core.errors import InputError, listing
+from ...core.origin import survival_attributes
+from ...statistical.fitted import fit_behind
 from ...statistical.fitting import Fit
 
 DRAWS_EXAMINED = 2_000
@@ -19,7 +21,7 @@ class Splice:
         self.theta, self.fit = theta, fitted
         self.names: dict[str, str] = {}
         for name, values in theta.data_vars.items():
-            if values.encoding.get("fit") is fitted:
+            if fit_behind(values) is fitted:
                 for source in sorted(fitted.theta.data_vars, key=lambda each: each != name):
                     if np.array_equal(_laid_like(values, fitted.theta[source]), values.values):  # type: ignore[arg-type]
                         self.names[str(name)] = str(source)
@@ -38,7 +40,9 @@ class Splice:
                 values = _laid_like(self.theta[name], draws[source])
                 if values is None:
                     raise InputError(f"The new {source!r} must have the dimensions and labels of the old.")
-                variables[name] = xr.Variable(self.theta[name].dims, values)
+                variables[name] = xr.Variable(
+                    self.theta[name].dims, values, survival_attributes(self.theta[name])
+                )
         return variables
 
     def followers(self, others: Sequence["Splice"]) -> list[str]:

@@ -11,6 +11,7 @@ from ...core.arguments import Floats
 from ...core.draws import as_draws, draw_weights, element_names, scalar_table
 from ...core.errors import InputError, listing
 from ...core.monte_carlo import Sampling
+from ...core.origin import last_recorded, survival_attributes, survival_forms
 from ...core.psa import PSA
 from ...economic.evaluation import evaluate
 from .simplex import Simplexes
@@ -32,7 +33,8 @@ class Design:
         self.sampling = Sampling.of(np.zeros(len(self.draws)), weights=draw_weights(self.theta))
         self.simplexes = Simplexes(self.theta)
         along_draw = [name for name, each in self.theta.coords.items() if "draw" in each.dims]
-        self._centre = self.theta.drop_vars(along_draw).map(self._typical)
+        self._on_log_scale = _powers_of_rates(self.theta)
+        self._centre = self.theta.drop_vars(along_draw).map(self._typical, keep_attrs=True)
         self.base: dict[str, float] = scalar_table(as_draws(self._centre)).iloc[0].to_dict()
         self._place = {
             element: (str(name), position)
@@ -128,6 +130,7 @@ class Design:
                 variables[key] = xr.Variable(("draw", *centre.dims), np.broadcast_to(centre.values, shape))
             else:
                 variables[key] = centre
+            variables[key].attrs = survival_attributes(centre)
         # One random stream gives every row the same simulated patients.
         along_draw = {"draw": np.arange(len(rows)), "random_stream": ("draw", np.zeros(len(rows), dtype=int))}
         return xr.Dataset(variables, self._centre.coords).assign_coords(along_draw)
@@ -137,7 +140,9 @@ class Design:
         if "draw" not in values.dims:
             return values
         data = values.values
-        if data.dtype.kind == "f":
+        if values.name in self._on_log_scale:
+            typical = np.exp(self.sampling.mean(np.log(data)))
+        elif data.dtype.kind == "f":
             typical = np.clip(self.sampling.mean(data), data.min(axis=0), data.max(axis=0))
         elif data.dtype.kind in "iub":
             nearest = np.abs(data - self.sampling.mean(data.astype(float))).argmin(axis=0)
@@ -168,9 +173,18 @@ class Design:
 
     def _support(self, name: str) -> tuple[float, float]:
         """The bounds of a scalar's distribution, if θ records them and has not been rescaled."""
-        about = self.theta[self._place[name][0]].attrs
-        least, most = np.min(about.get("lower", -np.inf)), np.max(about.get("upper", np.inf))
+        least, most = last_recorded(self.theta[self._place[name][0]]).support
         return (least, most) if self.draws[name].between(least, most).all() else (-np.inf, np.inf)
+
+
+def _powers_of_rates(theta: xr.Dataset) -> list[str]:
+    """Survival parameters whose geometric mean is typical: their mean would depend on the unit of time."""
+    return [
+        form.prefix + parameter.name
+        for form in survival_forms(theta)
+        for parameter in form.family.parameters
+        if parameter.kind == "power of a rate"
+    ]
 
 
 def keeping_type(values: Floats, dtype: np.dtype) -> np.ndarray:

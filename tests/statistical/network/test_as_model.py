@@ -7,8 +7,8 @@ from scipy import stats
 
 import hta
 from hta.statistical.engine.structure import Structure
-from hta.statistical.fitting import fit_of
-from hta.statistical.network.fitted import network_of
+from hta.statistical.fitted import evidence_of, fit_of
+from hta.statistical.network.evidence import Network
 from hta.statistical.network.summaries import summary
 from tests.statistical.network.simulated import binomial_network
 
@@ -50,8 +50,8 @@ def test_changed_data_give_the_model_that_would_be_built_from_them():
     assert_same_posterior(refitted, rebuilt)
     ours, theirs = hta.network.model_fit(refitted), hta.network.model_fit(rebuilt)
     assert ours["DIC"] == pytest.approx(theirs["DIC"], abs=8 * np.hypot(ours["se"], theirs["se"]))
-    assert network_of(refitted).priors.tau.upper == 0.5
-    assert network_of(model).priors.tau.upper == 5
+    assert evidence_of(refitted, Network).priors.tau.upper == 0.5
+    assert evidence_of(model, Network).priors.tau.upper == 5
     pm.set_data({"weights": WEIGHTS}, model=model)
     assert hta.network.node_split(model, 2, versus=1)["weights"].get_value() == pytest.approx(WEIGHTS)
 

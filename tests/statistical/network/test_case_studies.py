@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import hta
+from hta.statistical.fitted import fit_of
 from hta.statistical.network.summaries import summary
 from tests.conftest import ROOT
 
@@ -67,7 +68,7 @@ def test_hip_with_qalys_discounted_at_one_and_a_half_percent(hip, psa):
 
 @pytest.mark.parametrize(("weights", "mean", "sd"), WEIGHTED)
 def test_hip_hazard_ratio_under_each_set_of_weights(psa, weights, mean, sd):
-    theta = hta.statistical.fitting.fit_of(psa.parameters).refit({"weights": weights}, draws=12_000)
+    theta = fit_of(psa.parameters).refit({"weights": weights}, draws=12_000)
     ours = summary(hta.network.ratio(theta["d"], "Stanmore"), 0.95).iloc[0]
     assert ours["mean"] == pytest.approx(mean, abs=4 * ours["se"])
     assert ours["sd"] == pytest.approx(sd, rel=0.05)

@@ -5,7 +5,7 @@ import xarray as xr
 from scipy import integrate, special, stats
 
 import hta
-from hta.statistical.fitting import fits_of
+from hta.statistical.fitted import fits_of
 
 ARMS = pd.DataFrame(
     {
@@ -89,7 +89,7 @@ def test_a_study_by_itself_is_woolfs_estimate(theta):
 def test_a_studys_likelihood_integrates_out_its_baseline_and_its_effect(theta):
     fit = fits_of(theta)[0]
     one = fit.posterior.isel(draw=[0] * 400)
-    ours = special.logsumexp(fit.model.evidence.log_likelihood(one), axis=0) - np.log(400)
+    ours = special.logsumexp(fit.model.pointwise_log_likelihood(one), axis=0) - np.log(400)
     d, tau = one["d"].values[0], one["tau"].values[0]
     baseline, z = np.linspace(-14, 2, 801)[:, None], np.linspace(-7, 7, 201)
     for study, (_, arms) in enumerate(ARMS.groupby("study")):

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 import hta
-from hta.statistical.survival.families import spline_map
+from hta.statistical.survival.spline import spline_map
 
 FAMILIES = [
     "exp",
@@ -36,8 +36,10 @@ def flexsurv_values(model, estimates):
         return {"level": level, "slopes": slopes, "arm_effect": effects}
     unlogged = {"gompertz": [0], "lognormal": [0], "generalised_gamma": [0, 2]}.get(name, [])
     values = [value if i in unlogged else np.exp(value) for i, value in enumerate(given)]
-    if name == "weibull_ph":
-        values[1] **= -1 / values[0]
+    family = model.evidence.form.family
+    if family.typical_time:
+        values[1] = family.to_time(np, *values)
     if name == "gamma":
-        values[1], effects = values[0] / values[1], -effects
-    return dict(zip(model.evidence.form.family.parameters, values, strict=True)) | {"arm_effect": effects}
+        effects = -effects  # flexsurv's act on the rate
+    names = [parameter.name for parameter in family.sampled_parameters()]
+    return dict(zip(names, values, strict=True)) | {"arm_effect": effects}

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from hta.core.origin import attach_all
 from hta.statistical.engine.arrays import Program
 
 
@@ -40,7 +41,8 @@ def at(model, **values):
         each.name: (("draw", *dims.get(each.name, ())), np.asarray(x)[None])
         for each, x in zip(named, found, strict=True)
     }
-    return xr.Dataset(variables, {dim: list(labels) for dim, labels in model.coords.items()})
+    theta = xr.Dataset(variables, {dim: list(labels) for dim, labels in model.coords.items()})
+    return attach_all(theta, {name: model.origin(name) for name in variables})
 
 
 def evaluated(model, theta, outputs):

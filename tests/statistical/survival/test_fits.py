@@ -144,7 +144,7 @@ def test_two_endpoints_feed_an_economic_model_also_from_a_file(frame, comparison
         weibull_trial(300, shapes=(1.2, 1, 1), scales=(0.5, 1, 2)), arm="arm", name="pfs"
     )
     theta = hta.combine(comparison.average(), progression)
-    theta.drop_encoding().drop_attrs().to_netcdf(tmp_path / "theta.nc", engine="h5netcdf")
+    theta.to_netcdf(tmp_path / "theta.nc", engine="h5netcdf")
 
     def economics(p):
         curves = {name: hta.survival.curve(p, name) for name in ("pfs", "os")}

@@ -13,7 +13,7 @@ import hta
 from hta.core.curves.families import GeneralisedGamma, Spline
 from hta.core.curves.special import NUMPY
 from hta.statistical.survival.compiled.kernels import gamma_tails
-from hta.statistical.survival.families import spline_map
+from hta.statistical.survival.spline import spline_map
 
 from .flexsurv import FAMILIES, flexsurv_model, flexsurv_values
 from .simulated import at, evaluated, weibull_trial
@@ -21,7 +21,7 @@ from .simulated import at, evaluated, weibull_trial
 VALUES = {
     "exponential": {"rate": 0.3},
     "weibull": {"shape": 1.3, "scale": 4.0},
-    "weibull_ph": {"shape": 0.8, "scale": 4.0},
+    "weibull_ph": {"shape": 0.8, "time_scale": 4.0},
     "gompertz": {"shape": -0.1, "rate": 0.3},
     "lognormal": {"meanlog": 1.0, "sdlog": 0.9},
     "loglogistic": {"shape": 1.5, "scale": 3.0},
@@ -41,7 +41,7 @@ def test_log_likelihood_and_curves_at_flexsurv_estimates(shared, published, data
     theta = at(model, **flexsurv_values(model, expected["estimates"]))
     (sampled,) = evaluated(model, theta, model.potentials)
     assert sampled == pytest.approx(expected["loglik"], abs=1e-6)
-    assert model.evidence.log_likelihood(theta).sum() == pytest.approx(expected["loglik"], abs=1e-6)
+    assert model.pointwise_log_likelihood(theta).sum() == pytest.approx(expected["loglik"], abs=1e-6)
     np.testing.assert_allclose(
         hta.survival_curve(theta, reference["times"])[0], expected["survival"], atol=1e-8
     )
@@ -84,7 +84,7 @@ def test_the_sampled_likelihood_is_that_of_the_curves_and_has_the_right_gradient
     each = column["event"] * np.log(curve.hazard(column["time"])) - curve.cumulative_hazard(column["time"])
     each += curve.cumulative_hazard(column["entry"]) if "entry" in options else 0
     expected = each.sel(arm=column["arm"]).transpose("draw", ...).values
-    np.testing.assert_allclose(model.evidence.log_likelihood(theta), expected, atol=1e-9)
+    np.testing.assert_allclose(model.pointwise_log_likelihood(theta), expected, atol=1e-9)
 
     total, *gradient = evaluated(
         model, theta, [model.potentials[0], *pt.grad(model.potentials[0], model.free_RVs)]
@@ -120,7 +120,7 @@ def test_the_generalised_gamma_passes_through_the_lognormal(q):
     model = hta.survival_model(weibull_trial(40), family="generalised_gamma")
     theta = at(model, mu=1.0, sigma=0.9, q=q)
     assert evaluated(model, theta, model.potentials)[0] == pytest.approx(
-        model.evidence.log_likelihood(theta).sum(), abs=1e-5
+        model.pointwise_log_likelihood(theta).sum(), abs=1e-5
     )
 
 

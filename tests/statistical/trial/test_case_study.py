@@ -7,8 +7,8 @@ from matplotlib.figure import Figure
 
 import hta
 from hta.report import document
-from hta.report.sections.trial import evidence_section
-from hta.statistical.fitting import fits_of
+from hta.report.sections.trial import model_section
+from hta.statistical.fitted import fits_of
 
 STUDY = Path(__file__).parents[3] / "case_studies" / "trial" / "study.py"
 
@@ -25,7 +25,7 @@ def test_the_trial_case_study_finds_the_simulated_truth_and_reports_it():
         assert gain.mean() == pytest.approx(stated, abs=0.1 * gain.std())
 
     blocks = [
-        *evidence_section(fits_of(result.theta)[0], result).blocks,
+        *model_section(fits_of(result.theta)[0], result).blocks,
         *script["study"].sections[0](result).blocks,
     ]
     assert blocks[1].frame["No effect"].tolist() == [44, 41]

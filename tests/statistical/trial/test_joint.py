@@ -77,7 +77,7 @@ def test_the_hurdle_likelihood_with_every_pattern_of_missingness_against_scipy()
         )
         cost = 1 if np.isnan(row.cost) else zero if row.cost == 0 else (1 - zero) * gamma.pdf(row.cost)
         expected.append(np.log(np.sum(weights * cost * (missing if np.isnan(row.effect) else 1 - missing))))
-    np.testing.assert_allclose(model.evidence.log_likelihood(theta)[0], expected, atol=1e-5)
+    np.testing.assert_allclose(model.pointwise_log_likelihood(theta)[0], expected, atol=1e-5)
     assert total == pytest.approx(sum(expected), abs=1e-4)
 
 
@@ -95,7 +95,7 @@ def test_arm_means_are_those_of_simulated_patients(cost_family, effect_family):
         selection={"cost": 0.3},
     )
     theta, total = somewhere(model)
-    assert model.evidence.log_likelihood(theta).sum() == pytest.approx(total)
+    assert model.pointwise_log_likelihood(theta).sum() == pytest.approx(total)
 
     trial, rng = model.evidence, np.random.default_rng(1)
     joint, everyone = pointwise.joint_at(trial, theta.isel(draw=np.zeros(3000, int))), np.arange(90)
@@ -129,4 +129,4 @@ def test_selection_on_costs_against_a_grid():
     costs = stats.norm(mean, p["cost_sd"]).ppf((np.arange(20_000) + 0.5) / 20_000)
     missing = special.expit(p["cost_missing_intercept"].item() + 0.8 * (costs - frame["cost"].mean())).mean()
     expected = stats.norm(p["effect_intercept"], p["effect_sd"]).logpdf(row["effect"]) + np.log(missing)
-    assert model.evidence.log_likelihood(theta)[0, position] == pytest.approx(expected, abs=1e-5)
+    assert model.pointwise_log_likelihood(theta)[0, position] == pytest.approx(expected, abs=1e-5)

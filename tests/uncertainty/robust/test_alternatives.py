@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pymc as pm
 import pytest
@@ -230,4 +232,6 @@ def test_a_normal_prior_for_a_positive_quantity_is_never_cut_silently():
 
 def test_draws_sampled_elsewhere_have_no_prior_to_change(theta):
     with pytest.raises(hta.InputError, match="sampled elsewhere"):
-        robust.analyse(gain("effect"), theta.drop_encoding(), {"x": {"effect": dist.normal(0, 2)}})
+        robust.analyse(
+            gain("effect"), pickle.loads(pickle.dumps(theta)), {"x": {"effect": dist.normal(0, 2)}}
+        )

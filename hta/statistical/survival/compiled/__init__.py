@@ -12,9 +12,20 @@ from pytensor.gradient import DisconnectedType
 from pytensor.graph import Apply, Op
 from pytensor.link.numba.dispatch import numba_funcify
 
-from .kernels import FAMILIES, GOMPERTZ, gamma_tails, total_and_gradient
+from ....core.curves import families
+from . import kernels
+from .kernels import gamma_tails, total_and_gradient
 
-__all__ = ["FAMILIES", "GOMPERTZ", "GammaTail", "Total"]
+# The number by which the kernel knows each family that it has. Any other is fitted from its formulas.
+CODES: dict[type[families.Family], int] = {
+    families.Weibull: kernels.WEIBULL,
+    families.WeibullPH: kernels.WEIBULL_PH,
+    families.Gompertz: kernels.GOMPERTZ,
+    families.LogNormal: kernels.LOGNORMAL,
+    families.LogLogistic: kernels.LOGLOGISTIC,
+    families.Gamma: kernels.GAMMA,
+    families.GeneralisedGamma: kernels.GENERALISED_GAMMA,
+}
 
 
 class _Kernel(Op):
@@ -40,8 +51,8 @@ def _for_numba(op: _Kernel, **_: Any) -> Any:
 class Total(_Kernel):
     """The weighted log-likelihood of cells over (arm, cell), as an array of one value.
 
-    Inputs: the family's position in `FAMILIES` and whether these are events; the times, as logs but for the
-    Gompertz; the weights; and three parameters by arm.
+    Inputs: the family's number in `CODES` and whether these are events; the times, as logs but for the
+    Gompertz; the weights; and three parameters by arm, with the family's typical time if it has one.
     """
 
     kernel = total_and_gradient
@@ -67,3 +78,20 @@ class GammaTail(_Kernel):
     def pullback(self, inputs: Any, outputs: Any, cotangents: Any) -> list[Any]:
         by_q = (cotangents[0] * outputs[2]).sum(axis=None if inputs[1].broadcastable[0] else 1)
         return [cotangents[0] * outputs[1], pt.atleast_1d(by_q)]
+
+
+def _generalised_gamma_log_survival(xp: Any, t: Any, mu: Any, sigma: Any, q: Any) -> Any:
+    return GammaTail()((xp.log(t) - mu) / sigma, q[:, 0])[0]
+
+
+def _gamma_log_survival(xp: Any, t: Any, shape: Any, rate: Any) -> Any:
+    """The gamma is the generalised gamma with q = sigma."""
+    sigma = 1 / xp.sqrt(shape)
+    return _generalised_gamma_log_survival(xp, t, xp.log(shape / rate), sigma, sigma)
+
+
+# For models that `Total` does not cover, such as those with covariates.
+LOG_SURVIVAL: dict[type[families.Family], Any] = {
+    families.Gamma: _gamma_log_survival,
+    families.GeneralisedGamma: _generalised_gamma_log_survival,
+}

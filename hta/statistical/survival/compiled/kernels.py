@@ -8,8 +8,7 @@ import numpy as np
 
 from ....core.arguments import Floats
 
-FAMILIES = ("weibull", "weibull_ph", "gompertz", "lognormal", "loglogistic", "gamma", "generalised_gamma")
-WEIBULL, WEIBULL_PH, GOMPERTZ, LOGNORMAL, LOGLOGISTIC, GAMMA, GENERALISED_GAMMA = range(len(FAMILIES))
+WEIBULL, WEIBULL_PH, GOMPERTZ, LOGNORMAL, LOGLOGISTIC, GAMMA, GENERALISED_GAMMA = range(7)
 LOG_ROOT_TWO_PI = log(2 * pi) / 2
 NEARLY_LOGNORMAL = 0.03
 FRACTION_TERMS = 30

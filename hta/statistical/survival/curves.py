@@ -1,4 +1,4 @@
-"""From θ to curves. Only the names and labels of θ's variables are read, so any chunk of draws will do."""
+"""From θ to curves. They need only each model's recorded form, so stored or changed draws will do."""
 
 from collections.abc import Mapping
 from typing import Any, Literal
@@ -6,13 +6,15 @@ from typing import Any, Literal
 import numpy as np
 import xarray as xr
 
-from ...core.curves.builders import choose, mixture_cure
+from ...core.curves.builders import choose, mixture_cure, of_family, piecewise, spline
 from ...core.curves.curve import Curve, as_curve
+from ...core.curves.families import Piecewise, Spline
+from ...core.curves.form import Covariate, SurvivalForm
 from ...core.curves.layout import checked
 from ...core.errors import InputError, listing, unknown
+from ...core.origin import survival_forms
 from .evidence import ONLY_ARM
-from .families import spline_gamma, spline_map
-from .form import Form, forms_in
+from .spline import spline_gamma, spline_map
 
 
 def curve(
@@ -55,27 +57,42 @@ def curve(
             option.add_hazard(as_curve(background, "background")) if form.excess and background else option
         )
     found = options[0] if len(forms) == 1 else choose(chosen(theta, forms), options)
-    first = variable(theta, forms[0], forms[0].family.parameters[0])
+    first = variable(theta, forms[0], forms[0].family.parameters[0].name)
     without_arms = "arm" in first.dims and first["arm"].values.tolist() == [ONLY_ARM]
     return found.sel(arm=ONLY_ARM) if without_arms else found
 
 
-def curve_of(theta: Any, form: Form, effect: Any = None) -> Curve:
+def forms_in(theta: Any, endpoint: str | None) -> list[SurvivalForm]:
+    """The models of one endpoint in θ: several if they are averaged."""
+    forms = survival_forms(theta) if isinstance(theta, Mapping) else []
+    if not forms:
+        raise InputError(
+            "These draws have no record of a survival model. Pass the result of "
+            "hta.fit(hta.survival_model(...)), with its variables under their own names. For parameters from "
+            "elsewhere, build the curve with hta.curves, as in hta.curves.weibull(p.shape, p.scale)."
+        )
+    endpoints = list(dict.fromkeys(form.endpoint for form in forms))
+    if endpoint is None and len(endpoints) == 1:
+        return forms
+    if endpoint not in endpoints:
+        raise unknown("endpoint name", endpoint, [each for each in endpoints if each is not None])
+    return [form for form in forms if form.endpoint == endpoint]
+
+
+def curve_of(theta: Any, form: SurvivalForm, effect: Any = None) -> Curve:
     """One model's curve, where covariates add `effect` to the log of its time or hazard ratio."""
     family = form.family
-    values = [variable(theta, form, name) for name in family.parameters]
-    if family.name == "spline":
+    values = [variable(theta, form, parameter.name) for parameter in family.parameters]
+    if family is Spline:
         knots = variable(theta, form, "log_knots")
         log_knots = knots.values.reshape(-1, knots.sizes[form.prefix + "knot"])[0]
         slopes = [values[1].isel({form.prefix + "interval": i}, drop=True) for i in range(len(log_knots) - 1)]
-        found = family.curve(spline_gamma(spline_map(log_knots), values[0], slopes), log_knots)
-    elif family.name == "piecewise":
-        found = family.curve(
-            values[0], values[0][form.prefix + "start"].values[1:], dim=form.prefix + "start"
-        )
+        found = spline(spline_gamma(spline_map(log_knots), values[0], slopes), log_knots)
+    elif family is Piecewise:
+        found = piecewise(values[0], values[0][form.prefix + "start"].values[1:], dim=form.prefix + "start")
     else:
-        found = family.curve(*values)
-    scaled = Curve.time_ratio if family.accelerated else Curve.hazard_ratio
+        found = of_family(family, *values)
+    scaled = Curve.time_ratio if family.ratio == "time_ratio" else Curve.hazard_ratio
     if form.joint:
         found = scaled(found, variable(theta, form, family.ratio))
     if effect is not None:
@@ -83,7 +100,7 @@ def curve_of(theta: Any, form: Form, effect: Any = None) -> Curve:
     return mixture_cure(found, variable(theta, form, "cured")) if form.cure else found
 
 
-def variable(theta: Any, form: Form, name: str) -> xr.DataArray:
+def variable(theta: Any, form: SurvivalForm, name: str) -> xr.DataArray:
     """A parameter with the dimensions `arm` and `covariate`, whatever the endpoint calls them."""
     values = theta[form.prefix + name]
     return values.rename(
@@ -91,7 +108,7 @@ def variable(theta: Any, form: Form, name: str) -> xr.DataArray:
     )
 
 
-def chosen(theta: Any, forms: list[Form]) -> xr.DataArray:
+def chosen(theta: Any, forms: list[SurvivalForm]) -> xr.DataArray:
     """The position among `forms` of the model that each draw of an average uses."""
     if any(form.prefix + "chosen" not in theta for form in forms):
         raise InputError(
@@ -103,49 +120,39 @@ def chosen(theta: Any, forms: list[Form]) -> xr.DataArray:
     return flags.argmax("model")  # type: ignore[return-value]
 
 
-def _covariate_effect(theta: Any, form: Form, given: Mapping[str, Any]) -> xr.DataArray | None:
-    adjusted = form.prefix + "covariate_effect" in theta
-    terms = (
-        [str(each) for each in variable(theta, form, "covariate_effect")["covariate"].values]
-        if adjusted
-        else []
-    )
-    values: dict[str, Any] = {}
-    for name, value in given.items():
-        if name in terms:
-            values[name] = checked(
-                f"Covariate {name!r}", value * 1.0 if isinstance(value, xr.DataArray) else value
-            )
-        else:
-            values |= _indicators(name, value, terms)
-    if lacking := [term for term in terms if term not in values]:
-        names = dict.fromkeys(term.partition("=")[0] for term in lacking)
+def _covariate_effect(theta: Any, form: SurvivalForm, given: Mapping[str, Any]) -> xr.DataArray | None:
+    """What the covariates' values add to the log of the time or hazard ratio; None if the model has none."""
+    covariates = {covariate.name: covariate for covariate in form.covariates}
+    for name in given:
+        if name not in covariates:
+            raise unknown("covariate", name, covariates)
+    lacking = [name for name in covariates if name not in given]
+    if lacking:
         raise InputError(
-            f"The curve depends on {listing(names)}. Give each a value in "
-            "`covariates`; for the average over the "
-            "trial's patients, call hta.survival_curve on the fit itself."
+            f"The curve depends on {listing(lacking)}. Give each a value in `covariates`; for the average "
+            "over the trial's patients, call hta.survival_curve on the fit itself."
         )
-    if not terms:
+    if not covariates:
         return None
-    slopes, centre = (variable(theta, form, f"covariate_{each}") for each in ("effect", "centre"))
-    return sum(
-        slopes.isel(covariate=i, drop=True) * (values[term] - centre.isel(covariate=i, drop=True))
-        for i, term in enumerate(terms)
-    )  # type: ignore[return-value]
+    slopes = variable(theta, form, "covariate_effect")
+    centres = variable(theta, form, "covariate_centre")
+    effect: Any = 0
+    for name, covariate in covariates.items():
+        for term, value in _term_values(covariate, given[name]).items():
+            centred = value - centres.sel(covariate=term, drop=True)
+            effect = effect + slopes.sel(covariate=term, drop=True) * centred
+    return effect
 
 
-def _indicators(name: str, value: Any, terms: list[str]) -> dict[str, Any]:
-    """A category as its indicators. The reference level, which has none, is in the names of the others."""
-    own = {
-        term: term.removeprefix(f"{name}=").rpartition(" vs ")
-        for term in terms
-        if term.startswith(f"{name}=")
-    }
-    if not own:
-        raise unknown("covariate", name, dict.fromkeys(term.partition("=")[0] for term in terms))
+def _term_values(covariate: Covariate, value: Any) -> dict[str, Any]:
+    """A number as it is, or a category as an indicator for each level but the reference."""
+    if not covariate.levels:
+        number = value * 1.0 if isinstance(value, xr.DataArray) else value
+        return {covariate.name: checked(f"Covariate {covariate.name!r}", number)}
     text = xr.DataArray(value).astype(str)
-    reference = next(iter(own.values()))[2]
-    levels = [reference, *(parts[0] for parts in own.values())]
-    for stray in set(text.values.flat) - set(levels):
-        raise unknown(f"level of {name!r}", stray, levels)
-    return {term: (text == parts[0]) * 1.0 for term, parts in own.items()}
+    for level in np.unique(text.values):
+        if level not in covariate.levels:
+            raise unknown(f"level of {covariate.name!r}", level, covariate.levels)
+    return {
+        term: (text == level) * 1.0 for term, level in zip(covariate.terms, covariate.levels[1:], strict=True)
+    }

@@ -1,0 +1,85 @@
+"""Reading and adding to the record of where each parameter came from."""
+
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+import xarray as xr
+
+from .errors import InputError, unknown
+from .origin import Origin, attach_all, lasting_origin, origin_of, was_changed
+from .psa import parameters_from
+
+CHANGED = "Not known: changed after it was drawn"
+
+
+def origins(theta: Any) -> pd.DataFrame:
+    """Where did each parameter come from?
+
+    The record goes wherever the draws go: through `hta.combine`, `hta.evaluate`, `hta.save` and pickling. It
+    is dropped from a parameter whose draws are changed or thinned, since it may no longer be true.
+
+    Args:
+        theta: The parameters θ, or a PSA that has them.
+
+    Returns:
+        A row for each parameter, with its `label`, `unit`, `distribution` and `source`. What was never
+        recorded is empty text.
+
+    Examples:
+        >>> visit = hta.dist.gamma(mean=100, se=10, label="Cost of a visit", unit="£", source="Invented")
+        >>> theta = hta.combine({"visit": visit})
+        >>> hta.origins(theta).loc["visit"].tolist()
+        ['Cost of a visit', '£', 'Gamma(shape=100, rate=1)', 'Invented']
+        >>> theta["visit"] = 1.5 * theta["visit"]
+        >>> hta.origins(theta).loc["visit", "distribution"]
+        'Not known: changed after it was drawn'
+    """
+    rows = {}
+    for name, values in parameters_from(theta).data_vars.items():
+        origin = origin_of(values)
+        if was_changed(values):
+            origin = Origin(distribution=CHANGED, source="Not known")
+        rows[name] = [origin.label, origin.unit, origin.distribution, origin.source]
+    columns = ["label", "unit", "distribution", "source"]
+    return pd.DataFrame.from_dict(rows, "index", columns=columns).rename_axis("parameter")
+
+
+def describe(
+    theta: xr.Dataset,
+    parameter: str,
+    *,
+    label: str | None = None,
+    unit: str | None = None,
+    distribution: str | None = None,
+    source: str | None = None,
+) -> xr.Dataset:
+    """Say what a parameter is, for reports: one that was fitted, read from a file, or changed.
+
+    What you leave out stays as it is recorded. No draw changes.
+
+    Args:
+        theta: The parameters θ, as a Dataset.
+        parameter: The name of one of its variables.
+        label: Its name for people, such as "Cost of revision".
+        unit: Its unit, such as "£ a year". It is only shown, and converts nothing.
+        distribution: Its distribution, in words.
+        source: A citation.
+
+    Returns:
+        A copy of θ.
+
+    Examples:
+        >>> theta = hta.combine({"visit": hta.dist.gamma(mean=100, se=10, source="Invented")})
+        >>> theta["visit"] = 1.2 * theta["visit"]
+        >>> theta = hta.describe(theta, "visit", distribution="Gamma", source="Invented, inflated by 20%")
+        >>> hta.origins(theta).loc["visit", "source"]
+        'Invented, inflated by 20%'
+    """
+    if not isinstance(theta, xr.Dataset):
+        raise InputError(f"describe takes θ as a Dataset, not {type(theta).__name__}. Use hta.combine first.")
+    if parameter not in theta.data_vars:
+        raise unknown("parameter", parameter, theta.data_vars)
+    given = {"label": label, "unit": unit, "distribution": distribution, "source": source}
+    stated: dict[str, Any] = {key: str(text) for key, text in given.items() if text is not None}
+    return attach_all(theta, {parameter: replace(lasting_origin(theta[parameter]), **stated)})

@@ -1,0 +1,57 @@
+"""Which section describes each kind of built-in statistical model, and what to say when none can."""
+
+from collections.abc import Callable
+from functools import partial
+
+import xarray as xr
+
+from ...core.errors import listing
+from ...core.origin import last_recorded
+from ...statistical.fitted import fit_behind, fits_of
+from ...statistical.fitting import Fit
+from ...statistical.network.evidence import Network
+from ...statistical.survival.evidence import Survival
+from ...statistical.trial.evidence import Trial
+from ..appraisal import Analysis, Appraisal
+from ..document import Section
+from . import network, survival, trial
+
+SECTIONS: dict[type, Callable[[Fit, Appraisal], Section]] = {
+    Network: network.model_section,
+    Survival: survival.model_section,
+    Trial: trial.model_section,
+}
+
+
+def model_sections(theta: xr.Dataset) -> list[Analysis]:
+    """A section for each built-in model that was fitted to give θ."""
+    fits = [fit for fit in fits_of(theta) if type(fit.evidence) in SECTIONS]
+    return [partial(SECTIONS[type(fit.evidence)], fit) for fit in fits]
+
+
+def notes_on_models(theta: xr.Dataset) -> list[str]:
+    """A note for each built-in model whose section is missing, or describes other draws than those used."""
+    variables: dict[str, list[xr.DataArray]] = {}
+    for values in theta.data_vars.values():
+        model = last_recorded(values).model
+        if model:
+            variables.setdefault(model, []).append(values)
+
+    notes = []
+    for model, own in variables.items():
+        unfitted = [values for values in own if fit_behind(values) is None]
+        changed = [values.name for values in unfitted if values.name == last_recorded(values).name]
+        if len(unfitted) < len(own):
+            if changed:
+                notes.append(
+                    f"The draws of {listing(changed)} were changed after fitting. The results use the "
+                    f"changed draws, and the section on {model} shows the fit as it was."
+                )
+        elif last_recorded(own[0]).fit is None:
+            notes.append(
+                f"There is no section on {model}, because its draws were stored, and stored draws do not "
+                "hold the data. Give the study the model itself to get one."
+            )
+        else:
+            notes.append(f"There is no section on {model}, because its draws were changed after fitting.")
+    return notes

@@ -1,0 +1,106 @@
+"""The one way from θ back to the fit that made it, and so to its model and its data."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from ..core.errors import InputError, listing, unknown
+from ..core.origin import last_recorded, origin_of
+from ..core.psa import PSA
+from .built_in import AnyEvidence, BuiltInModel, Evidence
+from .fitting import Fit
+
+
+def fit_behind(values: xr.DataArray) -> Fit | None:
+    """The fit whose draws a variable holds, all of them or some. A saved or pickled variable has none."""
+    recorded = last_recorded(values)
+    fit: Fit | None = recorded.fit
+    if fit is None or origin_of(values).fit is fit:
+        return fit
+    return fit if np.isin(values.values, fit.posterior[recorded.name].values).all() else None
+
+
+def fits_of(theta: Any, kind: type[Evidence] | None = None) -> list[Fit]:
+    """Every fit behind θ or a PSA's parameters; or only those to one `kind` of evidence."""
+    if isinstance(theta, PSA):
+        theta = theta.parameters
+    if not isinstance(theta, xr.Dataset):
+        return []
+    fits: list[Fit] = []
+    for values in theta.data_vars.values():
+        if last_recorded(values).fit not in fits:
+            fit = fit_behind(values)
+            if fit is not None:
+                fits.append(fit)
+    return fits if kind is None else [fit for fit in fits if isinstance(fit.evidence, kind)]
+
+
+def fit_of(theta: Any, kind: type[Evidence] | None = None, name: str | None = None) -> Fit:
+    """The only fit behind θ; or the only one to a `kind` of evidence, such as `Network`, or the one named."""
+    if isinstance(theta, Fit):
+        return theta
+    fits = fits_of(theta, kind)
+    if not fits:
+        raise _no_fit(theta, kind)
+    if kind is None:
+        if len(fits) > 1:
+            example = next(iter(fits[0].theta.data_vars))
+            raise InputError(
+                f"θ joins {len(fits)} fits. Choose one by a parameter, as in theta[[{example!r}]]."
+            )
+        return fits[0]
+    by_name = {fit.evidence.name: fit for fit in fits}
+    if name is None and len(by_name) > 1:
+        raise InputError(f"These draws hold the models {listing(by_name)}. Choose one with name=.")
+    if name is not None and name not in by_name:
+        raise unknown("model", name, by_name)
+    return fits[0] if name is None else by_name[name]
+
+
+def fit_of_parameter(theta: Any, parameter: str | None) -> Fit:
+    """The fit behind one of θ's variables, or the only fit if none is named."""
+    if isinstance(theta, PSA):
+        theta = theta.parameters
+    if parameter is None or not isinstance(theta, xr.Dataset):
+        return fit_of(theta)
+    if parameter not in theta.data_vars:
+        raise unknown("parameter", parameter, theta.data_vars)
+    return fit_of(theta[[parameter]])
+
+
+def evidence_of(source: Any, kind: type[AnyEvidence], name: str | None = None) -> AnyEvidence:
+    """The data and settings of a built-in model as they now stand, or as they stood when θ was fitted."""
+    if isinstance(source, BuiltInModel) and isinstance(source.evidence, kind):
+        return source.current_evidence()
+    return fit_of(source, kind, name).evidence
+
+
+def inference_data(theta: xr.Dataset, parameter: str | None = None) -> Any:
+    """The chains behind θ, for ArviZ's plots and summaries.
+
+    Args:
+        theta: The result of `hta.fit` in this process, or a θ or PSA that includes it.
+        parameter: Any parameter of the fit that is wanted, if θ joins several fits.
+
+    Returns:
+        The whole of the last run, with its sampler statistics and observed data: an InferenceData under
+        ArviZ 0.23, and a DataTree under ArviZ 1.
+
+    Examples:
+        >>> trial = pd.DataFrame({"events": [12], "n": [40]})  # invented
+        >>> theta = hta.fit(hta.models.proportions(trial))
+        >>> hta.inference_data(theta)["posterior"]["p"].shape
+        (4, 1000)
+    """
+    return fit_of_parameter(theta, parameter).inference_data
+
+
+def _no_fit(theta: Any, kind: type[Evidence] | None) -> InputError:
+    wanted = "hta.fit(model)" if kind is None else f"hta.fit({kind.builder}(...))"
+    if not isinstance(theta, xr.Dataset | PSA):
+        return InputError(f"This needs θ from {wanted}, not {type(theta).__name__}.")
+    return InputError(
+        f"This needs the model and its data, so it needs draws from {wanted} in this process. Draws that "
+        "were saved, pickled or changed do not have them. Fit the model again."
+    )

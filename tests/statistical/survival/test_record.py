@@ -1,0 +1,133 @@
+"""A fitted survival model's parameters are flexsurv's, and its form travels with them."""
+
+import pickle
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import hta
+from hta.core.curves import families
+from hta.statistical.fitted import fit_of
+from hta.statistical.survival.maximum import maximum_likelihood
+
+from .simulated import at, evaluated, weibull_trial
+from .test_likelihood import VALUES
+
+TIMES = [0.5, 2.0, 7.0]
+
+
+@pytest.fixture(scope="module")
+def theta():
+    return hta.fit(hta.survival_model(weibull_trial(), arm="arm"), draws=200)
+
+
+def economics(p):
+    alive = hta.survival.curve(p).survival(2.0)
+    return {arm: hta.Outcome(0, alive.sel(arm=arm, drop=True)) for arm in ("Usual care", "New")}
+
+
+@pytest.mark.parametrize("family", [each for each in VALUES if each not in ("spline", "piecewise")])
+def test_fitted_parameters_go_straight_into_the_curve_of_the_same_name(family):
+    theta = at(hta.survival_model(weibull_trial(40), family=family), **VALUES[family])
+    build = getattr(hta.curves, family)
+    arguments = build.__code__.co_varnames[: build.__code__.co_argcount]
+    curve = build(**{name: theta[f"{family}_{name}"] for name in arguments})
+    np.testing.assert_allclose(curve.survival(TIMES), hta.survival_curve(theta, TIMES), rtol=1e-12)
+
+
+def test_a_fitted_spline_has_royston_and_parmars_coefficients():
+    theta = at(hta.survival_model(weibull_trial(40), family="spline"), **VALUES["spline"])
+    curve = hta.curves.spline(theta.spline1_gamma, theta.spline1_log_knots[0], dim="spline1_knot")
+    np.testing.assert_allclose(curve.survival(TIMES), hta.survival_curve(theta, TIMES), rtol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("family", "name", "exact"),
+    [
+        ("weibull_ph", "scale", stats.weibull_min(1.5, scale=0.2 ** (-1 / 1.5))),
+        ("gamma", "rate", stats.gamma(1.5, scale=5)),
+    ],
+)
+def test_a_prior_may_be_put_on_flexsurvs_parameter(family, name, exact):
+    frame = weibull_trial(40)
+    model = hta.survival_model(frame, family=family, priors={name: hta.dist.gamma(mean=0.2, se=0.1)})
+    theta = at(model, shape=1.5, **{name: 0.2})
+    expected = np.where(frame["event"], exact.logpdf(frame["time"]), exact.logsf(frame["time"])).sum()
+    assert evaluated(model, theta, model.potentials)[0] == pytest.approx(expected)
+    with pytest.raises(hta.InputError, match="follow from each other"):
+        time = families.FAMILIES[family].typical_time.name
+        hta.survival_model(frame, family=family, priors={name: 0.2, time: 3.0})
+
+
+def test_the_base_case_of_a_proportional_hazards_weibull_does_not_depend_on_the_unit_of_time():
+    days = weibull_trial(120, shapes=(1.4,), scales=(3.0,)).assign(time=lambda f: 365 * f["time"])
+    theta = hta.fit(hta.survival_model(days, family="weibull_ph"))
+    draws = hta.survival_curve(theta, 730).values
+    base = hta.sensitivity.base_case(
+        lambda p: {"A": hta.Outcome(0, hta.survival.curve(p).survival(730.0))}, theta
+    )
+    # At the scale's arithmetic mean, survival would be more than two standard deviations too low.
+    assert abs(base.effect.item() - draws.mean()) < draws.std() / 4
+
+
+def test_a_family_added_to_the_table_can_be_fitted_and_used(monkeypatch):
+    class Rayleigh(families.Family):
+        name, title, ratio = "rayleigh", "Rayleigh", "time_ratio"
+        parameters = (families.Parameter("scale", "time"),)
+
+        @staticmethod
+        def log_survival(xp, t, scale):
+            return -((t / scale) ** 2)
+
+        @staticmethod
+        def log_hazard(xp, t, scale):
+            return xp.log(2 * t / scale**2)
+
+    monkeypatch.setitem(families.FAMILIES, "rayleigh", Rayleigh)
+    frame = weibull_trial(200, shapes=(2.0,), scales=(3.0,))
+    theta = hta.fit(hta.survival_model(frame, family="rayleigh"))
+    best = np.sqrt((frame["time"] ** 2).sum() / frame["event"].sum())
+    exact = stats.weibull_min(2, scale=best)
+    expected = np.where(frame["event"], exact.logpdf(frame["time"]), exact.logsf(frame["time"])).sum()
+    assert maximum_likelihood(fit_of(theta).evidence, theta) == (pytest.approx(expected, abs=1e-6), 1)
+    np.testing.assert_allclose(
+        hta.survival_curve(theta, 2.0)[..., 0], np.exp(-((2 / theta.rayleigh_scale) ** 2))
+    )
+
+
+def test_names_alone_make_no_model(theta):
+    with pytest.raises(hta.InputError, match="no record of a survival model.*hta.curves"):
+        hta.survival.curve(theta.drop_attrs())
+
+
+def test_changed_parameters_still_make_their_curve(theta):
+    slower = theta.assign(weibull_scale=2 * theta.weibull_scale, other=theta.weibull_shape + 1)
+    np.testing.assert_allclose(hta.survival_curve(slower, 4.0), hta.survival_curve(theta, 2.0))
+    changes = {"Both": {"weibull_shape": 1.0, "weibull_scale": 4.0}}
+    scenario = hta.sensitivity.run_scenarios(economics, theta, changes)["Both"]
+    np.testing.assert_allclose(scenario.effect, np.exp(-0.5))
+
+
+def test_pickled_draws_hold_no_patient(theta):
+    stored = pickle.dumps(theta)
+    assert not any(time.tobytes() in stored for time in weibull_trial()["time"].to_numpy())
+    assert hta.origins(pickle.loads(stored)).equals(hta.origins(theta))
+    assert hta.diagnostics(pickle.loads(stored)).equals(hta.diagnostics(theta))
+
+
+@pytest.mark.parametrize(
+    ("change", "has_section", "note"),
+    [
+        (lambda x: x.astype(float), True, None),
+        (lambda x: x.isel(draw=slice(100)), True, None),
+        (lambda x: x.assign(derived=2 * x.weibull_shape), True, None),
+        (lambda x: x.assign(weibull_scale=2 * x.weibull_scale), True, "'weibull_scale' were changed"),
+        (lambda x: x * 1.1, False, "changed after fitting"),
+        (lambda x: pickle.loads(pickle.dumps(x)), False, "were stored"),
+    ],
+)
+def test_the_report_has_the_models_section_or_says_why_not(theta, change, has_section, note):
+    result = hta.Study(evidence=change(theta), economics=economics, wtp=10).run()
+    assert ("Survival: Weibull" in [section.title for section in result.report.sections]) == has_section
+    assert [note in each for each in result.notes] == ([True] if note else [])
