@@ -21,7 +21,7 @@ def normalised(weights: ArrayLike, draws: int) -> Floats:
 
 def from_logs(log_weights: Floats) -> Floats:
     """Weights whose largest is 1. They are all 0 if every log weight is −∞."""
-    largest = log_weights.max(initial=-np.inf)
+    largest = log_weights.astype(float, copy=False).max(initial=-np.inf)
     if largest == -np.inf:
         return np.zeros(len(log_weights))
     return np.exp(log_weights - largest)

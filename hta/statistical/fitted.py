@@ -21,41 +21,30 @@ def fit_behind(values: xr.DataArray) -> Fit | None:
     return fit if np.isin(values.values, fit.posterior[recorded.name].values).all() else None
 
 
-def fits_of(theta: Any, kind: type[Evidence] | None = None) -> list[Fit]:
-    """Every fit behind θ or a PSA's parameters; or only those to one `kind` of evidence."""
-    if isinstance(theta, PSA):
-        theta = theta.parameters
-    if not isinstance(theta, xr.Dataset):
-        return []
+def fits_of(theta: Any) -> list[Fit]:
+    """Every fit whose draws are in θ or a PSA's parameters."""
     fits: list[Fit] = []
-    for values in theta.data_vars.values():
+    for values in _variables(theta):
         if last_recorded(values).fit not in fits:
             fit = fit_behind(values)
             if fit is not None:
                 fits.append(fit)
-    return fits if kind is None else [fit for fit in fits if isinstance(fit.evidence, kind)]
+    return fits
 
 
 def fit_of(theta: Any, kind: type[Evidence] | None = None, name: str | None = None) -> Fit:
     """The only fit behind θ; or the only one to a `kind` of evidence, such as `Network`, or the one named."""
     if isinstance(theta, Fit):
         return theta
-    fits = fits_of(theta, kind)
+    fits = fits_of(theta)
+    if kind is not None:
+        return _chosen(theta, fits, kind, name)
     if not fits:
-        raise _no_fit(theta, kind)
-    if kind is None:
-        if len(fits) > 1:
-            example = next(iter(fits[0].theta.data_vars))
-            raise InputError(
-                f"θ joins {len(fits)} fits. Choose one by a parameter, as in theta[[{example!r}]]."
-            )
-        return fits[0]
-    by_name = {fit.evidence.name: fit for fit in fits}
-    if name is None and len(by_name) > 1:
-        raise InputError(f"These draws hold the models {listing(by_name)}. Choose one with name=.")
-    if name is not None and name not in by_name:
-        raise unknown("model", name, by_name)
-    return fits[0] if name is None else by_name[name]
+        raise _no_fit(theta, "hta.fit(model)")
+    if len(fits) > 1:
+        example = next(iter(fits[0].theta.data_vars))
+        raise InputError(f"θ joins {len(fits)} fits. Choose one by a parameter, as in theta[[{example!r}]].")
+    return fits[0]
 
 
 def fit_of_parameter(theta: Any, parameter: str | None) -> Fit:
@@ -70,10 +59,14 @@ def fit_of_parameter(theta: Any, parameter: str | None) -> Fit:
 
 
 def evidence_of(source: Any, kind: type[AnyEvidence], name: str | None = None) -> AnyEvidence:
-    """The data and settings of a built-in model as they now stand, or as they stood when θ was fitted."""
+    """The data and settings of a built-in model as they now stand, or as they stood when θ was fitted.
+
+    Changing the draws does not change the data, so this serves for a scenario's draws too.
+    """
     if isinstance(source, BuiltInModel) and isinstance(source.evidence, kind):
         return source.current_evidence()
-    return fit_of(source, kind, name).evidence
+    fits = [last_recorded(values).fit for values in _variables(source)]
+    return _chosen(source, [fit for fit in fits if fit is not None], kind, name).evidence
 
 
 def inference_data(theta: xr.Dataset, parameter: str | None = None) -> Any:
@@ -96,8 +89,25 @@ def inference_data(theta: xr.Dataset, parameter: str | None = None) -> Any:
     return fit_of_parameter(theta, parameter).inference_data
 
 
-def _no_fit(theta: Any, kind: type[Evidence] | None) -> InputError:
-    wanted = "hta.fit(model)" if kind is None else f"hta.fit({kind.builder}(...))"
+def _variables(theta: Any) -> list[xr.DataArray]:
+    if isinstance(theta, PSA):
+        theta = theta.parameters
+    return list(theta.data_vars.values()) if isinstance(theta, xr.Dataset) else []
+
+
+def _chosen(theta: Any, fits: list[Fit], kind: type[Evidence], name: str | None) -> Fit:
+    """Among `fits`, the one to this kind of evidence, by its name if there are several."""
+    by_name = {fit.evidence.name: fit for fit in reversed(fits) if isinstance(fit.evidence, kind)}
+    if not by_name:
+        raise _no_fit(theta, f"hta.fit({kind.builder}(...))")
+    if name is None and len(by_name) > 1:
+        raise InputError(f"These draws hold the models {listing(sorted(by_name))}. Choose one with name=.")
+    if name is not None and name not in by_name:
+        raise unknown("model", name, sorted(by_name))
+    return next(iter(by_name.values())) if name is None else by_name[name]
+
+
+def _no_fit(theta: Any, wanted: str) -> InputError:
     if not isinstance(theta, xr.Dataset | PSA):
         return InputError(f"This needs θ from {wanted}, not {type(theta).__name__}.")
     return InputError(

@@ -386,7 +386,7 @@ class Piecewise(Family):
 
 
 class MixtureCure:
-    """Not a family, but a change to any: S = cured + (1 − cured) Sᵤ, where Sᵤ is the survival of the uncured."""
+    """A change to any family: S = cured + (1 − cured) Sᵤ, where Sᵤ is the survival of the uncured."""
 
     @staticmethod
     def log_survival(xp: Any, cured: Array, log_survival: Array) -> Array:

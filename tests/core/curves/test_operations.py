@@ -98,7 +98,7 @@ def test_labels_travel_and_align():
     assert result["draw_weight"].values.tolist() == [0.2, 0.3, 0.5]
     np.testing.assert_allclose(curve.sel(arm="New").survival(2), np.exp(-1 / SCALE))
     np.testing.assert_allclose(curves.weibull(SCALE, SCALE[::-1]).survival(SCALE), np.exp(-1))
-    assert repr(curve) == "<Curve exponential with a hazard ratio over (draw: 3, arm: 2)>"
+    assert repr(curve) == "<Curve Exponential with a hazard ratio over (draw: 3, arm: 2)>"
 
 
 @pytest.mark.parametrize(

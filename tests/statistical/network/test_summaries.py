@@ -47,7 +47,7 @@ def test_effects_name_what_is_wrong():
         hta.network.contrast(D, "D")
     with pytest.raises(hta.InputError, match="such as p.d"):
         hta.network.ratio(D.to_dataset(name="d"), "B")
-    with pytest.raises(hta.InputError, match="no fitted network"):
+    with pytest.raises(hta.InputError, match="needs draws from hta.fit.hta.network_meta_analysis"):
         hta.network.league_table(D.to_dataset(name="d"))
 
 

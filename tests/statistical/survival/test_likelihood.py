@@ -73,9 +73,10 @@ def test_the_sampled_likelihood_is_that_of_the_curves_and_has_the_right_gradient
     frame = weibull_trial(61).assign(entry=lambda f: f["time"] * (f.index % 3) / 4)
     model = hta.survival_model(frame, arm="arm", family=family, **options)
     values = VALUES[family] | {"arm_effect": 0.3, "covariate_effect": [0.02, -0.4], "cured": [0.1, 0.3]}
-    theta = at(model, **values)
-    first = model.free_RVs[0].name
-    theta[first] = theta[first] * np.linspace(1, 1.2, theta[first].size).reshape(theta[first].shape)
+    first = model.evidence.form.family.parameters[0].name
+    shape = at(model, **values)[model.free_RVs[0].name].shape[1:]
+    differing = np.linspace(1, 1.2, np.prod(shape, dtype=int)).reshape(shape)
+    theta = at(model, **values | {first: np.array(values[first]) * differing})
 
     column = {name: xr.DataArray(frame[name].to_numpy(), dims="patient") for name in frame}
     covariates = {name: column[name] for name in options.get("covariates", ())}
