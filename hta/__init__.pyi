@@ -33,11 +33,11 @@ from .decision.acceptability import ceac as ceac
 from .decision.acceptability import ceaf as ceaf
 from .decision.acceptability import evpi as evpi
 from .decision.acceptability import expected_loss as expected_loss
-from .decision.actions import linex as linex
 from .decision.actions import optimal_action as optimal_action
 from .decision.increments import break_even as break_even
 from .decision.increments import incremental as incremental
 from .decision.increments import pairwise as pairwise
+from .decision.losses import linex as linex
 from .decision.net_benefit import eib as eib
 from .decision.net_benefit import net_benefit as net_benefit
 from .decision.noise import patient_noise as patient_noise

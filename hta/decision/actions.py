@@ -12,26 +12,48 @@ from numpy.typing import ArrayLike
 from ..core.arguments import Floats
 from ..core.draws import draw_weights
 from ..core.errors import InputError, ModelWarning
-from ..core.monte_carlo import FEWEST_BATCHES, Sampling
+from ..core.monte_carlo import FEWEST_BATCHES
+from ..core.weights import effective_sample_size, normalised
 from .losses import Linex, Loss, NamedLoss, absolute, linex, quantile, squared
-
-__all__ = ["Target", "compare_actions", "linex", "minimax_action", "optimal_action"]
 
 SEARCH_POINTS = 101
 # The search looks this many ranges of the draws beyond their ends.
 SEARCH_BEYOND = 2.0 ** np.arange(-4, 21)
 
+# Whether the scale reaches 0 is judged from this share of its smallest draws, if there are enough of them.
+SMALLEST_SCALES = 0.05
+FEWEST_SMALL_SCALES = 10
+# A LINEX action is unreliable if it rests on fewer draws than this, and also on less than this share of all.
+FEW_DRAWS = 100
+SMALL_SHARE_OF_DRAWS = 0.05
+
 
 def optimal_action(
     draws: ArrayLike, loss: Loss, *, scale: ArrayLike | None = None, weights: ArrayLike | None = None
 ) -> float:
-    """The action d with the least mean of `loss(d / scale, draws / scale)`.
+    """Which level of a continuous action, such as a dose or a safety limit, has the least expected loss?
+
+    This is the action d with the least mean of `loss(d / scale, draws / scale)`. The built-in losses are
+    solved exactly. For any other, a grid over and beyond the draws is searched, and the best point refined.
 
     Args:
         draws: One-dimensional draws of the value that the action aims at.
-        loss: `linex`, `squared`, `absolute`, `quantile`, or any function `loss(action, values)` of arrays.
-        scale: A positive number, or one for each draw, in whose units the error is measured.
+        loss: A result of `hta.linex`, or of `squared`, `absolute` or `quantile` in `hta.utility`, or any
+            function `loss(action, values)` of arrays.
+        scale: A positive number, or one for each draw, in whose units the error is measured. By default 1.
         weights: Importance weights. By default those that `draws` carries, or equal.
+
+    Returns:
+        The action, in the units of `draws`.
+
+    Examples:
+        If too much is three times as bad as too little, the best action is the lower quartile.
+
+        >>> safe_dose = np.arange(101)  # invented draws
+        >>> def loss(dose, safe):
+        ...     return np.where(dose > safe, 3 * (dose - safe), safe - dose)
+        >>> round(hta.optimal_action(safe_dose, loss), 3)
+        25.0
     """
     target = Target.of(draws, scale, weights)
     action = target.best(loss)
@@ -46,65 +68,94 @@ def compare_actions(
     scale: ArrayLike | None = None,
     weights: ArrayLike | None = None,
 ) -> pd.DataFrame:
-    """The best `action` under each named loss, its Monte Carlo `se`, and its `expected_loss`."""
+    """How does the best continuous action depend on the loss?
+
+    Args:
+        draws: One-dimensional draws of the value that the action aims at.
+        losses: Losses by name, each as `hta.optimal_action` takes it.
+        scale: A positive number, or one for each draw, in whose units the error is measured. By default 1.
+        weights: Importance weights. By default those that `draws` carries, or equal.
+
+    Returns:
+        A row for each loss, with the best `action`, its Monte Carlo standard error `se`, and its
+        `expected_loss`. The error comes from solving again in 20 batches of consecutive draws.
+
+    Examples:
+        >>> losses = {"Mean": hta.utility.squared(), "Median": hta.utility.absolute()}
+        >>> table = hta.utility.compare_actions([1, 2, 9], losses)  # invented draws
+        >>> table[["action", "expected_loss"]].round(2)
+                action  expected_loss
+        loss
+        Mean       4.0          12.67
+        Median     2.0           2.67
+    """
     target = Target.of(draws, scale, weights)
     rows = {name: minimax_action([target], loss) for name, loss in losses.items()}
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("loss")
 
 
 def minimax_action(targets: Sequence["Target"], loss: Loss) -> dict[str, float]:
-    """The action whose largest expected loss over `targets` is least, with its standard error.
+    """The `action` whose largest `expected_loss` over `targets` is least, with its `se`, as a table's row.
 
-    The error comes from solving again in runs of consecutive draws, which allows for autocorrelation.
+    The error comes from solving again in batches of consecutive draws, which allows for autocorrelation.
     """
     action = _minimax(targets, loss)
     for target in targets:
         target.warn_if_unstable(loss, action)
-    runs = min(FEWEST_BATCHES, *(len(target.values) for target in targets))
-    repeats = [_minimax([target.run(run, runs) for target in targets], loss) for run in range(runs)]
+    batches = min(FEWEST_BATCHES, *(len(target.values) for target in targets))
+    by_batch = []
+    for index in range(batches):
+        by_batch.append(_minimax([target.batch(index, batches) for target in targets], loss))
     return {
         "action": action,
-        "se": float(np.std(repeats, ddof=1) / np.sqrt(runs)) if runs > 1 else np.nan,
+        "se": float(np.std(by_batch, ddof=1) / np.sqrt(batches)) if batches > 1 else np.nan,
         "expected_loss": max(target.risk(loss, action) for target in targets),
     }
 
 
 @dataclass(frozen=True, eq=False)
 class Target:
-    """Checked draws of a value, each with a positive weight and scale."""
+    """Draws of the value that an action aims at, each with a positive scale and a positive weight."""
 
     values: Floats
     scale: Floats
-    weights: Floats
+    weights: Floats  # They add up to one.
 
     @classmethod
     def of(
         cls, draws: ArrayLike, scale: ArrayLike | None = None, weights: ArrayLike | None = None
     ) -> "Target":
+        """Check the arguments of `optimal_action`, and drop the draws that have no weight."""
         values = _finite("draws", draws)
         if values.ndim != 1 or not values.size:
             raise InputError(
                 f"draws must be a flat list of at least one number, but has shape {values.shape}."
             )
+
         scales = _finite("scale", 1.0 if scale is None else _in_order_of(draws, scale))
         if scales.shape not in ((), values.shape):
             raise InputError(f"There are {scales.size:,} scales for {values.size:,} draws.")
         if (scales <= 0).any():
             raise InputError(f"scale must be above 0, but holds {scales.min():g}.")
-        if weights is None:
-            weights = draw_weights(draws) if isinstance(draws, xr.DataArray) else None
-        given = np.ones(values.size) if weights is None else _in_order_of(draws, weights)
-        shares = np.asarray(Sampling.of(np.zeros(values.size), weights=given).weights)
-        kept = shares > 0
-        return cls(values[kept], np.broadcast_to(scales, values.shape)[kept], shares[kept])
+        scales = np.broadcast_to(scales, values.shape)
 
-    def run(self, index: int, runs: int) -> "Target":
-        """One of `runs` stretches of consecutive draws."""
-        part = slice(index * len(self.values) // runs, (index + 1) * len(self.values) // runs)
-        return Target(self.values[part], self.scale[part], self.weights[part] / self.weights[part].sum())
+        if weights is None and isinstance(draws, xr.DataArray):
+            weights = draw_weights(draws)
+        if weights is None:
+            weights = np.ones(values.size)
+        shares = normalised(_in_order_of(draws, weights), values.size)
+        kept = shares > 0
+        return cls(values[kept], scales[kept], shares[kept])
+
+    def batch(self, index: int, batches: int) -> "Target":
+        """One of `batches` runs of consecutive draws."""
+        draws = len(self.values)
+        rows = slice(index * draws // batches, (index + 1) * draws // batches)
+        weights = self.weights[rows]
+        return Target(self.values[rows], self.scale[rows], weights / weights.sum())
 
     def risk(self, loss: Loss, action: float) -> float:
-        """The expected loss of an action; infinite where the loss is undefined."""
+        """The expected loss of an action. It is infinite where the loss is undefined."""
         with np.errstate(all="ignore"):
             losses = np.asarray(loss(action / self.scale, self.values / self.scale), dtype=float)
             if losses.shape != self.values.shape:
@@ -113,66 +164,73 @@ class Target:
         return np.inf if np.isnan(mean) else mean
 
     def best(self, loss: Loss) -> float:
+        """The action with the least expected loss."""
         if isinstance(loss, NamedLoss):
             return float(loss.solve(self.values, self.scale, self.weights))
+        # These four make a loss when they are called, and are easily passed by mistake.
         if not callable(loss) or loss in (linex, squared, absolute, quantile):
             raise InputError("loss must be a function of an action and values, such as hta.linex(alpha=1.5).")
         return _search(lambda action: self.risk(loss, action), self.values)
 
     def warn_if_unstable(self, loss: Loss, action: float) -> None:
-        """Draws always give an answer, even where a scaled loss has no finite mean."""
+        """Warn where a scaled loss may have no finite mean, since the draws give an answer all the same."""
+        cause = self._cause_of_instability(loss, action)
+        if cause:
+            warnings.warn(f"The best action is unreliable: {cause}.", ModelWarning, stacklevel=3)
+
+    def _cause_of_instability(self, loss: Loss, action: float) -> str | None:
         if np.ptp(self.scale) == 0:
-            return
+            return None
         if self._scale_reaches_zero():
-            cause = (
+            return (
                 f"the scale falls to {self.scale.min():.2g}, and near 0 a scaled loss has no finite mean. "
                 "Add data, or use a prior that keeps the scale away from 0"
             )
-        elif isinstance(loss, Linex) and (ruling := self._draws_that_rule(loss, action)):
-            cause = (
-                f"it rests on about {ruling:.0f} of {len(self.values):,} draws. Use more, or a smaller alpha"
-            )
-        else:
-            return
-        warnings.warn(f"The best action is unreliable: {cause}.", ModelWarning, stacklevel=3)
+        if isinstance(loss, Linex):
+            # The action depends on the mean of exp(z), to which a few draws can give almost everything.
+            exponents = loss.exponent(action, self.values, self.scale)
+            draws = effective_sample_size(self.weights * np.exp(exponents - exponents.max()))
+            if draws < min(FEW_DRAWS, SMALL_SHARE_OF_DRAWS * effective_sample_size(self.weights)):
+                return (
+                    f"it rests on about {draws:.0f} of {len(self.values):,} draws. "
+                    "Use more, or a smaller alpha"
+                )
+        return None
 
     def _scale_reaches_zero(self) -> bool:
         """Whether P(scale < s) falls more slowly than s², by Hill's estimator on the smallest scales."""
-        edge = np.quantile(self.scale, 0.05, weights=self.weights, method="inverted_cdf")
+        edge = np.quantile(self.scale, SMALLEST_SCALES, weights=self.weights, method="inverted_cdf")
         small = self.scale < edge
-        return (
-            small.sum() >= 10
-            and np.average(np.log(edge / self.scale[small]), weights=self.weights[small]) > 0.5
-        )
-
-    def _draws_that_rule(self, loss: Linex, action: float) -> float:
-        """The effective number of draws behind the mean of exp(z), if that is few; otherwise 0."""
-        exponents = loss.exponent(action, self.values, self.scale)
-        shares = self.weights * np.exp(exponents - exponents.max())
-        ruling = shares.sum() ** 2 / np.square(shares).sum()
-        return ruling if ruling < min(100, 0.05 / np.square(self.weights).sum()) else 0
+        if small.sum() < FEWEST_SMALL_SCALES:
+            return False
+        one_over_power = np.average(np.log(edge / self.scale[small]), weights=self.weights[small])
+        return bool(one_over_power > 1 / 2)
 
 
 def _minimax(targets: Sequence[Target], loss: Loss) -> float:
-    own = [target.best(loss) for target in targets]
-    if len(own) == 1:
-        return own[0]
+    """The action whose largest expected loss over `targets` is least."""
+    own_best = [target.best(loss) for target in targets]
+    if len(own_best) == 1:
+        return own_best[0]
 
-    def worst(action: float) -> float:
+    def worst_risk(action: float) -> float:
         return max(target.risk(loss, action) for target in targets)
 
-    if isinstance(loss, NamedLoss):  # Convex, so the answer lies among the targets' own actions.
-        return _refine(worst, np.linspace(min(own), max(own), 5))
-    return _search(worst, np.concatenate([own, *(target.values for target in targets)]))
+    if isinstance(loss, NamedLoss):
+        # The loss is convex, so the answer lies between the targets' own best actions.
+        return _minimise_near_grid(worst_risk, np.linspace(min(own_best), max(own_best), 5))
+    return _search(worst_risk, np.concatenate([own_best, *(target.values for target in targets)]))
 
 
 def _search(risk: Callable[[float], float], values: Floats) -> float:
-    """The least risk over a grid that covers `values` and reaches far beyond them."""
+    """The action of least risk, from a grid that covers `values` and reaches far beyond them."""
     low, high = values.min(), values.max()
-    beyond = SEARCH_BEYOND * (high - low or abs(high) or 1.0)
-    inside = np.quantile(values, np.linspace(0, 1, SEARCH_POINTS)), np.linspace(low, high, SEARCH_POINTS)
-    grid = np.unique(np.concatenate([low - beyond, *inside, high + beyond]))
-    action = _refine(risk, grid)
+    width = high - low or abs(high) or 1.0
+    beyond = SEARCH_BEYOND * width
+    at_quantiles = np.quantile(values, np.linspace(0, 1, SEARCH_POINTS))
+    evenly_spaced = np.linspace(low, high, SEARCH_POINTS)
+    grid = np.unique(np.concatenate([low - beyond, at_quantiles, evenly_spaced, high + beyond]))
+    action = _minimise_near_grid(risk, grid)
     if not grid[1] <= action <= grid[-2]:
         raise InputError(
             "The expected loss has no minimum: it keeps falling, or is flat. Check the loss's sign."
@@ -180,21 +238,26 @@ def _search(risk: Callable[[float], float], values: Floats) -> float:
     return action
 
 
-def _refine(risk: Callable[[float], float], grid: Floats) -> float:
+def _minimise_near_grid(risk: Callable[[float], float], grid: Floats) -> float:
+    """The best point of an ascending grid, improved by Brent's method between its two neighbours."""
     from scipy.optimize import minimize_scalar
 
     risks = [risk(action) for action in grid]
-    at = int(np.argmin(risks))
-    if not np.isfinite(risks[at]):
+    best = int(np.argmin(risks))
+    if not np.isfinite(risks[best]):
         raise InputError(
             "The expected loss is not a finite number for any action. Check the loss and its scale."
         )
-    low, high = grid[max(at - 1, 0)], grid[min(at + 1, len(grid) - 1)]
+    low = grid[max(best - 1, 0)]
+    high = grid[min(best + 1, len(grid) - 1)]
+    # The search is over the share of the way from low to high, so that its tolerance suits any units.
     with np.errstate(invalid="ignore", over="ignore"):
         found = minimize_scalar(
-            lambda part: risk(low + part * (high - low)), bounds=(0, 1), options={"xatol": 1e-10}
+            lambda share: risk(low + share * (high - low)), bounds=(0, 1), options={"xatol": 1e-10}
         )
-    return float(low + found.x * (high - low) if found.fun < risks[at] else grid[at])
+    if found.fun < risks[best]:
+        return float(low + found.x * (high - low))
+    return float(grid[best])
 
 
 def _finite(name: str, given: ArrayLike) -> Floats:
@@ -202,7 +265,8 @@ def _finite(name: str, given: ArrayLike) -> Floats:
         values = np.asarray(given, dtype=float)
     except (TypeError, ValueError):
         raise InputError(f"{name} must hold numbers only.") from None
-    if not (finite := np.isfinite(values)).all():
+    finite = np.isfinite(values)
+    if not finite.all():
         at = int(np.argmin(finite))
         raise InputError(f"{name} holds {values.flat[at]} at draw {at}. Every value must be a finite number.")
     return values
@@ -210,13 +274,18 @@ def _finite(name: str, given: ArrayLike) -> Floats:
 
 def _in_order_of(draws: ArrayLike, other: ArrayLike) -> ArrayLike:
     """`other` in the order of `draws`, where both have labels."""
-    ours, theirs = (
-        x.to_series() if isinstance(x, xr.DataArray) and x.ndim == 1 else x for x in (draws, other)
-    )
-    if not (isinstance(ours, pd.Series) and isinstance(theirs, pd.Series)) or ours.index.equals(theirs.index):
+    ours, theirs = _labelled(draws), _labelled(other)
+    if ours is None or theirs is None or ours.index.equals(theirs.index):
         return other
     if not theirs.index.is_unique or set(ours.index) != set(theirs.index):
         raise InputError(
             "The draws and their scales or weights are labelled differently. Take them from one θ."
         )
     return theirs.loc[ours.index].to_numpy()
+
+
+def _labelled(values: ArrayLike) -> pd.Series | None:
+    """`values` as a Series, or None if they have no labels."""
+    if isinstance(values, xr.DataArray) and values.ndim == 1:
+        return values.to_series()
+    return values if isinstance(values, pd.Series) else None

@@ -1,133 +1,242 @@
-"""Comparisons of mean costs and effects: ICERs, dominance and the efficiency frontier."""
+"""Comparisons of means: incremental cost-effectiveness ratios, dominance and the efficiency frontier."""
 
-from itertools import pairwise as neighbours
+import itertools
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ..core.arguments import Floats
 from ..core.psa import PSA
+from ..core.rounding import ROUNDING
+from . import envelope
 
-# Means that differ by less than this share of their size differ by rounding alone.
-ROUNDING = 1e-13
-
-INCREMENTS = [
+STANDARD_ERRORS = ["incremental_cost_se", "incremental_effect_se", "icer_se"]
+INCREMENTAL_COLUMNS = [
+    "cost",
+    "effect",
+    "icer",
+    "status",
+    "comparator",
+    "incremental_cost",
+    "incremental_effect",
+    "dominated_by",
+    "cost_se",
+    "effect_se",
+    *STANDARD_ERRORS,
+]
+PAIRWISE_COLUMNS = [
+    "comparator",
     "incremental_cost",
     "incremental_effect",
     "icer",
-    "incremental_cost_se",
-    "incremental_effect_se",
-    "icer_se",
+    "quadrant",
+    "dominance",
+    *STANDARD_ERRORS,
 ]
+WORD_FOR_SIGN = {-1: "less", 0: "equally", 1: "more"}
 
 
 def incremental(psa: PSA) -> pd.DataFrame:
-    """The fully incremental analysis, with a row for each strategy in the PSA's order.
+    """The fully incremental analysis: which strategies are efficient, and at what cost per unit of effect?
 
-    `status` is "frontier", "dominated" (another strategy costs no more and achieves no less, and is better
-    in one) or "extendedly dominated" (a mix of two others is). A frontier strategy's increments and `icer`
-    are against its `comparator`, the previous one on the frontier; the cheapest has none.
+    A strategy is dominated if another costs no more and achieves no less, and is better in one of the two. It
+    is extendedly dominated if a mix of two others does that. The rest make up the efficiency frontier, along
+    which each has an incremental cost-effectiveness ratio (ICER) against the one before.
+
+    Args:
+        psa: The result of a probabilistic sensitivity analysis. A single draw will do.
+
+    Returns:
+        A row for each strategy, in the PSA's order, with its mean `cost` and `effect`. `status` is
+        "frontier", "dominated" or "extendedly dominated", and `dominated_by` names a dominating strategy.
+        On the frontier, `incremental_cost`, `incremental_effect` and `icer` are against the `comparator`,
+        which is the previous strategy on it; the cheapest has none. Columns that end in `_se` hold Monte
+        Carlo standard errors.
+
+    Examples:
+        With these invented totals, surgery buys health more cheaply than the drug does.
+
+        >>> cost = {"Usual care": 1_000, "Drug": 9_000, "Surgery": 11_000}
+        >>> effect = {"Usual care": 5.0, "Drug": 5.25, "Surgery": 6.0}
+        >>> table = hta.incremental(hta.PSA(cost, effect))
+        >>> table["status"].tolist()
+        ['frontier', 'extendedly dominated', 'frontier']
+        >>> table.loc["Surgery", "comparator"], float(table.loc["Surgery", "icer"])
+        ('Usual care', 10000.0)
     """
-    cost, effect = _means(psa)
+    means = _Means(psa)
     names = psa.strategies
-    rows = [dict[str, object](status="extendedly dominated") for _ in names]
-    for i, row in enumerate(rows):
-        better = (cost <= cost[i]) & (effect >= effect[i]) & ((cost < cost[i]) | (effect > effect[i]))
-        if better.any():
-            rivals = np.flatnonzero(better)
-            strongest = rivals[np.lexsort((cost[rivals], -effect[rivals]))[0]]
-            row.update(status="dominated", dominated_by=names[strongest])
-    frontier = _frontier(cost, effect)
-    for previous, point in neighbours([None, *frontier]):
-        assert point is not None
-        for twin in np.flatnonzero((cost == cost[point]) & (effect == effect[point])).tolist():
-            rows[twin]["status"] = "frontier"
-            if previous is not None:
-                rows[twin] |= {"comparator": names[previous], **_compare(psa, cost, effect, twin, previous)}
-    index = pd.Index(names, name="strategy")
-    table = pd.DataFrame(rows, index, ["status", "comparator", *INCREMENTS, "dominated_by"]).assign(
-        cost=cost,
-        effect=effect,
+    rows: list[dict[str, object]] = []
+    for strategy in range(len(names)):
+        dominant = means.dominated_by(strategy)
+        if dominant is None:
+            rows.append({"status": "extendedly dominated"})  # unless it turns out to be on the frontier
+        else:
+            rows.append({"status": "dominated", "dominated_by": names[dominant]})
+
+    cheapest = envelope.cheapest(means.cost, means.effect)
+    for strategy in means.identical_to(cheapest):
+        rows[strategy] = {"status": "frontier"}
+    for switch in envelope.switches(means.cost, means.effect, cheapest, keep_collinear=True):
+        for strategy in means.identical_to(switch.above):
+            increments = means.increments(strategy, switch.below)
+            rows[strategy] = {"status": "frontier", "comparator": names[switch.below], **increments._asdict()}
+
+    table = pd.DataFrame(rows, index=pd.Index(names, name="strategy"), columns=INCREMENTAL_COLUMNS)
+    return table.assign(
+        cost=means.cost,
+        effect=means.effect,
         cost_se=psa.sampling.se(psa.cost.values),
         effect_se=psa.sampling.se(psa.effect.values),
     )
-    first = ["cost", "effect", "icer", "status", "comparator", *INCREMENTS[:2], "dominated_by"]
-    return table[[*first, "cost_se", "effect_se", *INCREMENTS[3:]]]
 
 
 def pairwise(psa: PSA, comparator: str | None = None) -> pd.DataFrame:
-    """Each other strategy minus the comparator, by default the first strategy.
+    """How does each strategy compare with one of them? Increments are the strategy minus the comparator.
 
-    `quadrant` says in words where the mean increments lie. `icer` is given only where there is a trade-off,
-    so it is never negative or infinite; elsewhere `dominance` is "dominant", "dominated" or "equal". For a
-    strategy that is less costly and less effective, the ICER is the saving for each unit of effect given up.
+    The incremental cost-effectiveness ratio (ICER) is given only where there is a trade-off, so it is never
+    negative or infinite. For a strategy that is less costly and less effective, it is the saving for each
+    unit of effect given up.
+
+    Args:
+        psa: The result of a probabilistic sensitivity analysis. A single draw will do.
+        comparator: The strategy to compare with; by default the first.
+
+    Returns:
+        A row for each other strategy, with the `comparator`, the mean `incremental_cost` and
+        `incremental_effect`, and the `icer`. `quadrant` says in words where the mean increments lie, and
+        `dominance` is "trade-off", "dominant", "dominated" or "equal". Columns that end in `_se` hold Monte
+        Carlo standard errors; that of the ICER is by the delta method.
+
+    Examples:
+        >>> cost = {"Usual care": 1_000, "Drug": 9_000, "Exercise": 800}  # invented totals
+        >>> effect = {"Usual care": 5.0, "Drug": 5.25, "Exercise": 5.1}
+        >>> hta.pairwise(hta.PSA(cost, effect))[["incremental_cost", "icer", "dominance"]]
+                  incremental_cost     icer  dominance
+        strategy
+        Drug                8000.0  32000.0  trade-off
+        Exercise            -200.0      NaN   dominant
     """
     base = psa.index(comparator, "comparator")
-    cost, effect = _means(psa)
+    means = _Means(psa)
     names = psa.strategies
     rows = {}
-    for i, name in enumerate(names):
-        if i != base:
-            dearer, better = int(np.sign(cost[i] - cost[base])), int(np.sign(effect[i] - effect[base]))
-            words = {-1: "less", 0: "equally", 1: "more"}
-            dominance = "dominant" if better > dearer else "dominated" if better < dearer else "trade-off"
-            rows[name] = {
-                "comparator": names[base],
-                "quadrant": f"{words[dearer]} costly, {words[better]} effective",
-                "dominance": dominance if dearer or better else "equal",
-                **_compare(psa, cost, effect, i, base),
-            }
-    columns = ["comparator", *INCREMENTS[:3], "quadrant", "dominance", *INCREMENTS[3:]]
-    return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="strategy"), columns)
+    for strategy, name in enumerate(names):
+        if strategy == base:
+            continue
+        increments = means.increments(strategy, base)
+        cost_sign = int(np.sign(increments.incremental_cost))
+        effect_sign = int(np.sign(increments.incremental_effect))
+        rows[name] = {
+            "comparator": names[base],
+            "quadrant": f"{WORD_FOR_SIGN[cost_sign]} costly, {WORD_FOR_SIGN[effect_sign]} effective",
+            "dominance": _dominance(cost_sign, effect_sign),
+            **increments._asdict(),
+        }
+    index = pd.Index(list(rows), name="strategy")
+    return pd.DataFrame(list(rows.values()), index=index, columns=PAIRWISE_COLUMNS)
 
 
 def break_even(psa: PSA) -> pd.DataFrame:
-    """The exact thresholds `wtp` at which the best strategy changes from `below` to `above`."""
-    cost, effect = _means(psa)
+    """At which thresholds does the strategy with the highest expected net benefit change?
+
+    These are the incremental cost-effectiveness ratios along the efficiency frontier. They are exact, and do
+    not come from a grid of thresholds.
+
+    Args:
+        psa: The result of a probabilistic sensitivity analysis. A single draw will do.
+
+    Returns:
+        A row for each change, in ascending order: the threshold `wtp` in money for a unit of effect, its
+        Monte Carlo standard error `se`, and the strategies that are best just `below` and `above` it. There
+        are no rows if one strategy is best at every threshold.
+
+    Examples:
+        >>> cost = {"Usual care": 1_000, "Drug": 3_000, "Surgery": 18_000}  # invented totals
+        >>> effect = {"Usual care": 5.0, "Drug": 5.5, "Surgery": 6.0}
+        >>> hta.break_even(hta.PSA(cost, effect))[["wtp", "below", "above"]]
+               wtp       below    above
+        0   4000.0  Usual care     Drug
+        1  30000.0        Drug  Surgery
+    """
+    means = _Means(psa)
     names = psa.strategies
+    cheapest = envelope.cheapest(means.cost, means.effect)
     rows = []
-    for below, above in neighbours(_frontier(cost, effect, keep_collinear=False)):
-        step = _compare(psa, cost, effect, above, below)
-        rows.append((step["icer"], step["icer_se"], names[below], names[above]))
+    for switch in envelope.switches(means.cost, means.effect, cheapest):
+        se = means.increments(switch.above, switch.below).icer_se
+        rows.append((switch.wtp, se, names[switch.below], names[switch.above]))
     return pd.DataFrame(rows, columns=["wtp", "se", "below", "above"])
 
 
-def _means(psa: PSA) -> tuple[Floats, Floats]:
-    return _merge_rounding(psa.sampling.mean(psa.cost.values)), _merge_rounding(
-        psa.sampling.mean(psa.effect.values)
-    )
+class _Increments(NamedTuple):
+    """One strategy minus another. The fields are columns of the tables."""
+
+    incremental_cost: float
+    incremental_effect: float
+    icer: float
+    incremental_cost_se: float
+    incremental_effect_se: float
+    icer_se: float
+
+
+class _Means:
+    """The mean cost and effect of each strategy, and comparisons of strategies given by position."""
+
+    def __init__(self, psa: PSA) -> None:
+        self._sampling = psa.sampling
+        self._cost_draws = psa.cost.values
+        self._effect_draws = psa.effect.values
+        self.cost = _merge_rounding(psa.sampling.mean(self._cost_draws))
+        self.effect = _merge_rounding(psa.sampling.mean(self._effect_draws))
+
+    def identical_to(self, strategy: int) -> list[int]:
+        """The strategies with the same cost and effect as this one, itself included."""
+        same = (self.cost == self.cost[strategy]) & (self.effect == self.effect[strategy])
+        return np.flatnonzero(same).tolist()
+
+    def dominated_by(self, strategy: int) -> int | None:
+        """The most effective of the strategies that dominate this one, if any does."""
+        no_worse = (self.cost <= self.cost[strategy]) & (self.effect >= self.effect[strategy])
+        better = (self.cost < self.cost[strategy]) | (self.effect > self.effect[strategy])
+        rivals = np.flatnonzero(no_worse & better)
+        if not len(rivals):
+            return None
+        return int(rivals[envelope.most_effective(self.cost[rivals], self.effect[rivals])])
+
+    def increments(self, strategy: int, comparator: int) -> _Increments:
+        extra_cost = float(self.cost[strategy] - self.cost[comparator])
+        extra_effect = float(self.effect[strategy] - self.effect[comparator])
+        cost_by_draw = self._cost_draws[:, strategy] - self._cost_draws[:, comparator]
+        effect_by_draw = self._effect_draws[:, strategy] - self._effect_draws[:, comparator]
+        icer = icer_se = np.nan
+        if extra_effect != 0 and np.sign(extra_cost) == np.sign(extra_effect):
+            icer = extra_cost / extra_effect
+            # This is the delta method for a ratio of two means.
+            icer_se = float(self._sampling.se(cost_by_draw - icer * effect_by_draw)) / abs(extra_effect)
+        return _Increments(
+            incremental_cost=extra_cost,
+            incremental_effect=extra_effect,
+            icer=icer,
+            incremental_cost_se=float(self._sampling.se(cost_by_draw)),
+            incremental_effect_se=float(self._sampling.se(effect_by_draw)),
+            icer_se=icer_se,
+        )
 
 
 def _merge_rounding(means: Floats) -> Floats:
-    for lower, higher in neighbours(np.argsort(means)):
+    """Make equal the means that differ by rounding alone, so that rounding never counts as a gain."""
+    for lower, higher in itertools.pairwise(np.argsort(means)):
         if means[higher] - means[lower] <= ROUNDING * abs(means[lower]):
             means[higher] = means[lower]
     return means
 
 
-def _frontier(cost: Floats, effect: Floats, *, keep_collinear: bool = True) -> list[int]:
-    """The rising part of the lower convex hull, cheapest first."""
-
-    def icer(before: int, after: int) -> float:
-        return (cost[after] - cost[before]) / (effect[after] - effect[before])
-
-    margin = 1 + 1e-11 if keep_collinear else 1 - 1e-11
-    hull: list[int] = []
-    for i in np.lexsort((-effect, cost)).tolist():
-        if hull and effect[i] <= effect[hull[-1]]:
-            continue
-        while len(hull) > 1 and icer(hull[-2], hull[-1]) > margin * icer(hull[-1], i):
-            hull.pop()
-        hull.append(i)
-    return hull
-
-
-def _compare(psa: PSA, cost: Floats, effect: Floats, strategy: int, base: int) -> dict[str, float]:
-    extra_cost, extra_effect = cost[strategy] - cost[base], effect[strategy] - effect[base]
-    costs, effects = (each[:, strategy] - each[:, base] for each in (psa.cost.values, psa.effect.values))
-    icer = icer_se = np.nan
-    if np.sign(extra_cost) == np.sign(extra_effect) != 0:
-        icer = extra_cost / extra_effect
-        icer_se = float(psa.sampling.se(costs - icer * effects)) / abs(extra_effect)  # the delta method
-    values = extra_cost, extra_effect, icer, psa.sampling.se(costs), psa.sampling.se(effects), icer_se
-    return dict(zip(INCREMENTS, map(float, values), strict=True))
+def _dominance(cost_sign: int, effect_sign: int) -> str:
+    """The verdict on a strategy, from the signs of its incremental cost and effect."""
+    if effect_sign > cost_sign:
+        return "dominant"
+    if effect_sign < cost_sign:
+        return "dominated"
+    return "equal" if effect_sign == 0 else "trade-off"

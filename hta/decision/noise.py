@@ -1,87 +1,154 @@
-"""Patient-level noise: the part of a PSA's spread that comes from simulating a finite number of patients."""
+"""Patient-level noise: the part of a PSA's spread that comes from simulating a finite number of patients.
+
+A simulation keeps its results for a few batches of patients in each draw, and the differences between those
+batches measure the noise. The "outcomes" here are every strategy's cost followed by every strategy's effect.
+"""
 
 import numpy as np
 import pandas as pd
 
-from ..core.arguments import Floats, thresholds
+from ..core.arguments import Floats, threshold
 from ..core.errors import InputError
 from ..core.labels import BATCH
 from ..core.psa import PSA
 
+# A relative standard deviation, or a variance of standardised outcomes, that is no more than rounding.
+NEGLIGIBLE = 1e-12
+
 
 def has_noise(psa: PSA) -> bool:
+    """Whether the PSA holds results by batch of simulated patients."""
     return BATCH in psa.details.dims
 
 
 def patient_noise(psa: PSA, wtp: float, comparator: str | None = None) -> pd.DataFrame:
-    """Standard deviations, by strategy, that patient-level noise gives the result of one draw.
+    """How much of a draw's result is noise from simulating a finite number of patients?
 
-    The columns are `cost`, `effect`, `extra_cost`, `extra_effect` and `extra_net_benefit`. Given two or more
-    draws, `parameter_sd` is the spread of extra net benefit that the parameters cause, and `noise_share` is
-    the noise's share of its variance.
+    Args:
+        psa: The result of evaluating a patient-level simulation, with its details.
+        wtp: One threshold, in money for a unit of effect.
+        comparator: The strategy that increments are against; by default the first.
+
+    Returns:
+        A row for each strategy, with the standard deviations that noise gives one draw's `cost`, `effect`,
+        `extra_cost`, `extra_effect` and `extra_net_benefit`. Given two or more draws, `parameter_sd` is the
+        standard deviation of extra net benefit that the parameters cause, and `noise_share` is the noise's
+        share of its variance.
+
+    Examples:
+        In this invented model a patient's cost is uniform from 0 to 1,000, with a standard deviation of 289.
+        The mean of 100 patients then has one of about 29.
+
+        >>> def economics(p):
+        ...     new = hta.microsimulation(
+        ...         {"well": {}}, start="well", patients=100, parameters=p, cycles=1, counting="start",
+        ...         costs={"well": lambda patient: 1_000 * patient.random("bill")},
+        ...     )
+        ...     return {"Old": hta.Outcome(), "New": new + hta.Outcome(effect=p.gain)}
+        >>> psa = hta.evaluate(economics, {"gain": np.linspace(0, 0.05, 1_000)})
+        >>> round(float(hta.patient_noise(psa, 20_000).loc["New", "cost"]), -1)
+        30.0
     """
-    if np.ndim(wtp):
-        raise InputError("patient_noise takes one threshold.")
-    own = np.eye(len(psa.strategies))
-    extra = own - own[psa.index(comparator, "comparator")]
-    contrasts = {
-        "cost": np.kron([1, 0], own),
-        "effect": np.kron([0, 1], own),
-        "extra_cost": np.kron([1, 0], extra),
-        "extra_effect": np.kron([0, 1], extra),
-        "extra_net_benefit": np.kron([-1, thresholds(wtp)[0]], extra),
+    wtp = threshold(wtp)
+    # Each row of these matrices gives one strategy's quantity as a weighted sum of the outcomes.
+    cost, effect = np.split(np.eye(2 * len(psa.strategies)), 2)
+    base = psa.index(comparator, "comparator")
+    extra_cost = cost - cost[base]
+    extra_effect = effect - effect[base]
+    extra_net_benefit = wtp * extra_effect - extra_cost
+    quantities = {
+        "cost": cost,
+        "effect": effect,
+        "extra_cost": extra_cost,
+        "extra_effect": extra_effect,
+        "extra_net_benefit": extra_net_benefit,
     }
-    noise = _noise(psa)
-    table = pd.DataFrame(
-        {name: np.sqrt(np.einsum("ij,jk,ik->i", c, noise, c).clip(0)) for name, c in contrasts.items()},
-        index=pd.Index(psa.strategies, name="strategy"),
-    )
+
+    covariance = _noise_covariance(psa)
+    table = pd.DataFrame(index=pd.Index(psa.strategies, name="strategy"))
+    for name, rows in quantities.items():
+        variance = np.einsum("ij,jk,ik->i", rows, covariance, rows)
+        table[name] = np.sqrt(variance.clip(min=0))
     if psa.draws > 1:
-        total = pd.Series(
-            psa.sampling.sd(_outcomes(psa) @ contrasts["extra_net_benefit"].T) ** 2, table.index
-        )
-        table["parameter_sd"] = np.sqrt((total - table["extra_net_benefit"] ** 2).clip(lower=0))
-        table["noise_share"] = (table["extra_net_benefit"] ** 2 / total.where(total > 0)).clip(upper=1)
+        total_sd = psa.sampling.sd(_outcomes(psa) @ extra_net_benefit.T)
+        total_variance = pd.Series(total_sd**2, index=table.index)
+        noise_variance = table["extra_net_benefit"] ** 2
+        table["parameter_sd"] = np.sqrt((total_variance - noise_variance).clip(lower=0))
+        table["noise_share"] = (noise_variance / total_variance.where(total_variance > 0)).clip(upper=1)
     return table
 
 
 def without_noise(psa: PSA) -> PSA:
-    """The draws shrunk towards their means until their covariance is that of the parameters alone.
+    """What would the draws look like with infinitely many simulated patients?
 
-    Its EVPI and CEAC estimate those of infinitely many patients, exactly so for jointly normal results.
+    The draws are shrunk towards their means until their covariance is that which the parameters alone cause.
+    Acceptability curves and the value of information from the result estimate those of infinitely many
+    patients, and do so exactly if costs and effects are jointly normal.
+
+    Args:
+        psa: The result of evaluating a patient-level simulation over many draws, with its details.
+
+    Returns:
+        A PSA with the same means and parameters, and less spread.
+
+    Examples:
+        In this invented model the parameter gives cost a standard deviation of 29, and so does the noise of
+        100 patients. Together they give 41.
+
+        >>> def economics(p):
+        ...     new = hta.microsimulation(
+        ...         {"well": {}}, start="well", patients=100, parameters=p, cycles=1, counting="start",
+        ...         costs={"well": lambda patient: patient.fee + 1_000 * patient.random("bill")},
+        ...     )
+        ...     return {"New": new}
+        >>> psa = hta.evaluate(economics, {"fee": np.linspace(0, 100, 4_000)})
+        >>> round(float(psa.cost.std()), -1), round(float(hta.without_noise(psa).cost.std()), -1)
+        (40.0, 30.0)
     """
     if psa.draws < 2:
         raise InputError("Taking out patient-level noise needs a PSA of many draws.")
-    outcomes, sampling = _outcomes(psa), psa.sampling
-    mean, sd = sampling.mean(outcomes), sampling.sd(outcomes)
-    scale = np.where(sd > 1e-12 * np.abs(mean), sd, np.inf)
-    standard = (outcomes - mean) / scale
-    spreads, axes = np.linalg.eigh(np.atleast_2d(np.cov(standard.T, aweights=sampling.weights)))
-    roots, axes = np.sqrt(spreads[spreads > 1e-12]), axes[:, spreads > 1e-12]
-    whitening = axes / roots
-    shares, turn = np.linalg.eigh(whitening.T @ (_noise(psa) / np.outer(scale, scale)) @ whitening)
-    removed = (standard @ whitening @ turn * (1 - np.sqrt(1 - shares.clip(0, 1)))) @ (axes * roots @ turn).T
+    outcomes = _outcomes(psa)
+    mean = psa.sampling.mean(outcomes)
+    sd = psa.sampling.sd(outcomes)
+    scale = np.where(sd > NEGLIGIBLE * np.abs(mean), sd, np.inf)  # A constant outcome is left as it is.
+    standardised = (outcomes - mean) / scale
+
+    # Change to uncorrelated combinations of the outcomes, each of variance 1.
+    covariance = np.atleast_2d(np.cov(standardised.T, aweights=psa.sampling.weights))
+    variances, axes = np.linalg.eigh(covariance)
+    varying = variances > NEGLIGIBLE
+    whitening = axes[:, varying] / np.sqrt(variances[varying])
+    unwhitening = axes[:, varying] * np.sqrt(variances[varying])
+
+    # Rotate them so that their noise is uncorrelated too. Each can then shrink by its own share of noise.
+    noise = whitening.T @ (_noise_covariance(psa) / np.outer(scale, scale)) @ whitening
+    noise_shares, rotation = np.linalg.eigh(noise)
+    components = standardised @ whitening @ rotation
+    shrinkage = 1 - np.sqrt(1 - noise_shares.clip(0, 1))
+    removed = (components * shrinkage) @ (unwhitening @ rotation).T
+
     cost, effect = np.split(outcomes - removed * sd, 2, axis=1)
     return PSA(psa.cost.copy(data=cost), psa.effect.copy(data=effect), psa.parameters)
 
 
 def _outcomes(psa: PSA) -> Floats:
+    """Costs and effects side by side, by (draw, outcome)."""
     return np.hstack([psa.cost.values, psa.effect.values])
 
 
-def _noise(psa: PSA) -> Floats:
-    """The covariance of the noise in one draw's costs and effects, from the spread of its batches."""
+def _noise_covariance(psa: PSA) -> Floats:
+    """The covariance of the noise in one draw's outcomes, from the spread of its batches of patients."""
     if not has_noise(psa):
         raise InputError("This PSA holds no simulated patients, or was evaluated with details=False.")
-    batches = [
-        psa.details[f"{name}_by_batch"].transpose("draw", BATCH, "strategy") for name in ("cost", "effect")
-    ]
-    values = np.concatenate(batches, axis=2)
-    residuals = values - values.mean(axis=1, keepdims=True)
-    weights = np.full(psa.draws, 1 / psa.draws) if psa.sampling.weights is None else psa.sampling.weights
+    cost = psa.details["cost_by_batch"].transpose("draw", BATCH, "strategy")
+    effect = psa.details["effect_by_batch"].transpose("draw", BATCH, "strategy")
+    by_batch = np.concatenate([cost, effect], axis=2)
+    draws, batches, outcomes = by_batch.shape
+    residuals = by_batch - by_batch.mean(axis=1, keepdims=True)
+    weights = np.full(draws, 1 / draws) if psa.sampling.weights is None else psa.sampling.weights
     if psa.sampling.effective_draws > 1:
-        # What a batch shows in every draw is a difference between its patients, and adds no spread.
+        # What a batch shows in every draw is a fixed difference between its patients, and adds no spread.
         residuals -= psa.sampling.mean(residuals)
         weights = weights / (1 - 1 / psa.sampling.effective_draws)
-    rows = (residuals * np.sqrt(weights)[:, None, None]).reshape(-1, values.shape[2])
-    return rows.T @ rows / (values.shape[1] * (values.shape[1] - 1))
+    weighted = (residuals * np.sqrt(weights)[:, None, None]).reshape(-1, outcomes)
+    return weighted.T @ weighted / (batches * (batches - 1))

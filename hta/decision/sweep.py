@@ -1,132 +1,129 @@
-"""Which strategy wins each draw, at every threshold at once.
+"""Totals over the draws at many thresholds, behind acceptability curves, expected loss and the EVPI.
 
-A draw's winner changes only where its net-benefit lines cross. Each draw therefore jumps from one crossing
-to the next, and the thresholds between them are filled in by cumulative sums.
+`envelope.winning_ranges` says which strategy wins each draw at each threshold. This module adds those wins up
+by batch of draws, which is what the Monte Carlo standard errors need. It never builds an array of draws ×
+strategies × thresholds.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..core.arguments import Floats
 from ..core.errors import InputError
 from ..core.monte_carlo import FEWEST_BATCHES, Sampling
+from ..core.weights import Positions
+from .envelope import winning_ranges
 
 MAX_CELLS = 2_000_000  # thresholds × strategies
 MOST_BATCHES = 400  # enough to give a standard error to within 4%
-VALUES_IN_CACHE = 50_000
-TIE = 4 * np.finfo(float).eps
-
-Indices = NDArray[np.intp]
+VALUES_IN_CACHE = 50_000  # draws × strategies that are handled together, so as to fit the processor's cache
+NEGLIGIBLE_PROBABILITY = 1e-13  # what adding and removing fractional weights can leave behind
 
 
 @dataclass(frozen=True)
 class Sweep:
-    """Results at ascending thresholds. Totals are by batch of draws, and relative to the first strategy."""
+    """Results at ascending thresholds.
+
+    A total is one batch's contribution to a mean over the draws, and is an increment over the first strategy.
+    """
 
     wtp: Floats
     sampling: Sampling
-    probability: Floats  # (threshold, strategy)
+    probability: Floats  # of being best, by (threshold, strategy)
     probability_se: Floats
-    mass: Floats  # (batch,)
-    winner_total: Floats  # (batch, threshold)
+    batch_weight: Floats  # each batch's share of the weight of all draws
+    winner_total: Floats  # net benefit of the winner of each draw, by (batch, threshold)
     cost_total: Floats  # (batch, strategy)
-    effect_total: Floats
+    effect_total: Floats  # (batch, strategy)
 
     @property
-    def best(self) -> Indices:
+    def best(self) -> Positions:
         """The strategy with the highest expected net benefit at each threshold."""
-        return np.argmax(self.wtp[:, None] * self.effect_total.sum(0) - self.cost_total.sum(0), axis=1)
+        benefit = self.wtp[:, None] * self.effect_total.sum(axis=0) - self.cost_total.sum(axis=0)
+        return benefit.argmax(axis=1)
 
-    def loss(self, chosen: Indices) -> tuple[Floats, Floats]:
+    def loss(self, chosen: Positions) -> tuple[Floats, Floats]:
         """The expected loss, and its standard error, from choosing `chosen[i]` at threshold i."""
-        totals = self.winner_total - (self.wtp * self.effect_total[:, chosen] - self.cost_total[:, chosen])
-        totals *= self.probability[np.arange(len(chosen)), chosen] < 1  # a sure winner loses exactly nothing
+        chosen_total = self.wtp * self.effect_total[:, chosen] - self.cost_total[:, chosen]
+        totals = self.winner_total - chosen_total
+        # A strategy that wins every draw loses exactly nothing, whatever the rounding.
+        totals *= self.probability[np.arange(len(chosen)), chosen] < 1
         loss = totals.sum(axis=0)
-        return np.maximum(loss, 0), self.sampling.se_of_totals(totals - self.mass[:, None] * loss)
+        se = self.sampling.se_of_totals(totals - self.batch_weight[:, None] * loss)
+        return np.maximum(loss, 0), se
 
 
 def sweep(cost: Floats, effect: Floats, wtp: Floats, sampling: Sampling) -> Sweep:
-    """Sweep (draw, strategy) arrays over distinct, ascending thresholds."""
+    """Total the wins in costs and effects by (draw, strategy), at distinct thresholds in ascending order."""
     draws, strategies = cost.shape
     cells = len(wtp) * strategies
     if cells > MAX_CELLS:
         raise InputError(
-            f"{len(wtp):,} thresholds × {strategies:,} strategies "
-            f"is more than {MAX_CELLS:,}. Use fewer thresholds."
+            f"{len(wtp):,} thresholds × {strategies:,} strategies is more than {MAX_CELLS:,}. "
+            "Use fewer thresholds."
         )
-    batches = min(sampling.batches, MOST_BATCHES, max(FEWEST_BATCHES, MAX_CELLS // cells))
-    sampling = replace(sampling, batches=batches)
-    # Unit weights keep the counts whole, so that a sure winner's probability is exactly 1.
+    batches_in_memory = max(FEWEST_BATCHES, MAX_CELLS // cells)
+    sampling = replace(sampling, batches=min(sampling.batches, MOST_BATCHES, batches_in_memory))
+    wins, winner_total = _totals_by_batch(cost, effect, wtp, sampling)
+
+    all_wins = wins.sum(axis=0)
+    all_wins[all_wins < NEGLIGIBLE_PROBABILITY * draws] = 0
+    probability = all_wins / all_wins.sum(axis=0)
+    uncertain = (probability > 0) & (probability < 1)
+    batch_weight = sampling.batch_totals(np.ones(draws))
+    wins -= batch_weight[:, None, None] * all_wins  # The standard error needs centred totals.
+    se = sampling.se_of_totals(wins) / draws * uncertain
+    return Sweep(
+        wtp,
+        sampling,
+        probability=probability.T,
+        probability_se=se.T,
+        batch_weight=batch_weight,
+        winner_total=winner_total / draws,
+        cost_total=sampling.batch_totals(cost - cost[:, :1]),
+        effect_total=sampling.batch_totals(effect - effect[:, :1]),
+    )
+
+
+def _totals_by_batch(cost: Floats, effect: Floats, wtp: Floats, sampling: Sampling) -> tuple[Floats, Floats]:
+    """The results of `_count_wins` for all the draws, worked out a few batches at a time."""
+    draws, strategies = cost.shape
+    # Weights that average 1 keep plain counts whole, so that a sure winner's probability is exactly 1.
     weights = np.ones(draws) if sampling.weights is None else sampling.weights * draws
     edges = np.append(sampling.starts, draws)
-    wins, winner_total = np.empty((batches, strategies, len(wtp))), np.empty((batches, len(wtp)))
-    step = max(1, VALUES_IN_CACHE * batches // cost.size)
-    for first, last in pairwise([*range(0, batches, step), batches]):
+    wins = np.empty((sampling.batches, strategies, len(wtp)))
+    winner_total = np.empty((sampling.batches, len(wtp)))
+    batches_at_once = max(1, VALUES_IN_CACHE * sampling.batches // cost.size)
+    for first in range(0, sampling.batches, batches_at_once):
+        last = min(first + batches_at_once, sampling.batches)
         rows = slice(edges[first], edges[last])
-        batch = np.repeat(np.arange(last - first), np.diff(edges[first : last + 1]))
-        wins[first:last], winner_total[first:last] = _tally(
+        batch_sizes = np.diff(edges[first : last + 1])
+        batch = np.repeat(np.arange(last - first), batch_sizes)
+        wins[first:last], winner_total[first:last] = _count_wins(
             cost[rows].T, effect[rows].T, weights[rows], batch, wtp
         )
-    mass = sampling.batch_totals(np.ones(draws))
-    total = wins.sum(axis=0)
-    total[total < 1e-13 * draws] = 0  # what adding and removing fractional weights leaves behind
-    probability = total / total.sum(axis=0)
-    wins -= mass[:, None, None] * total
-    se = sampling.se_of_totals(wins) / draws * ((probability > 0) & (probability < 1))
-    totals = (sampling.batch_totals(each - each[:, :1]) for each in (cost, effect))
-    return Sweep(wtp, sampling, probability.T, se.T, mass, winner_total / draws, *totals)
+    return wins, winner_total
 
 
-def _tally(
-    cost: Floats, effect: Floats, weights: Floats, batch: Indices, wtp: Floats
+def _count_wins(
+    cost: Floats, effect: Floats, weights: Floats, batch: Positions, wtp: Floats
 ) -> tuple[Floats, Floats]:
-    """Weighted wins by (batch, strategy, threshold), and the winners' net benefit by (batch, threshold)."""
-    strategies, batches, width = len(cost), batch[-1] + 1, len(wtp) + 1
-    winner, draw, start, end, share = map(np.concatenate, zip(*_reigns(cost, effect, wtp), strict=True))
-    weight, owner = weights[draw] * share, batch[draw]
+    """Weighted wins by (batch, strategy, threshold), and the winners' net benefit by (batch, threshold).
 
-    def spread(row: Indices, rows: int, amount: Floats) -> Floats:
-        changes = np.bincount(row * width + start, amount, rows * width)
-        changes -= np.bincount(row * width + end, amount, rows * width)
-        return changes.reshape(rows, width)[:, :-1].cumsum(axis=1)
+    `cost` and `effect` are by (strategy, draw), and `batch` numbers the batch of each draw from 0.
+    """
+    strategies, draws = cost.shape
+    batches = int(batch[-1]) + 1
+    ranges = winning_ranges(cost, effect, wtp)
+    weight = weights[ranges.draw] * ranges.share
+    its_batch = batch[ranges.draw]
 
-    wins = spread(owner * strategies + winner, batches * strategies, weight)
-    cell = winner * cost.shape[1] + draw
-    costs, effects = (spread(owner, batches, weight * (x - x[0]).take(cell)) for x in (cost, effect))
-    return wins.reshape(batches, strategies, -1), wtp * effects - costs
+    wins = ranges.totals(weight, its_batch * strategies + ranges.strategy, (batches * strategies, len(wtp)))
 
-
-def _reigns(cost: Floats, effect: Floats, wtp: Floats) -> Iterator[tuple[np.ndarray, ...]]:
-    """Yield (winner, draw, first threshold, threshold after the last, share of the win)."""
-    cost, effect = np.ascontiguousarray(cost), np.ascontiguousarray(effect)
-    cost_tie, effect_tie = TIE * np.abs(cost).max(axis=0), TIE * np.abs(effect).max(axis=0)
-    draw = np.arange(cost.shape[1])
-    start = np.zeros_like(draw)
-    while active := len(draw):
-        k = wtp[start]
-        benefit = k * effect - cost
-        wins = benefit >= benefit.max(axis=0) - (k * effect_tie + cost_tie)
-        cell = np.flatnonzero(wins)
-        winner = cell // active
-        column = cell - winner * active
-        leader = np.empty_like(draw)
-        leader[column] = cell
-        gain, extra = effect - effect.take(leader), cost - cost.take(leader)
-        # Stop a little short of each crossing: the next round judges that threshold directly.
-        extra -= 2 * (wtp[-1] * effect_tie + cost_tie)
-        with np.errstate(divide="ignore", over="ignore"):
-            crossing = 1 / np.abs((np.maximum(gain, 0) * ~wins / np.maximum(extra, 1e-300)).max(axis=0))
-        end = np.maximum(np.searchsorted(wtp, crossing), start + 1)
-        share = np.ones(len(cell))
-        if len(cell) > active:
-            share /= np.bincount(column)[column]
-            parting = column[np.abs(gain.take(cell)) > effect_tie[column]]
-            end[parting] = start[parting] + 1
-        yield winner, draw[column], start[column], end[column], share
-        left = np.flatnonzero(end < len(wtp))
-        draw, start, cost_tie, effect_tie = draw[left], end[left], cost_tie[left], effect_tie[left]
-        cost, effect = cost.take(left, axis=1), effect.take(left, axis=1)
+    cell = ranges.strategy * draws + ranges.draw
+    extra_cost = (cost - cost[0]).take(cell)
+    extra_effect = (effect - effect[0]).take(cell)
+    cost_total = ranges.totals(weight * extra_cost, its_batch, (batches, len(wtp)))
+    effect_total = ranges.totals(weight * extra_effect, its_batch, (batches, len(wtp)))
+    return wins.reshape(batches, strategies, len(wtp)), wtp * effect_total - cost_total

@@ -10,7 +10,7 @@ from ...core.psa import PSA
 from ...core.weights import positions_at
 from ...decision import acceptability, net_benefit
 from ...decision.increments import incremental
-from ...decision.precision import Z_95, margin
+from ...decision.precision import Z_95, lead_of_best
 from . import style
 
 POINTS_SHOWN = 3_000
@@ -106,7 +106,7 @@ def eib(
     """Expected incremental benefit over the comparator, with its credible band."""
     result = net_benefit.eib(psa, _ascending(wtp), comparator, level=level)
     ax = _over_thresholds(ax, result, currency, effect_unit)
-    base = result.attrs["comparator"]
+    base = result["comparator"].item()
     for i, name in enumerate(psa.strategies):
         if name != base:
             curve = result.isel(strategy=i)
@@ -175,7 +175,7 @@ def expected_loss(
 
 def convergence(psa: PSA, wtp: float, *, currency: str = "", ax: Axes | None = None) -> Axes:
     """The running mean of the best strategy's lead in net benefit, with 1.96 Monte Carlo standard errors."""
-    ax, (best, second, lead) = style.axes(ax), margin(psa, wtp)
+    ax, (best, second, lead) = style.axes(ax), lead_of_best(psa, wtp)
     weights = np.ones(psa.draws) if psa.sampling.weights is None else psa.sampling.weights
     used = np.unique(np.linspace(max(psa.draws // 50, 1), psa.draws, 200).astype(int))
     used = used[np.cumsum(weights)[used - 1] > 0]

@@ -8,7 +8,7 @@ import pandas as pd
 from ...decision.acceptability import ceaf, evpi
 from ...decision.increments import break_even
 from ...decision.net_benefit import net_benefit
-from ...decision.precision import Z_95, margin
+from ...decision.precision import Z_95, lead_of_best
 from ..appraisal import Appraisal
 from ..document import Block, Section, Table
 from ..formats import money
@@ -107,7 +107,7 @@ def _close_calls(result: Appraisal) -> list[str]:
         return []
     calls = []
     for wtp in result.wtp:
-        best, second, lead = margin(result.psa, wtp)
+        best, second, lead = lead_of_best(result.psa, wtp)
         mean = result.psa.sampling.mean(lead)
         if mean == 0:
             calls.append(f"At {_per_unit(result, wtp)}, {best} and {second} are equally good.")

@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from ...decision.acceptability import ceac
-from ...decision.precision import draws_needed, margin
+from ...decision.precision import draws_needed, lead_of_best
 from ..appraisal import Appraisal
 from ..document import Block, Figure, Section, Table
 from ..formats import money
@@ -55,7 +55,7 @@ def uncertainty(result: Appraisal) -> Section:
 
 def convergence(result: Appraisal) -> Section:
     psa, wtp = result.psa, result.wtp[0]
-    best, second, _ = margin(psa, wtp)
+    best, second, _ = lead_of_best(psa, wtp)
     table = draws_needed(psa, wtp)
     table.index = pd.Index(
         [f"Net benefit of {best} over {second}", f"Probability that {best} is best", "EVPI"], name="Quantity"

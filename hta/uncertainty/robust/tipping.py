@@ -8,6 +8,7 @@ import numpy as np
 from ...core.arguments import Floats
 from ...core.errors import InputError
 from ...core.psa import PSA
+from ...decision.envelope import switches
 from ..sensitivity.deterministic import best_of
 
 MOST_STEPS = 12
@@ -68,9 +69,10 @@ def tips(low: Point, high: Point, at: Callable[[float], PSA], steps: int = MOST_
 
 def _crossings(start: Floats, end: Floats) -> list[tuple[float, int, int]]:
     """Where the highest of the straight lines from `start` to `end` changes, as a share of the way."""
-    found, best, slope = [], int(best_of(start)), end - start
-    while best != best_of(end) and (rising := np.flatnonzero(end > end[best])).size:
-        parts = (start[best] - start[rising]) / (slope[rising] - slope[best])
-        found.append((float(parts.min()), best, int(rising[parts.argmin()])))
-        best = found[-1][2]
+    found: list[tuple[float, int, int]] = []
+    # These are net-benefit lines, with the share of the way in place of the threshold.
+    for share, below, above in switches(cost=-start, effect=end - start, first=int(best_of(start))):
+        if below == best_of(end) or end[above] <= end[below]:
+            break
+        found.append((share, below, above))
     return found

@@ -11,7 +11,7 @@ from ...core.arguments import Floats, like_wtp, threshold, thresholds
 from ...core.errors import InputError
 from ...core.psa import PSA
 from ...decision.acceptability import evpi
-from .policy import contrast_variance, current_choice, lines
+from .policy import contrast_variance, cost_and_effect, current_choice
 from .regression import Fit
 from .sample import Sample, Target
 from .threads import one_thread
@@ -91,7 +91,7 @@ def diagnostics(psa: PSA, parameters: Names, wtp: float) -> xr.Dataset:
     others = np.flatnonzero(np.arange(len(psa.strategies)) != current[0])
 
     def benefit(increments: Floats) -> tuple[tuple[str, str], Floats]:
-        cost, effect = lines(increments)
+        cost, effect = cost_and_effect(increments)
         net = k * effect - cost
         return ("draw", "strategy"), (net[others] - net[current]).T
 

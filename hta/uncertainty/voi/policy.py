@@ -1,9 +1,9 @@
 """The value of choosing a strategy draw by draw from a regression, at every threshold at once.
 
-Arrays of increments are (outcome, draw): the later strategies' extra costs over the first, then effects.
+Here and in the rest of the package, an array of `increments` is by (outcome, draw). Its first half of rows
+holds each later strategy's cost minus the first strategy's, and its second half the same for effects.
 """
 
-from collections.abc import Iterator
 from dataclasses import replace
 from math import erfc
 
@@ -11,89 +11,95 @@ import numpy as np
 
 from ...core.arguments import Floats
 from ...core.monte_carlo import Sampling
-from ...decision.sweep import MOST_BATCHES, Indices
+from ...core.weights import Positions
+from ...decision.envelope import winning_ranges
+from ...decision.sweep import MOST_BATCHES
 
 THRESHOLDS_AT_ONCE = 2_000
+DRAWS_FOR_A_VARIANCE = 100_000
+FARTHEST_TAIL = 40  # standard deviations, beyond which the normal density is 0 in floating point
 
 
-def lines(increments: Floats) -> tuple[Floats, Floats]:
-    """Cost and effect by (strategy, ...), with zeros for the first strategy."""
-    cost, effect = (np.concatenate([np.zeros_like(half[:1]), half]) for half in np.split(increments, 2))
-    return cost, effect
+def cost_and_effect(increments: Floats) -> tuple[Floats, Floats]:
+    """Incremental costs and incremental effects by (strategy, ...), with zeros for the first strategy."""
+    cost, effect = np.split(increments, 2)
+    zeros = np.zeros_like(cost[:1])
+    return np.concatenate([zeros, cost]), np.concatenate([zeros, effect])
 
 
-def current_choice(increments: Floats, sampling: Sampling, wtp: Floats) -> Indices:
+def current_choice(increments: Floats, sampling: Sampling, wtp: Floats) -> Positions:
     """The best strategy at each threshold on current evidence."""
-    cost, effect = lines(sampling.mean(increments.T))
+    cost, effect = cost_and_effect(sampling.mean(increments.T))
     return np.argmax(wtp[:, None] * effect - cost, axis=1)
 
 
 def policy_value(
-    guide: Floats, payoff: Floats, current: Indices, sampling: Sampling, wtp: Floats
+    predicted: Floats, actual: Floats, current: Positions, sampling: Sampling, wtp: Floats
 ) -> tuple[Floats, Floats]:
-    """The mean gain in `payoff`, and its standard error, from following `guide` instead of `current`.
+    """The mean gain, and its standard error, from choosing by the predictions in each draw.
 
-    Thresholds must ascend.
+    Args:
+        predicted: The increments by which a strategy is chosen. On a tie the current choice stays.
+        actual: The increments by which that choice is valued.
+        current: The strategy that is chosen now, at each threshold. The gain is over this.
+        sampling: How the draws are averaged. It must have weights.
+        wtp: Thresholds in ascending order.
     """
     sampling = replace(sampling, batches=min(sampling.batches, MOST_BATCHES))
-    batch = np.repeat(np.arange(sampling.batches), np.diff(sampling.starts, append=sampling.draws))
-    weights, mass = np.asarray(sampling.weights), sampling.batch_totals(np.ones(sampling.draws))
-    guide_cost, guide_effect = lines(guide)
-    value, se = np.empty((2, len(wtp)))
-    breaks = np.union1d(np.flatnonzero(np.diff(current)) + 1, np.arange(0, len(wtp), THRESHOLDS_AT_ONCE))
-    for part in np.split(np.arange(len(wtp)), breaks[1:]):
-        base, width = current[part[0]], len(part) + 1
-        switches = _switches(guide_cost, guide_effect, base, wtp[part])
-        winner, draw, start, end = map(np.concatenate, zip(*switches, strict=True))
-        totals = np.zeros((sampling.batches, len(part)))
-        for values, price in zip(lines(payoff), (-1, wtp[part]), strict=True):
-            gain = weights[draw] * (values[winner, draw] - values[base, draw])
-            opened, closed = (
-                np.bincount(batch[draw] * width + at, gain, len(mass) * width) for at in (start, end)
-            )
-            totals += price * (opened - closed).reshape(-1, width)[:, :-1].cumsum(axis=1)
-        value[part] = totals.sum(axis=0)
-        se[part] = sampling.se_of_totals(totals - mass[:, None] * value[part])
+    batch_sizes = np.diff(sampling.starts, append=sampling.draws)
+    batch = np.repeat(np.arange(sampling.batches), batch_sizes)
+    batch_weight = sampling.batch_totals(np.ones(sampling.draws))
+    weights = np.asarray(sampling.weights)
+    predicted_cost, predicted_effect = cost_and_effect(predicted)
+    cost, effect = cost_and_effect(actual)
+
+    value = np.empty(len(wtp))
+    se = np.empty(len(wtp))
+    for part in _runs_of_one_choice(current):
+        base = current[part[0]]
+        ranges = winning_ranges(predicted_cost, predicted_effect, wtp[part], beating=base)
+        weight = weights[ranges.draw] * ranges.share
+        extra_cost = cost[ranges.strategy, ranges.draw] - cost[base, ranges.draw]
+        extra_effect = effect[ranges.strategy, ranges.draw] - effect[base, ranges.draw]
+        its_batch = batch[ranges.draw]
+        cost_totals = ranges.totals(weight * extra_cost, its_batch, (sampling.batches, len(part)))
+        effect_totals = ranges.totals(weight * extra_effect, its_batch, (sampling.batches, len(part)))
+        gain_totals = wtp[part] * effect_totals - cost_totals
+        value[part] = gain_totals.sum(axis=0)
+        se[part] = sampling.se_of_totals(gain_totals - batch_weight[:, None] * value[part])
     return value, se
 
 
-def _switches(cost: Floats, effect: Floats, base: int, wtp: Floats) -> Iterator[tuple[Indices, ...]]:
-    """Yield (winner, draw, first threshold, threshold after the last) wherever `base` is beaten."""
-    draw = np.arange(cost.shape[1])
-    start = np.zeros_like(draw)
-    while len(draw):
-        benefit = wtp[start] * effect - cost
-        winner, top = np.full(len(draw), base), benefit[base]
-        for strategy, each in enumerate(benefit):
-            winner[each > top] = strategy
-            top = np.maximum(top, each)
-        end = start + 1
-        if len(wtp) > 1:
-            cell = winner * len(draw) + np.arange(len(draw))
-            gain, extra = effect - effect.take(cell), cost - cost.take(cell)
-            crossing = np.divide(extra, gain, out=np.full_like(gain, np.inf), where=gain > 0).min(axis=0)
-            end = np.maximum(end, np.searchsorted(wtp, crossing))
-        moved = np.flatnonzero(winner != base)
-        yield winner[moved], draw[moved], start[moved], end[moved]
-        left = np.flatnonzero(end < len(wtp))
-        draw, start, cost, effect = draw[left], end[left], cost.take(left, axis=1), effect.take(left, axis=1)
+def _runs_of_one_choice(current: Positions) -> list[Positions]:
+    """The positions of the thresholds, cut where the current choice changes or a run grows too long."""
+    changes = np.flatnonzero(np.diff(current)) + 1
+    regular_cuts = np.arange(THRESHOLDS_AT_ONCE, len(current), THRESHOLDS_AT_ONCE)
+    return np.split(np.arange(len(current)), np.union1d(changes, regular_cuts))
 
 
-def contrast_variance(increments: Floats, current: Indices, weights: Floats, wtp: Floats) -> Floats:
+def contrast_variance(increments: Floats, current: Positions, weights: Floats, wtp: Floats) -> Floats:
     """The variance of each strategy's net benefit over the `current` one's, by (threshold, strategy)."""
-    rows = slice(None, None, 1 + len(weights) // 100_000)
+    rows = slice(None, None, 1 + len(weights) // DRAWS_FOR_A_VARIANCE)
     share = weights[rows] / weights[rows].sum()
-    cost, effect = lines(increments[:, rows] - (increments[:, rows] @ share)[:, None])
+    means = increments[:, rows] @ share
+    cost, effect = cost_and_effect(increments[:, rows] - means[:, None])
     variance = np.empty((len(wtp), len(cost)))
     for base in np.unique(current):
-        c, e, k = cost - cost[base], effect - effect[base], wtp[current == base, None]
-        variance[current == base] = k**2 * ((e * e) @ share) - 2 * k * ((c * e) @ share) + (c * c) @ share
+        extra_cost = cost - cost[base]
+        extra_effect = effect - effect[base]
+        cost_variance = (extra_cost * extra_cost) @ share
+        effect_variance = (extra_effect * extra_effect) @ share
+        covariance = (extra_cost * extra_effect) @ share
+        k = wtp[current == base, None]
+        variance[current == base] = k**2 * effect_variance - 2 * k * covariance + cost_variance
     return np.maximum(variance, 0)
 
 
 def normal_gain(gap: Floats, variance: Floats) -> Floats:
-    """E[max(0, X)] for a normal X with mean −`gap`."""
+    """E[max(0, X)] for a normal X with mean −`gap`: the value of learning whether a rival closes that gap."""
     sd = np.sqrt(variance)
-    z = np.minimum(gap / (sd + 1e-150), 40)
-    tail = np.frompyfunc(erfc, 1, 1)(z / np.sqrt(2)).astype(float) / 2
-    return sd * (np.exp(-z * z / 2) / np.sqrt(2 * np.pi) - z * tail)
+    z = np.minimum(gap / (sd + 1e-150), FARTHEST_TAIL)  # The tiny term avoids dividing by zero.
+    # The standard library's erfc spares the commands the time that importing SciPy takes.
+    upper_tail = np.frompyfunc(erfc, 1, 1)(z / np.sqrt(2)).astype(float) / 2
+    density = np.exp(-z * z / 2) / np.sqrt(2 * np.pi)
+    return sd * (density - z * upper_tail)

@@ -14,9 +14,9 @@ from ...core.draws import scalar_table
 from ...core.errors import InputError, ModelWarning
 from ...core.monte_carlo import FEWEST_BATCHES, Sampling
 from ...core.psa import PSA
-from ...decision.sweep import Indices
+from ...core.weights import Positions
 from .control import Controls
-from .policy import contrast_variance, current_choice, lines, normal_gain, policy_value
+from .policy import contrast_variance, cost_and_effect, current_choice, normal_gain, policy_value
 from .regression import Fit, Variable, regress
 from .regression.variable import varies
 
@@ -120,17 +120,17 @@ class Sample:
             se = np.hypot(np.maximum(se, plain_se), (estimate - plain) / 2)
         return np.maximum(estimate, 0), np.hypot(se, self._unseen(fit, current, wtp)), fit
 
-    def _gain(self, fit: Fit, current: Indices, wtp: Floats) -> tuple[Floats, Floats]:
+    def _gain(self, fit: Fit, current: Positions, wtp: Floats) -> tuple[Floats, Floats]:
         # Decisions from the fit itself are too lucky by as much as held-out ones fall short.
         return policy_value(fit.held_out(0.5), fit.outcomes, current, self.sampling, wtp)
 
-    def _unseen(self, fit: Fit, current: Indices, wtp: Floats) -> Floats:
+    def _unseen(self, fit: Fit, current: Positions, wtp: Floats) -> Floats:
         """Error that the spread of the gains misses: switches too faint or too rare for the fit to show."""
         signal, left, total = (
             contrast_variance(each, current, fit.weights, wtp)
             for each in (fit.fitted, fit.outcomes - fit.fitted, self.increments)
         )
-        cost, effect = lines(self.increments @ self.weights)
+        cost, effect = cost_and_effect(self.increments @ self.weights)
         benefit = wtp[:, None] * effect - cost
         gap = np.abs(np.take_along_axis(benefit, current[:, None], axis=1) - benefit)
         draws = self.sampling.effective_draws / fit.inflation
@@ -178,7 +178,7 @@ def _with_codes(theta: xr.Dataset) -> xr.Dataset:
 
 def _arranged(
     sampling: Sampling, increments: Floats, columns: list[Floats]
-) -> tuple[Indices | slice, Sampling]:
+) -> tuple[Positions | slice, Sampling]:
     """Drop draws without weight, and put resampled copies side by side so that batches count them as one."""
     weights = np.full(sampling.draws, 1 / sampling.draws) if sampling.weights is None else sampling.weights
     rows = np.flatnonzero(weights > 1e-14 * weights.max())
