@@ -1,7 +1,7 @@
 """Comparing models, and averaging over them."""
 
 from .statistical.comparison.averaging import average, point_null
-from .statistical.comparison.evidence import (
+from .statistical.comparison.marginal import (
     MarginalLikelihood,
     bayes_factor,
     marginal_likelihood,

@@ -29,7 +29,7 @@ def log_terms(theta: Any, data: Mapping[str, Any] | None = None, *, model: Any =
     """The terms of `log_density`: one for each free variable, observed variable and Potential."""
     fit = fit_of(theta)
     densities = fit.densities if model is None else _alternative(fit, model)
-    with densities.structure.holding(data):
+    with densities.structure.using_data(data):
         return densities.totals(arrays_of(fit))
 
 
@@ -40,13 +40,13 @@ def log_likelihood(theta: Any) -> xr.Dataset:
     whose Potentials hold sums gives the separate terms through its `pointwise_log_likelihood`.
     """
     fit = fit_of(theta)
-    structure = fit.consequences.structure
+    structure = fit.structure
     structure.require_roles()
     if not structure.likelihood:
         raise InputError("The model has no likelihood. Give one of its variables observed= data.")
     summed = sums_likelihood(fit)
     pointwise = {}
-    with structure.holding():
+    with structure.using_data():
         if structure.observed or not summed:
             pointwise = fit.densities.pointwise(arrays_of(fit))
         if summed:
@@ -66,18 +66,18 @@ def arrays_of(fit: Fit) -> dict[str, np.ndarray]:
 
 def _alternative(fit: Fit, model: Any) -> Any:
     from .engine.densities import Densities
-    from .engine.forward import Consequences
+    from .engine.forward import ForwardSampler
     from .engine.structure import Structure
 
     structure = Structure(model)
-    ours, theirs = ({each.name for each in side.free} for side in (fit.consequences.structure, structure))
+    ours, theirs = ({each.name for each in side.free} for side in (fit.structure, structure))
     if ours != theirs:
         raise InputError(
             f"The models must share their free variables, but only one has {listing(sorted(ours ^ theirs))}."
         )
-    before = fit.consequences.structure
+    before = fit.structure
     for name in ours:
         labels = [[side.coords.get(dim) for dim in side.dims.get(name, ())] for side in (before, structure)]
         if labels[0] != labels[1]:
             raise InputError(f"The two models must give {name!r} the same labels, in the same order.")
-    return Densities(Consequences(structure))
+    return Densities(ForwardSampler(structure))

@@ -20,8 +20,9 @@ from .streams import DEFAULT_DRAWS
 
 if TYPE_CHECKING:
     from .engine.densities import Densities
-    from .engine.forward import Consequences
+    from .engine.forward import ForwardSampler
     from .engine.posterior import Sampled
+    from .engine.structure import Structure
 
 USUAL_SAMPLER_SETTINGS = {"tune": 500, "target_accept": 0.9, "low_rank": False}
 # Fewer draws than this cannot show that the chains have converged.
@@ -36,7 +37,8 @@ class Fit:
     model: Any
     settings: Mapping[str, Any]  # as they were asked for, so `hta.fit(model, **settings)` repeats the fit
     posterior: xr.Dataset  # θ, with the helper variables whose names start with "_"
-    consequences: "Consequences"
+    structure: "Structure"  # the model's variables and data as they were fitted
+    forward: "ForwardSampler"
     sampled: "Sampled | None"  # the last run of MCMC, if the model needed any
 
     @cached_property
@@ -51,7 +53,7 @@ class Fit:
         """A built-in model's data and settings as they were fitted. Other models have None."""
         if not isinstance(self.model, BuiltInModel):
             return None
-        with self.consequences.structure.holding():
+        with self.structure.using_data():
             return self.model.current_evidence()
 
     @property
@@ -63,14 +65,14 @@ class Fit:
     def densities(self) -> "Densities":
         from .engine.densities import Densities
 
-        return Densities(self.consequences)
+        return Densities(self.forward)
 
     @cached_property
     def inference_data(self) -> Any:
         """The whole of the last run as an ArviZ result, with sampler statistics and the observed data."""
         from .engine.compat import arviz_result
 
-        structure = self.consequences.structure
+        structure = self.structure
         groups = {"posterior": self.posterior.drop_vars("chain", errors="ignore").expand_dims(chain=[0])}
         if self.sampled:
             chains, length = self.sampled.plan.chains, self.sampled.plan.length
@@ -87,7 +89,7 @@ class Fit:
 
     def refit(self, data: Mapping[str, Any] | None = None, **settings: Any) -> xr.Dataset:
         """θ under other `pm.Data` values or settings. Nothing compiles, and the model is left as it was."""
-        with self.consequences.structure.holding(data):
+        with self.structure.using_data(data):
             return fit(self.model, **{**self.settings, **settings})
 
     def _origins(self) -> dict[str, Origin]:
@@ -108,7 +110,7 @@ class Fit:
                 diagnostics=diagnostics.get(name),
                 fit=self,
             )
-            for name, description in descriptions(self.consequences.structure).items()
+            for name, description in descriptions(self.structure).items()
             if not is_helper(name)
         }
 
@@ -170,7 +172,7 @@ def fit(
         raise InputError(
             f"hta.fit takes a PyMC model, not {type(model).__name__}. For other evidence use hta.combine."
         )
-    from .engine.forward import Consequences
+    from .engine.forward import ForwardSampler
     from .engine.posterior import explore
     from .engine.samplers import Plan
     from .engine.structure import Structure
@@ -181,19 +183,19 @@ def fit(
     structure = Structure(model, observed=observed)
     if not structure.free + structure.deterministics:
         raise InputError("The model has no free variables or Deterministics, so there is nothing to draw.")
-    consequences = Consequences(structure)
+    forward = ForwardSampler(structure)
 
     sampled = None
     if structure.sampled:
         plan = Plan(0, chains, _chain_length(draws, chains), **sampler)
-        sampled = explore(consequences, plan, seed, retry=check, progress=progress)
+        sampled = explore(forward, plan, seed, retry=check, progress=progress)
         kept = np.arange(draws) * (chains * plan.length) // draws  # evenly spaced among those sampled
         posterior = structure.labelled({name: values[kept] for name, values in sampled.arrays.items()})
         posterior = posterior.assign_coords(draw=np.arange(draws), chain=("draw", kept // plan.length))
         if check and not sampled.convergence.passed:
             raise _not_converged(posterior, sampled)
     else:
-        posterior = structure.labelled(consequences.completed({}, draws, seed))
+        posterior = structure.labelled(forward.completed({}, draws, seed))
         posterior = posterior.assign_coords(draw=np.arange(draws))
 
     settings = {
@@ -206,7 +208,7 @@ def fit(
         "source": source,
     }
     # The user gets a copy, so that changing it cannot change the fit.
-    return Fit(model, settings, posterior, consequences, sampled).theta.copy(deep=True)
+    return Fit(model, settings, posterior, structure, forward, sampled).theta.copy(deep=True)
 
 
 def _chain_length(draws: int, chains: int) -> int:

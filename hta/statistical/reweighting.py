@@ -34,12 +34,12 @@ class Change:
     priors: dict[str, Any] = field(default_factory=dict)
 
 
-class Variations:
+class Reweighter:
     """The parts of a fitted model that a change can reach. Each graph is built once, and none is compiled."""
 
     def __init__(self, fitted: Fit) -> None:
-        self.fit, self.consequences = fitted, fitted.consequences
-        self.structure = structure = fitted.consequences.structure
+        self.fit, self.consequences = fitted, fitted.forward
+        self.structure = structure = fitted.structure
         self.free = {each.name: each for each in structure.free}
         self.terms = {each.name: fitted.densities._terms[each] for each in structure.free + structure.terms}
         named = {each.name: each for each in structure.data if each.name in structure.model.named_vars}
@@ -85,7 +85,7 @@ class Variations:
             return np.reshape(prior.logpdf(draws.arrays[name]), (len(draws), -1)).sum(axis=1)
 
         def graph() -> list[Variable]:
-            value = self.consequences.stand_ins[self.free[name]] if prior is not None else None
+            value = self.consequences.placeholders[self.free[name]] if prior is not None else None
             return [
                 pt.sum(tensor(self.terms[name]) if prior is None else pm.logp(prior, value), dtype="float64")
             ]
@@ -105,7 +105,7 @@ class Variations:
             return -np.inf, np.inf
 
         def graph() -> list[Variable]:
-            ends = (pt.full_like(self.consequences.stand_ins[variable], end) for end in (-np.inf, np.inf))
+            ends = (pt.full_like(self.consequences.placeholders[variable], end) for end in (-np.inf, np.inf))
             return self.consequences.graphs([transform.backward(end, *source.owner.inputs) for end in ends])
 
         return self._at(("support", name, prior), graph, change, draws, stabilise=False)
@@ -144,7 +144,7 @@ class Variations:
     def refit(self, change: Change) -> "Posterior":
         if not change.priors:
             return Posterior(self, change, fit_of(self.fit.refit(change.data)))
-        with self.structure.holding(change.data):
+        with self.structure.using_data(change.data):
             try:
                 model = clone_model(self.structure.model)
             except NotImplementedError as error:
@@ -168,17 +168,17 @@ class Variations:
 
     def _at(self, key: Any, graph: Any, change: Change, draws: "Posterior", **options: bool) -> list[Floats]:
         if key not in self._functions:
-            inputs = [self.consequences.stand_ins[each] for each in self.free.values()]
+            inputs = [self.consequences.placeholders[each] for each in self.free.values()]
             self._functions[key] = over_draws(inputs, graph(), **options)
-        with self.structure.holding(change.data):
+        with self.structure.using_data(change.data):
             return self._functions[key]([draws.arrays[name] for name in self.free], len(draws))
 
 
 class Posterior:
     """Draws of a model under one change, which may stand in for its draws under others."""
 
-    def __init__(self, variations: Variations, change: Change, fitted: Fit, step: int = 1) -> None:
-        self.variations, self.change, self.fit = variations, change, fitted
+    def __init__(self, variations: Reweighter, change: Change, fitted: Fit, step: int = 1) -> None:
+        self.reweighter, self.change, self.fit = variations, change, fitted
         self.arrays = {name: fitted.posterior[name].values[::step] for name in variations.free}
         self._terms: dict[str, Floats] = {}
 
@@ -188,13 +188,13 @@ class Posterior:
     @cached_property
     def thinned(self) -> "Posterior":
         """About 500 of the draws, for a quick first look."""
-        return Posterior(self.variations, self.change, self.fit, max(1, len(self) // 500))
+        return Posterior(self.reweighter, self.change, self.fit, max(1, len(self) // 500))
 
     def log_ratio(self, new: Change) -> Floats:
         """log p(θ, y | new) − log p(θ, y | this change) at each draw."""
         return sum(self._ratios(new).values(), np.zeros(len(self)))
 
-    def glimpse(self, new: Change) -> Floats:
+    def rough_log_ratio(self, new: Change) -> Floats:
         """`log_ratio` at the thinned draws; NaN if the new posterior may reach beyond this one's support."""
         few = self.thinned
         ratios = few._ratios(new)
@@ -202,7 +202,7 @@ class Posterior:
 
     def _covers(self, new: Change, ratios: dict[str, Floats]) -> bool:
         """No diagnostic of the weights can tell this: widening a uniform prior leaves them all equal."""
-        variations = self.variations
+        variations = self.reweighter
         exact = {each.name for each in variations.consequences.exact}
         for name in variations.reached(self.change, new):
             if name in variations.free:
@@ -224,16 +224,16 @@ class Posterior:
 
     def derived(self, new: Change) -> xr.Dataset:
         """The Deterministics that take other values at these draws under the new change."""
-        variations = self.variations
+        variations = self.reweighter
         names = [name for name in variations.reached(self.change, new) if name not in variations.terms]
         if not names:
             return xr.Dataset()
-        with variations.structure.holding(new.data):
+        with variations.structure.using_data(new.data):
             values = variations.consequences.derived(self.arrays, len(self))
         return variations.structure.labelled({name: values[name] for name in names})
 
     def _ratios(self, new: Change) -> dict[str, Floats]:
-        variations = self.variations
+        variations = self.reweighter
         names = [name for name in variations.reached(self.change, new) if name in variations.terms]
         for name in set(names) - set(self._terms):
             self._terms[name] = variations.term(name, self.change, self)

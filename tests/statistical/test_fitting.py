@@ -172,7 +172,7 @@ def test_a_black_box_without_a_gradient_is_sampled_and_never_cached():
         pm.Normal("y", doubled(pm.Normal("x")), 1, observed=5)
     theta = hta.fit(model)
     near(theta.x, 2, 5**-0.5)
-    assert fit_of(theta).consequences.structure.key is None
+    assert fit_of(theta).structure.density_digest is None
 
 
 @pytest.mark.long

@@ -14,7 +14,7 @@ from ...core.psa import PSA
 from ..built_in import is_model
 from ..fitting import fit
 from ..streams import DEFAULT_DRAWS
-from .evidence import model_probabilities, require_models
+from .marginal import model_probabilities, require_models
 
 
 def average(

@@ -19,7 +19,7 @@ def log_constant(fit: Fit) -> tuple[float, float]:
     """
     from ..engine.samplers import split
 
-    structure = fit.consequences.structure
+    structure = fit.structure
     if fit.sampled is None:
         return 0.0, 0.0
     if discrete := [each.name for each in structure.sampled if not each.dtype.startswith("float")]:
@@ -37,11 +37,11 @@ def log_constant(fit: Fit) -> tuple[float, float]:
     if len(shaping) < 5 * size:
         raise InputError(f"A marginal likelihood over {size:,} parameters needs draws={10 * size:,} or more.")
     centre, root = shaping.mean(axis=0), np.linalg.cholesky(np.atleast_2d(np.cov(shaping.T)))
-    standard = stream(fit.settings["seed"], "bridge", structure.label).standard_normal(
+    standard = stream(fit.settings["seed"], "bridge", structure.stream_label).standard_normal(
         (chains * length, size)
     )
     both = np.vstack([posterior, centre + standard @ root.T])
-    with structure.holding():
+    with structure.using_data():
         target = fit.densities.unconstrained(split(both, structure.start(fit.settings["seed"])))
     distance = np.square(scipy.linalg.solve_triangular(root, (both - centre).T, lower=True)).sum(axis=0)
     ratio = (

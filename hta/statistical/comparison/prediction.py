@@ -19,7 +19,7 @@ from ..density import log_likelihood, sums_likelihood
 from ..fitted import fit_of
 from ..fitting import Fit, fit
 from ..importance import most_k, pareto_smooth
-from .evidence import observed_values, require_models, require_same_data
+from .marginal import observed_values, require_models, require_same_data
 
 MOST_REFITS = 50
 FEWEST_USEFUL = 10
@@ -87,7 +87,7 @@ def loo(source: Any, *, refit: bool = True, seed: int = 1) -> LOO:
         tuple(names[each] for each in exact),
         pd.Series(elpd, names, name="elpd"),
         pd.Series(k, names, name="pareto_k"),
-        observed_values(found.consequences.structure) if found else None,
+        observed_values(found.structure) if found else None,
     )
 
 
@@ -139,15 +139,15 @@ def _stacking(pointwise: Floats) -> Floats:
 def _refitted(found: Fit, positions: np.ndarray, observations: int) -> dict[int, float]:
     """log p(observation | the others), from a fit without each. One that does not converge is left out."""
     from ..engine.densities import LeavingOut
-    from ..engine.forward import Consequences
+    from ..engine.forward import ForwardSampler
     from ..engine.posterior import explore
 
     if sums_likelihood(found) or found.sampled is None or "nutpie" not in found.sampled.convergence.sampler:
         return {}
     exact = {}
-    with found.consequences.structure.holding():
+    with found.structure.using_data():
         structure = LeavingOut(found.model, observations)
-        consequences, plan = Consequences(structure), replace(found.sampled.plan, thin=1)
+        consequences, plan = ForwardSampler(structure), replace(found.sampled.plan, thin=1)
         for position in positions:
             structure.omit(position)
             without = explore(consequences, plan, found.settings["seed"], retry=True, progress=False)

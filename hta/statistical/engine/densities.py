@@ -13,14 +13,14 @@ from pytensor.graph.traversal import ancestors
 
 from ...core.arguments import Floats
 from .arrays import OverDraws, over_draws, tensor
-from .forward import Consequences
+from .forward import ForwardSampler
 from .structure import Structure
 
 
 class Densities:
     """Densities over the variables' own scales, with no Jacobian, unless a name says otherwise."""
 
-    def __init__(self, consequences: Consequences) -> None:
+    def __init__(self, consequences: ForwardSampler) -> None:
         self.consequences, self.structure = consequences, consequences.structure
 
     def totals(self, free: Mapping[str, np.ndarray]) -> dict[str, Floats]:
@@ -59,7 +59,7 @@ class Densities:
         return over_draws(self.structure.values, [self.structure.logp])
 
     def _function(self, outputs: Sequence[Variable]) -> OverDraws:
-        return over_draws([self.consequences.stand_ins[each] for each in self.structure.free], outputs)
+        return over_draws([self.consequences.placeholders[each] for each in self.structure.free], outputs)
 
     def _at(self, function: OverDraws, free: Mapping[str, np.ndarray]) -> list[Floats]:
         arrays = [free[each.name] for each in self.structure.free]

@@ -24,13 +24,13 @@ from .structure import Structure
 Draws = dict[str, np.ndarray]
 
 
-class Consequences:
+class ForwardSampler:
     """Graphs of a model's variables as functions of the draws of those that are known."""
 
     def __init__(self, structure: Structure) -> None:
         self.structure = structure
-        self.stand_ins = {each: each.type(name=each.name) for each in structure.free + structure.observed}
-        self.given = self.stand_ins | dict(zip(structure.observed, structure.observations, strict=True))
+        self.placeholders = {each: each.type(name=each.name) for each in structure.free + structure.observed}
+        self.given = self.placeholders | dict(zip(structure.observed, structure.observations, strict=True))
 
     def graphs(self, outputs: Sequence[Variable]) -> list[Variable]:
         """`outputs` with free variables as inputs and observed ones as their data."""
@@ -48,7 +48,7 @@ class Consequences:
 
     @cached_property
     def _derive(self) -> OverDraws:
-        return over_draws([self.stand_ins[each] for each in self.structure.free], self.graphs(self.exact))
+        return over_draws([self.placeholders[each] for each in self.structure.free], self.graphs(self.exact))
 
     def derived(self, free: Mapping[str, np.ndarray], draws: int) -> Draws:
         """The exact Deterministics at draws of the free variables."""
@@ -74,12 +74,12 @@ class Consequences:
         replicate: bool = False,
     ) -> np.ndarray:
         """One draw of `variable` for each draw of its parents. To `replicate`, data are drawn too."""
-        rng = stream(seed, self.structure.label, numbers_in([variable]))
-        given = self.stand_ins if replicate else self.given
+        rng = stream(seed, self.structure.stream_label, numbers_in([variable]))
+        given = self.placeholders if replicate else self.given
         (graph,) = replace_rvs_by_values(
             [variable], rvs_to_values={k: v for k, v in given.items() if k is not variable}
         )
-        parents = [each for each in ancestors([graph]) if each in self.stand_ins.values()]
+        parents = [each for each in ancestors([graph]) if each in self.placeholders.values()]
         arrays = [known[each.name] for each in parents]
         op = graph.owner.op
         alone = len(find_rng_nodes([graph])) == 1

@@ -15,7 +15,7 @@ from ..reuse import reused
 from ..streams import stream
 from .arrays import Program, lowered
 from .fingerprint import digest
-from .forward import Consequences, Draws
+from .forward import Draws, ForwardSampler
 from .samplers import Plan, sample, split
 from .structure import Structure
 
@@ -38,7 +38,7 @@ class Sampled:
 
 
 def explore(
-    consequences: Consequences, plan: Plan, seed: int, *, retry: bool, progress: bool | None
+    consequences: ForwardSampler, plan: Plan, seed: int, *, retry: bool, progress: bool | None
 ) -> Sampled:
     """Run `plan` and, while the chains have not converged, more careful and longer ones."""
     structure = consequences.structure
@@ -47,9 +47,11 @@ def explore(
     data = [each.get_value(borrow=True) for each in structure.logp_data]
     kinds = [type(each.owner.op).__name__ for each in structure.sampled]
     plain = all(isinstance(each, np.ndarray) for each in data)
-    problem = digest(structure.key, kinds, data, start) if structure.key and plain else None
+    problem = (
+        digest(structure.density_digest, kinds, data, start) if structure.density_digest and plain else None
+    )
     informed = structure.informed()
-    seeds = stream(seed, structure.label)
+    seeds = stream(seed, structure.stream_label)
     seconds = 0.0
     for attempt in range(1, ATTEMPTS + 1):
         plan = replace(plan, seed=int(seeds.integers(2**62)))

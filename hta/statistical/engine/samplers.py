@@ -55,7 +55,7 @@ def sample(
     if all(each.dtype == "float64" for each in structure.values):
         try:
             with tqdm(desc="Compiling", bar_format="{desc}…", leave=False, disable=hidden(progress)):
-                code = kernel(structure.values, structure.logp_data, structure.logp, structure.key)
+                code = kernel(structure.values, structure.logp_data, structure.logp, structure.density_digest)
         except NoGradientError:
             pass
         else:

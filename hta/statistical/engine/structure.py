@@ -60,7 +60,7 @@ class Structure:
                 "End its name with '_prior' or '_likelihood'."
             )
 
-    def holding(self, changes: Mapping[str, Any] | None = None) -> Any:
+    def using_data(self, changes: Mapping[str, Any] | None = None) -> Any:
         """A block in which the model has its data as recorded here, but for `changes` to `pm.Data`."""
         named = {each.name: each for each in self.data if self.model.named_vars.get(each.name) is each}
         values = dict(self.data)
@@ -84,7 +84,7 @@ class Structure:
         return shared_inputs([self.logp])
 
     @cached_property
-    def key(self) -> str | None:
+    def density_digest(self) -> str | None:
         """Equal for models whose `logp` is the same function of its values and data."""
         return graph_digest(self.values + self.logp_data, [self.logp])
 
@@ -95,7 +95,7 @@ class Structure:
         return [each.name for each in everything if not sampled.isdisjoint(ancestors([each], self.observed))]
 
     @cached_property
-    def label(self) -> str:
+    def stream_label(self) -> str:
         """Names the model's stream of random numbers, so that no two models share one."""
         observations = [self.model.rvs_to_values[each] for each in self.terms if each in self.observed]
         return numbers_in(self.sampled + self.terms + observations)
@@ -123,7 +123,7 @@ class Structure:
         return over_draws(self.values, self.model.replace_rvs_by_values(self.sampled), stabilise=False)
 
     def observed_data(self) -> xr.Dataset:
-        with self.holding():
+        with self.using_data():
             arrays = Program([], lowered(self.observations))()
         return self.labelled(
             {each.name: np.array(a) for each, a in zip(self.observed, arrays, strict=True)}, ()

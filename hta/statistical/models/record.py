@@ -32,7 +32,7 @@ class SmallModel(BuiltInModel[Exact], pm.Model):
 
 
 def finished(model: SmallModel, **known: Any) -> SmallModel:
-    model.evidence = Exact(Structure(model).label, **known)
+    model.evidence = Exact(Structure(model).stream_label, **known)
     return model
 
 
@@ -40,8 +40,8 @@ def exact_record(structure: Structure) -> Exact | None:
     """The record of a small model that has not been changed or extended since it was built."""
     if not isinstance(structure.model, SmallModel):
         return None
-    with structure.holding():
-        return structure.model.evidence if structure.model.evidence.label == structure.label else None
+    with structure.using_data():
+        return structure.model.evidence if structure.model.evidence.label == structure.stream_label else None
 
 
 def exact_posterior(model: Any) -> Distribution | dict[Any, Distribution]:

@@ -77,7 +77,7 @@ def conflict(theta: Any, parameters: list[str] | None = None, *, level: float = 
     inform.
     """
     found = fit_of(theta)
-    sampled = [each.name for each in found.consequences.structure.sampled if each.name in found.theta]
+    sampled = [each.name for each in found.structure.sampled if each.name in found.theta]
     names = parameters or sampled or list(map(str, found.theta))
     before, after = scalar_table(prior_of(found), names), scalar_table(found.theta, names)
     before, after = before.loc[:, before.std() > 0], after.loc[:, before.std() > 0]
@@ -103,20 +103,19 @@ def observed_and_simulated(
 ) -> dict[str, tuple[xr.DataArray, xr.DataArray]]:
     """The data and their replicas, from a model's prior or a fit's posterior; all variables, or one."""
     found = fit_of(fit(source, observed=False, seed=seed) if is_model(source) else source)
-    simulated, observed = _replicated(found, seed), found.consequences.structure.observed_data()
+    simulated, observed = _replicated(found, seed), found.structure.observed_data()
     if name is not None and name not in observed:
         raise unknown("observed variable", name, observed)
     return {str(each): (observed[each], simulated[each]) for each in ([name] if name else observed)}
 
 
 def _replicated(found: Fit, seed: int) -> xr.Dataset:
-    consequences, draws = found.consequences, found.posterior.sizes["draw"]
-    structure = consequences.structure
+    structure, draws = found.structure, found.posterior.sizes["draw"]
     if not structure.observed:
         raise InputError("Only observed variables can be simulated, and this model has none.")
     known = arrays_of(found)
-    with structure.holding():
+    with structure.using_data():
         for each in structure.observed:
-            known[each.name] = consequences.draw(each, known, draws, seed, replicate=True)
+            known[each.name] = found.forward.draw(each, known, draws, seed, replicate=True)
     replicas = structure.labelled({each.name: known[each.name] for each in structure.observed})
     return replicas.assign_coords(found.posterior["draw"].coords)

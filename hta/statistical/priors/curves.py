@@ -71,12 +71,12 @@ def _grid(prior: Floats, *narrow: Floats) -> Floats:
 def _stated_prior(found: Fit, name: str, grid: Floats) -> Floats | None:
     from ..engine.densities import marginal_prior
 
-    structure = found.consequences.structure
+    structure = found.structure
     for each in structure.free:
         if each.name in found.theta and name in (
             elements := element_names(each.name, found.theta[each.name])
         ):
-            with structure.holding():
+            with structure.using_data():
                 curves = marginal_prior(structure, each, found.theta[each.name].shape[1:], grid)
             return None if curves is None else curves[:, elements.index(name)]
     return None

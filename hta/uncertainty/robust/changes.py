@@ -18,7 +18,7 @@ from ...statistical.dist.base import Distribution
 from ...statistical.fitted import fit_behind, fits_of
 
 if TYPE_CHECKING:
-    from ...statistical.reweighting import Change, Variations
+    from ...statistical.reweighting import Change, Reweighter
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,12 +35,12 @@ class Reader:
 
     def __init__(self, theta: xr.Dataset) -> None:
         self.theta = theta
-        self.models: list[Variations] = []
+        self.models: list[Reweighter] = []
         self.base: dict[str, float] = {}  # the base case's value of each numeric setting met so far
         if fits := fits_of(theta):
             from ...statistical import reweighting  # This loads PyMC.
 
-            self.models = [reweighting.Variations(each) for each in fits]
+            self.models = [reweighting.Reweighter(each) for each in fits]
 
     def read(self, alternative: Mapping[str, Any]) -> Changes:
         changes = Changes([model.unchanged() for model in self.models])

@@ -24,7 +24,7 @@ from .changes import Changes
 from .splicing import Splice
 
 if TYPE_CHECKING:
-    from ...statistical.reweighting import Posterior, Variations
+    from ...statistical.reweighting import Posterior, Reweighter
 
 # Above 0.5 the weights have no finite variance, so a standard error would mislead.
 MOST_PARETO_K = 0.5
@@ -60,7 +60,7 @@ class Anchor:
         pairs = self._differing(changes)
         if self.theta.sizes["draw"] < FEWEST_DRAWS:
             return Weighting()
-        glimpse = _efficiency(sum(each.glimpse(new) for each, new in pairs))
+        glimpse = _efficiency(sum(each.rough_log_ratio(new) for each, new in pairs))
         if glimpse < LEAST_EFFICIENCY:
             return Weighting(glimpse)
         ratios = sum(each.log_ratio(new) for each, new in pairs)
@@ -71,14 +71,14 @@ class Anchor:
 
     def _differing(self, changes: Changes) -> list[Any]:
         pairs = zip(self.posteriors, changes.models, strict=True)
-        return [(each, new) for each, new in pairs if each.variations.reached(each.change, new)]
+        return [(each, new) for each, new in pairs if each.reweighter.reached(each.change, new)]
 
 
 class Evaluator:
     """Makes anchors and PSAs, and runs the economic function only when its inputs have changed."""
 
     def __init__(
-        self, economics: Economics, psa: PSA, models: Sequence["Variations"], seed: int, reweight: bool
+        self, economics: Economics, psa: PSA, models: Sequence["Reweighter"], seed: int, reweight: bool
     ) -> None:
         self.economics, self.models, self.seed = economics, models, seed
         self.base = Anchor(psa.parameters, [model.posterior for model in models], {(): psa})

@@ -60,7 +60,7 @@ def test_the_density_of_many_draws_is_that_of_each():
     fit = fit_of(hta.fit(built()))
     free = {name: fit.posterior[name].values[:5] for name in ("_z", "tau")}
     each = [fit.densities.totals({k: v[[i]] for k, v in free.items()})["likelihood"][0] for i in range(5)]
-    (first,) = fit.consequences.structure.potentials
+    (first,) = fit.structure.potentials
     with fit.model:
         alone = first.eval({fit.model[name]: values[3] for name, values in free.items()}, mode="FAST_COMPILE")
     assert fit.densities.totals(free)["likelihood"] == pytest.approx(each)

@@ -42,7 +42,7 @@ def marginal_likelihood(source: Any, *, seed: int = 1) -> MarginalLikelihood:
 
     if isinstance(source, MarginalLikelihood):
         return source
-    structure = Structure(source) if is_model(source) else fit_of(source).consequences.structure
+    structure = Structure(source) if is_model(source) else fit_of(source).structure
     structure.require_roles()
     if not set(structure.likelihood) & set(structure.terms):
         raise InputError("A marginal likelihood needs a model with data.")
@@ -56,7 +56,7 @@ def marginal_likelihood(source: Any, *, seed: int = 1) -> MarginalLikelihood:
     if record and record.log_marginal is not None:
         return MarginalLikelihood(record.log_marginal, 0.0, "exact", observations)
     if not structure.sampled:
-        with structure.holding():
+        with structure.using_data():
             return MarginalLikelihood(structure.constant_logp(), 0.0, "exact", observations)
     posterior = fit_of(fit(source, seed=seed) if is_model(source) else source)
     log, se = log_constant(posterior)
