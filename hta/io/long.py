@@ -1,4 +1,9 @@
-"""The long layout: a row for each draw and strategy. With one row for each strategy, it is one draw."""
+"""The long layout: a row for each draw and strategy.
+
+One column names the strategy, one holds the costs and one the effects. The rows of different strategies pair
+up by the draw's number, or in file order if there is none. A table with one row for each strategy is read as
+a single draw.
+"""
 
 import re
 from collections.abc import Sequence
@@ -9,194 +14,275 @@ import pandas as pd
 
 from ..core.errors import InputError, listing
 from ..core.psa import MAX_STRATEGIES
-from .cells import EMPTY, NUMBER, Column, Positions, Table, folded
-from .layout import Draws, choose, draw_column, refuse_groups
-from .names import measure, names_groups, names_strategies
+from .cell_text import folded
+from .draws import COLUMNS_COMPARED, UNNAMED, Draws, chosen_strategies, draw_column, refuse_groups
+from .names import Measure, as_outcome, labels_groups, labels_strategies
 from .options import ReaderOptions, option
 from .summary_rows import unlabelled_summaries
+from .table import EMPTY, Column, Positions, Table
 
-ROLES = ("cost", "effect")
+# The positions of each strategy's rows in the table, one for each draw.
+StrategyRows = dict[str, Positions]
 
 
-def outcome_columns(table: Table, role: str, options: ReaderOptions) -> list[Column]:
-    """The columns that could hold every strategy's cost, or effect."""
-    if wanted := getattr(options, role, None):
-        return [each for each in table.columns if each.name == wanted] or [
-            each for each in table.columns if folded(each.name) == folded(wanted)
-        ]
-    measures = [found for found in map(measure, table.columns) if found]
-    plain = [each for each in measures if folded(each.strategy) in ("", "mean")]
-    found = [each.column for each in plain if each.role == role]
-    return found or (outcome_columns(table, "life years", options) if role == "effect" else [])
+def could_be_long(table: Table, options: ReaderOptions) -> bool:
+    """Whether some columns could be the costs, the effects and the strategy's name."""
+    return bool(
+        _cost_columns(table, options) and _effect_columns(table, options) and strategy_columns(table, options)
+    )
 
 
 def strategy_columns(table: Table, options: ReaderOptions) -> list[Column]:
+    """The likeliest columns to name the strategy: by the user's word, by their names, or for being text."""
     if options.strategy_column:
-        return [each for each in table.columns if folded(each.name) == folded(options.strategy_column)]
-    named = [column for column in table.columns if names_strategies(column)]
-    texts = [column for column in table.columns if not column.is_numeric and column.kinds.max() > EMPTY]
-    return [column for column in named if column in texts] or named or texts
-
-
-def is_long(table: Table, options: ReaderOptions) -> bool:
-    return all(outcome_columns(table, role, options) for role in ROLES) and bool(
-        strategy_columns(table, options)
-    )
+        return table.named_like(options.strategy_column)
+    named = [column for column in table.columns if labels_strategies(column)]
+    texts = [column for column in table.columns if not column.is_numeric and not column.is_blank]
+    named_texts = [column for column in named if column in texts]
+    return named_texts or named or texts
 
 
 def read_long(table: Table, options: ReaderOptions) -> Draws:
-    candidates = {role: outcome_columns(table, role, options) for role in ROLES}
-    candidates["strategy_column"] = strategy_columns(table, options)
-    doubts = [
-        f"the {role.replace('_', ' ')} could be {listing(each.name for each in columns)}: "
-        f"choose with {option(role)}"
-        for role, columns in candidates.items()
-        if len(columns) > 1
-    ]
-    if doubts:
-        raise InputError(f"In {table.source}, {'; '.join(doubts)}.")
-    outcomes = {role: columns[0] for role, columns in candidates.items()}
-    strategy = outcomes.pop("strategy_column")
-    years = outcome_columns(table, "life years", options)
-    if len(years) == 1 and years[0].count(NUMBER) == len(table):
-        outcomes["life years"] = years[0]
-    rows = _rows_by_strategy(table, strategy, options)
+    """The outcomes and parameters of a table that `could_be_long`."""
+    strategy, outcomes = _main_columns(table, options)
     others = [column for column in table.columns if column not in (strategy, *outcomes.values())]
-    identifier = _identifier(table, others, rows, options)
-    rows = _paired(table, rows, identifier, others)
+
+    rows = _rows_by_strategy(table, strategy, options)
+    numbering = _numbering_column(table, others, rows, options)
+    if numbering is not None:
+        rows = _paired_by_number(table, rows, numbering)
+        _refuse_subgroups(table, _first(rows), numbering, others)
+    possible_parameters = [column for column in others if column is not numbering]
     if len(table) > len(rows):
-        refuse_groups(table, [each for each in others if each is not identifier or not options.draw_column])
-    summaries = unlabelled_summaries(
-        np.array(
-            [table.numbers(outcomes[role])[each] for each in list(rows.values())[:4] for role in ROLES]
-        ).T
-    )
-    dropped = sorted(position for each in rows.values() for position in each[summaries])
-    rows = {name: np.delete(each, summaries) for name, each in rows.items()}
-    first = next(iter(rows.values()))
-    draws = Draws(
-        "long" if len(first) > 1 else "one row for each strategy",
-        replace(table, columns=[] if identifier is None else [identifier]).take(first),
-        used={"strategy": [strategy.name or "(unnamed)"]},
-        left_out=list(table.noting_left_out(dropped, "the mean or total of the draws").notes),
-    )
-    values = {role: draws.use(role, table, column) for role, column in outcomes.items()}
-    draws.outcomes = {role: {name: values[role][each] for name, each in rows.items()} for role in values}
-    if identifier is not None:
-        draws.used["draw"] = [identifier.name or "(unnamed)"]
-    _add_parameters(
-        draws, table, [each for each in others if each is not identifier], np.array([*rows.values()])
-    )
+        # A column that the user has named as the draws' may be called anything, even "patient".
+        refuse_groups(table, possible_parameters if options.draw_column else others)
+    rows, summary_rows = _split_off_summaries(table, rows, outcomes)
+
+    order = replace(table, columns=[] if numbering is None else [numbering]).take(_first(rows))
+    draws = Draws("long" if len(order) > 1 else "one row for each strategy", order)
+    draws.left_out += table.noting_left_out(summary_rows, "the mean or total of the draws").left_out
+    draws.used["strategy"] = [strategy.name or UNNAMED]
+    for measure, column in outcomes.items():
+        values = draws.use(measure, table, column)
+        draws.outcomes[measure] = {name: values[positions] for name, positions in rows.items()}
+    if numbering is not None:
+        draws.used["draw"] = [numbering.name or UNNAMED]
+    _add_parameters(draws, table, possible_parameters, rows)
     return draws
 
 
-def _add_parameters(draws: Draws, table: Table, columns: Sequence[Column], rows: Positions) -> None:
-    """A parameter has the same value for all strategies in a draw."""
-    shared = []
-    for column in columns:
-        values = column.numbers[rows]
-        differs = (np.fmax.reduce(values) > np.fmin.reduce(values)).any()
-        if differs or rows.shape[1] == 1:
-            draws.ignore("differs between strategies" if differs else "only one draw", column.name)
-        else:
-            shared.append(column.take(rows[0]))
-    for name, values in draws.candidates(table.take(rows[0]), shared):
-        draws.add_parameter(name, values)
+# Finding the columns
 
 
-def _rows_by_strategy(table: Table, strategy: Column, options: ReaderOptions) -> dict[str, Positions]:
-    if (unnamed := strategy.kinds <= EMPTY).any():
+def _cost_columns(table: Table, options: ReaderOptions) -> list[Column]:
+    if options.cost:
+        return table.named(options.cost)
+    return _columns_of(table, "cost")
+
+
+def _effect_columns(table: Table, options: ReaderOptions) -> list[Column]:
+    if options.effect:
+        return table.named(options.effect)
+    return _columns_of(table, "effect") or _columns_of(table, "life years")
+
+
+def _columns_of(table: Table, measure: Measure) -> list[Column]:
+    """The columns that are named for a measure but for no strategy, like `cost` or `cost_mean`."""
+    columns = []
+    for column in table.columns:
+        outcome = as_outcome(column)
+        if outcome and outcome.measure == measure and folded(outcome.strategy) in ("", "mean"):
+            columns.append(column)
+    return columns
+
+
+def _main_columns(table: Table, options: ReaderOptions) -> tuple[Column, dict[Measure, Column]]:
+    """The column that names the strategy, and that of each measure. One error lists every doubt."""
+    by_option = {
+        "cost": _cost_columns(table, options),
+        "effect": _effect_columns(table, options),
+        "strategy_column": strategy_columns(table, options),
+    }
+    doubts = []
+    for name, columns in by_option.items():
+        if len(columns) > 1:
+            headings = listing(column.name for column in columns)
+            doubts.append(f"the {name.replace('_', ' ')} could be {headings}: choose with {option(name)}")
+    if doubts:
+        raise InputError(f"In {table.source}, {'; '.join(doubts)}.")
+
+    outcomes: dict[Measure, Column] = {"cost": by_option["cost"][0], "effect": by_option["effect"][0]}
+    life_years = _columns_of(table, "life years")
+    if len(life_years) == 1 and life_years[0].is_all_numbers:
+        outcomes["life years"] = life_years[0]
+    return by_option["strategy_column"][0], outcomes
+
+
+def _numbering_column(
+    table: Table, others: Sequence[Column], rows: StrategyRows, options: ReaderOptions
+) -> Column | None:
+    """The column that ties the rows of a draw together, if there is one."""
+    if options.draw_column:
+        return table.find(options.draw_column)
+    if len(_first(rows)) == 1:
+        return None
+    candidates = others
+    if len(rows) > 1:
+        # A column whose values never repeat only numbers the rows.
+        candidates = [column for column in others if not pd.Index(column.values()).is_unique]
+
+    named = draw_column(replace(table, columns=candidates), options)
+    if named is not None:
+        return named
+    for column in candidates:
+        if not _pairs_the_rows(column, rows):
+            continue
+        if labels_groups(column) or not _is_numbered(column, _first(rows)):
+            raise InputError(
+                f"In {table.source}, each strategy has a row for each {column.name!r}. "
+                f"Keep one of them; if they are draws, name that column with {option('draw_column')}."
+            )
+        return column
+    return None
+
+
+def _pairs_the_rows(column: Column, rows: StrategyRows) -> bool:
+    """Whether the first and the last strategy have the same labels or whole numbers here, each once."""
+    if column.is_numeric and not column.is_whole:
+        return False
+    values = column.values()
+    positions = list(rows.values())
+    first = pd.Index(values[positions[0]])
+    last = pd.Index(values[positions[-1]])
+    return bool(first.is_unique and last.is_unique and first.isin(last).all())
+
+
+def _is_numbered(column: Column, positions: Positions) -> bool:
+    """Whether these cells are numbers or labels such as "Run 12", as against names such as "Men"."""
+    return column.is_numeric or all(re.search(r"\d", label) for label in column.labels()[positions[:50]])
+
+
+# Finding the rows
+
+
+def _first(rows: StrategyRows) -> Positions:
+    """The rows of the first strategy, which set the order of the draws."""
+    return next(iter(rows.values()))
+
+
+def _rows_by_strategy(table: Table, strategy: Column, options: ReaderOptions) -> StrategyRows:
+    """The rows of each strategy that is to be read, in file order. All must have the same number."""
+    unnamed = strategy.kinds <= EMPTY
+    if unnamed.any():
         raise InputError(f"{table.at(int(unnamed.argmax()))} names no strategy in column {strategy.name!r}.")
     codes, names = pd.factorize(strategy.labels())
     if len(names) > MAX_STRATEGIES:
         raise InputError(
-            f"Column {strategy.name!r} of {table.source} has {len(names):,} different values; the limit is "
-            f"{MAX_STRATEGIES:,} strategies. Check {option('strategy_column')}."
+            f"Column {strategy.name!r} of {table.source} has {len(names):,} different values; "
+            f"the limit is {MAX_STRATEGIES:,} strategies. Check {option('strategy_column')}."
         )
-    groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
-    rows = dict(zip(names.tolist(), groups, strict=True))
-    rows = {name: rows[name] for name in choose(list(rows), options.strategies or list(rows))}
-    most, fewest = (pick(rows, key=lambda name: len(rows[name])) for pick in (max, min))
-    if len(rows[most]) != len(rows[fewest]):
+    # One sort groups the rows, however many strategies there are.
+    sorted_positions = np.argsort(codes, kind="stable")
+    ends = np.cumsum(np.bincount(codes))
+    all_rows = dict(zip(names.tolist(), np.split(sorted_positions, ends[:-1]), strict=True))
+    rows = {name: all_rows[name] for name in chosen_strategies(all_rows, options)}
+
+    longest = max(rows, key=lambda name: len(rows[name]))
+    shortest = min(rows, key=lambda name: len(rows[name]))
+    if len(rows[longest]) != len(rows[shortest]):
+        last_row = table.row_numbers[rows[shortest][-1]]
         raise InputError(
-            f"In {table.source}, {most!r} has {len(rows[most]):,} rows but {fewest!r} has "
-            f"{len(rows[fewest]):,} (the last is row {table.rows[rows[fewest][-1]]}). Each needs a row "
-            "for every draw: check the spelling and the end of the file, or choose with "
-            f"{option('strategies')}."
+            f"In {table.source}, {longest!r} has {len(rows[longest]):,} rows but {shortest!r} has "
+            f"{len(rows[shortest]):,} (the last is row {last_row}). Each needs a row for every draw: "
+            f"check the spelling and the end of the file, or choose with {option('strategies')}."
         )
     return rows
 
 
-def _identifier(
-    table: Table, others: Sequence[Column], rows: dict[str, Positions], options: ReaderOptions
-) -> Column | None:
-    """The column that ties a draw's rows together. One that only numbers the rows does not."""
-    if options.draw_column:
-        return table.find(options.draw_column)
-    groups = list(rows.values())
-    if len(groups[0]) == 1:
-        return None
-    shared = [each for each in others if len(groups) == 1 or not pd.Index(_keys(each)).is_unique]
-    named = draw_column(replace(table, columns=shared), options)
-    if named is not None:
-        return named
-    for column in shared:
-        if column.is_whole or not column.is_numeric:
-            ours, theirs = (pd.Index(_keys(column)[group]) for group in (groups[0], groups[-1]))
-            if ours.is_unique and theirs.is_unique and ours.isin(theirs).all():
-                numbered = column.is_numeric or all(re.search(r"\d", each) for each in ours[:50])
-                if names_groups(column) or not numbered:
-                    raise InputError(
-                        f"In {table.source}, each strategy has a row for each {column.name!r}. Keep one "
-                        f"of them; if they are draws, name that column with {option('draw_column')}."
-                    )
-                return column
-    return None
+def _paired_by_number(table: Table, rows: StrategyRows, numbering: Column) -> StrategyRows:
+    """Each strategy's rows in the first one's order of draws. A number that repeats pairs in file order."""
+    if numbering.is_numeric:
+        table.require_numbers(numbering, "Number the draw, or remove the row.")
+    draw_of_row, distinct = pd.factorize(numbering.values())
+    first_name = next(iter(rows))
+    wanted = draw_of_row[rows[first_name]]
+    wanted_order = np.argsort(wanted, kind="stable")
 
-
-def _paired(
-    table: Table, rows: dict[str, Positions], identifier: Column | None, others: Sequence[Column]
-) -> dict[str, Positions]:
-    """Each strategy's rows in the first one's order. Rows with the same identifier pair in file order."""
-    if identifier is None:
-        return rows
-    if identifier.is_numeric:
-        table.numbers(identifier, "Number the draw, or remove the row.")
-    codes = pd.factorize(_keys(identifier))[0]
-    first_name, first = next(iter(rows.items()))
-    order = np.argsort(codes[first], kind="stable")
     paired = {}
     for name, positions in rows.items():
+        given = draw_of_row[positions]
+        # The row with this strategy's k-th lowest draw goes where the first strategy has its k-th lowest.
         paired[name] = np.empty_like(positions)
-        paired[name][order] = positions[np.argsort(codes[positions], kind="stable")]
-        if (codes[paired[name]] != codes[first]).any():
-            counts = [np.bincount(codes[each], minlength=codes.max() + 1) for each in (first, positions)]
-            position = int(np.argmax(codes == np.argmax(counts[0] != counts[1])))
+        paired[name][wanted_order] = positions[np.argsort(given, kind="stable")]
+        if (draw_of_row[paired[name]] != wanted).any():
+            times_wanted = np.bincount(wanted, minlength=len(distinct))
+            times_given = np.bincount(given, minlength=len(distinct))
+            faulty_draw = np.argmax(times_wanted != times_given)
+            position = int(np.argmax(draw_of_row == faulty_draw))
             raise InputError(
-                f"{table.at(position)}: {identifier.name or 'draw'} {identifier.cell(position)} is not given "
-                f"equally often for {first_name!r} and {name!r}. Correct it, or check "
-                f"{option('draw_column')}."
+                f"{table.at(position)}: {numbering.name or 'draw'} {numbering.cell(position)} is not given "
+                f"equally often for {first_name!r} and {name!r}. "
+                f"Correct it, or check {option('draw_column')}."
             )
-    _refuse_subgroups(table, first, codes[first], identifier, others)
     return paired
 
 
 def _refuse_subgroups(
-    table: Table, rows: Positions, codes: Positions, identifier: Column, others: Sequence[Column]
+    table: Table, positions: Positions, numbering: Column, others: Sequence[Column]
 ) -> None:
-    """Several rows for each draw and strategy are subgroups or scenarios, if a column tells them apart."""
-    repeats = set(np.unique(codes, return_counts=True)[1].tolist())
-    if len(repeats) > 1 or repeats == {1} or any(folded(each.name) == "chain" for each in others):
+    """Stop if a strategy has several rows for each draw, and a column such as a subgroup tells them apart.
+
+    `positions` are the rows of one strategy. MCMC chains may repeat the same numbers, and are let through.
+    """
+    if any(folded(column.name) == "chain" for column in others):
+        return
+    draw_of_row, _ = pd.factorize(numbering.values()[positions])
+    counts = np.bincount(draw_of_row)
+    rows_per_draw = counts[0]
+    if rows_per_draw == 1 or (counts != rows_per_draw).any():
         return
     for column in others:
-        levels, distinct = pd.factorize(_keys(column)[rows])
-        if {len(distinct)} == repeats and pd.Index(codes * len(distinct) + levels).is_unique:
+        level_of_row, levels = pd.factorize(column.values()[positions])
+        combinations = pd.Index(draw_of_row * len(levels) + level_of_row)
+        if len(levels) == rows_per_draw and combinations.is_unique:
             raise InputError(
-                f"In {table.source}, each {identifier.name or 'draw'} has a row for each {column.name!r}. "
-                "Keep one of them or average over them; if all are draws, leave that column out with "
-                f"{option('ignore')}."
+                f"In {table.source}, each {numbering.name or 'draw'} has a row for each {column.name!r}. "
+                "Keep one of them or average over them; "
+                f"if all are draws, leave that column out with {option('ignore')}."
             )
 
 
-def _keys(column: Column) -> np.ndarray:
-    return column.numbers if column.is_numeric else column.labels()
+def _split_off_summaries(
+    table: Table, rows: StrategyRows, outcomes: dict[Measure, Column]
+) -> tuple[StrategyRows, list[int]]:
+    """The rows of true draws, and the positions of those that hold the mean or the total of the draws."""
+    cost = table.require_numbers(outcomes["cost"])
+    effect = table.require_numbers(outcomes["effect"])
+    compared = []
+    for positions in list(rows.values())[: COLUMNS_COMPARED // 2]:
+        compared += [cost[positions], effect[positions]]
+    summaries = unlabelled_summaries(np.array(compared).T)
+
+    kept = {name: np.delete(positions, summaries) for name, positions in rows.items()}
+    left_out = np.concatenate([positions[summaries] for positions in rows.values()])
+    return kept, sorted(left_out)
+
+
+# The other columns
+
+
+def _add_parameters(draws: Draws, table: Table, columns: Sequence[Column], rows: StrategyRows) -> None:
+    """Take as parameters the columns that have the same value for all strategies in a draw."""
+    by_strategy_and_draw = np.array(list(rows.values()))
+    first = _first(rows)
+    parameters = []
+    for column in columns:
+        values = column.numbers[by_strategy_and_draw]
+        # fmax and fmin pass over the cells that are not numbers.
+        if (np.fmax.reduce(values) > np.fmin.reduce(values)).any():
+            draws.ignore(column.name, "differs between strategies")
+        elif len(first) == 1:
+            draws.ignore(column.name, "only one draw")
+        else:
+            parameters.append(column.take(first))
+    draws.add_parameters(table.take(first), parameters)

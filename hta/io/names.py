@@ -1,37 +1,62 @@
-"""What a column's name says: which measure it holds, and for which strategy."""
+"""What the name of a column or a table says about its content.
+
+`Cost (New)`, `cost_New`, `New cost` and `c.New` all name the cost of the strategy "New". Other names show
+that a column numbers the draws, names the strategy, or holds a result such as a net benefit.
+"""
 
 import re
 from dataclasses import dataclass
 from typing import Literal
 
-from .cells import Column, folded
-from .numerals import CURRENCY
+from .cell_text import CURRENCY, folded
+from .table import Column
 
-Role = Literal["cost", "effect", "life years"]
+Measure = Literal["cost", "effect", "life years"]
+Content = Measure | Literal["parameters"]
 
-LETTER = "letter"  # the form of c.A and e.A
+MEASURES: tuple[Measure, ...] = ("cost", "effect", "life years")
+LONGEST_NAME = 499
 
-_WORDS: dict[Role, str] = {
+# Names of outcomes
+
+_WORDS: dict[Measure, str] = {
     "cost": r"costs?",
     "effect": r"effectiveness|effects?|eff|qalys?|qales?|quality[ _-]adjusted[ _]life[ _-]years",
     "life years": r"life[ _.-]?years?|lygs?|lys?",
 }
-_LETTERS: dict[str, Role] = {"c": "cost", "e": "effect"}
+_LETTERS: dict[str, Measure] = {"c": "cost", "e": "effect"}
+_LETTER_STYLE = "letter"
+_ANY_WORD = "|".join(_WORDS.values())
 _GAP = r"[\s_.:|/–-]"
-_PREFIX = rf"(?:(?:total|tot|mean|expected|average){_GAP}*)?"
-_MEASURE = "|".join(_WORDS.values())
-# Without a gap, only a capital or a digit starts the strategy: costA and cost1, but not costly.
-_LEADING = re.compile(
-    rf"{_PREFIX}(?P<word>{_MEASURE})(?:_+|{_GAP}+|(?=(?-i:[A-Z\d(\[]))|$)(?P<strategy>.*)", re.I
+_TOTAL = rf"(?:(?:total|tot|mean|expected|average){_GAP}*)?"
+
+# "Total cost: New". Without a gap, only a capital, digit or bracket starts the strategy: costA, not costly.
+_WORD_FIRST = re.compile(
+    rf"(?i){_TOTAL}(?P<word>{_ANY_WORD})(?:_+|{_GAP}+|(?=(?-i:[A-Z\d(\[]))|$)(?P<strategy>.*)"
 )
-_TRAILING = re.compile(rf"(?P<strategy>.*?){_GAP}+{_PREFIX}[(\[]?(?P<word>{_MEASURE})[)\]]?", re.I)
-_LETTER = re.compile(r"(?P<word>[ce])(?:[\s_.]+|(?=[\d\[]))(?P<strategy>.+)|(?P<alone>[ce])", re.I)
-_DISCOUNTING = re.compile(rf"(?:^|{_GAP}+|(?=\())\(?(?P<un>un|non-?)?disc(?:ounted)?\)?(?={_GAP}|$)", re.I)
+# "New total cost" or "New (QALYs)".
+_WORD_LAST = re.compile(rf"(?i)(?P<strategy>.*?){_GAP}+{_TOTAL}[(\[]?(?P<word>{_ANY_WORD})[)\]]?")
+# "c.New", "e1" or just "c".
+_LETTER_FIRST = re.compile(r"(?i)(?P<letter>[ce])(?:(?:[\s_.]+|(?=[\d\[]))(?P<strategy>.+))?")
+# "disc", "(discounted)" or "undiscounted", as a word of its own.
+_DISCOUNTING = re.compile(rf"(?i)(?:^|{_GAP}+|(?=\())\(?(?P<un>un|non-?)?disc(?:ounted)?\)?(?={_GAP}|$)")
+# "(£)", "[years]" or "in EUR".
 _UNIT = re.compile(rf"\s*[(\[](?:{CURRENCY}|years)[)\]]|(?:,| in) (?:{CURRENCY})$")
 
+_TABLE_WORDS: dict[Content, str] = {
+    "cost": _WORDS["cost"],
+    "effect": _WORDS["effect"] + "|benefits?",
+    "life years": _WORDS["life years"],
+    "parameters": r"param(?:eter)?s?|inputs?|theta",
+}
+
+# Names of columns that label the rows, in their `folded` form
+
 _DRAW = re.compile(
-    r"(?:(?:psa|mc|full) ?)?(?:draw|iter(?:ation)?|sim(?:ulation)?|run|sample|trial|rep(?:licat(?:e|ion))?"
-    r"|row|index|id)s?(?: ?(?:id|no|nr|num|number|index|#))?|unnamed: 0|index level 0|#|no|"
+    r"(?:(?:psa|mc|full) ?)?"
+    r"(?:draw|iter(?:ation)?|sim(?:ulation)?|run|sample|trial|rep(?:licat(?:e|ion))?|row|index|id)s?"
+    r"(?: ?(?:id|no|nr|num|number|index|#))?"
+    r"|unnamed: 0|index level 0|#|no|"  # What an index is called, down to no name at all.
 )
 _STRATEGY = re.compile(
     r"(?:strateg(?:y|ies)|intervention|treatment|trt|arm|option|comparator|alternative|technology)"
@@ -41,12 +66,17 @@ _GROUP = re.compile(
     r"(?:scenario|analysis|statistic|(?:sub)?group|population|perspective|cycle|year|time|threshold|wtp)"
     r"(?: id)?"
 )
-_DERIVED = re.compile(
-    r"(?:^|[\W_])(?:i?n[mh]b|inb|icer|icur|net[ _.](?:(?:monetary|health)[ _.])?benefits?|optimal$"
-    r"|optimal.(?:strategy|option|choice|decision)|cost[ -]effective"
-    r"|(?:incremental|incr?|delta|diff|Δ)[\W_]*(?:costs?|qalys?|effect(?:s|iveness)?|lys?))"
-    r"(?:[\W\d_]|$)|^(?:delta|Δ)[\W_]*[ce](?:[\W\d_]|$)",
-    re.I,
+_PATIENT = re.compile(r"(?:patient|subject|participant)(?: ?(?:id|no|number))?")
+
+# Names of results that are worked out from the costs and effects
+
+_DERIVED_RESULT = re.compile(
+    r"(?i)(?:^|[\W_])(?:"
+    r"i?n[mh]b|inb|icer|icur|net[ _.](?:(?:monetary|health)[ _.])?benefits?"
+    r"|optimal$|optimal.(?:strategy|option|choice|decision)|cost[ -]effective"
+    r"|(?:incremental|incr?|delta|diff|Δ)[\W_]*(?:costs?|qalys?|effect(?:s|iveness)?|lys?)"
+    r")(?:[\W\d_]|$)"
+    r"|^(?:delta|Δ)[\W_]*[ce](?:[\W\d_]|$)"  # delta_c or Δe
 )
 INCREMENT = re.compile(
     r"(?i)(?:^|[\W_])(?:incremental|increments?|incr?|delta|diff(?:erence)?|Δ|vs|versus|minus)(?:[\W_]|$)"
@@ -54,97 +84,140 @@ INCREMENT = re.compile(
 
 
 @dataclass(frozen=True, eq=False)
-class Measure:
-    """A column read as one measure of one strategy. `strategy` is "" if the name has none.
+class OutcomeColumn:
+    """A column whose name says that it holds a cost, an effect or life years.
 
-    Columns of the same `form` and `discounting` differ only in their strategy; `pattern` is the name with *
-    in its place.
+    Names with the same `style` and `discounting` differ only in their strategy.
+
+    Attributes:
+        column: The column itself.
+        measure: What it holds.
+        strategy: The strategy in its name, or "" if the name has none.
+        style: How the name is built, such as with the word QALY before the strategy.
+        discounting: "discounted" or "undiscounted" if the name says so, and otherwise "".
     """
 
     column: Column
-    role: Role
+    measure: Measure
     strategy: str
-    form: str
+    style: str
     discounting: str = ""
 
     @property
+    def is_named_by_letter(self) -> bool:
+        """Whether the name is like c_New. That is a weak sign, since parameters are named so too."""
+        return self.style == _LETTER_STYLE
+
+    @property
     def pattern(self) -> str:
-        before, found, after = self.column.name.rpartition(self.strategy) if self.strategy else ("", "", "")
-        return f"{before}*{after}" if found else self.column.name
+        """The column's name with * in place of the strategy."""
+        if not self.strategy or self.strategy not in self.column.name:
+            return self.column.name
+        before, _, after = self.column.name.rpartition(self.strategy)
+        return f"{before}*{after}"
 
 
-def measure(column: Column, *, qualified: bool = True) -> Measure | None:
-    """If not `qualified`, a word such as "discounted" belongs to the strategy's name."""
-    name = _UNIT.sub("", column.name.removeprefix("# ")) if len(column.name) < 500 else ""
+def as_outcome(column: Column, *, read_discounting: bool = True) -> OutcomeColumn | None:
+    """The column as an outcome, or None if its name is not that of one.
+
+    Without `read_discounting`, a word such as "discounted" is part of the strategy's name.
+    """
+    if len(column.name) > LONGEST_NAME:
+        return None
+    name = _UNIT.sub("", column.name.removeprefix("# "))
     discounting = ""
-    if qualified and (found := _DISCOUNTING.search(name)):
-        discounting = "undiscounted" if found["un"] else "discounted"
-        name = (name[: found.start()] + name[found.end() :]).lstrip(" _.")
-    for side, pattern in (("leading", _LEADING), ("trailing", _TRAILING)):
-        if found := pattern.fullmatch(name):
-            word = found["word"].casefold()
-            role = next(role for role, words in _WORDS.items() if re.fullmatch(words, word))
-            form = f"{side} {'QALY' if word[0] == 'q' else role}"
-            plain = re.fullmatch(rf"(?i)total|{CURRENCY}", found["strategy"])
-            strategy = "" if plain else _unbracketed(found["strategy"])
-            return Measure(column, role, strategy, form, discounting)
-    if found := _LETTER.fullmatch(name):
-        role = _LETTERS[(found["word"] or found["alone"]).casefold()]
-        return Measure(column, role, _unbracketed(found["strategy"] or ""), LETTER, discounting)
+    if read_discounting:
+        name, discounting = _split_off_discounting(name)
+
+    for side, pattern in (("leading", _WORD_FIRST), ("trailing", _WORD_LAST)):
+        parts = pattern.fullmatch(name)
+        if parts:
+            word = parts["word"].casefold()
+            measure = next(each for each in MEASURES if re.fullmatch(_WORDS[each], word))
+            # A table may have both QALYs and another effect, so they differ in style.
+            style = f"{side} QALY" if word.startswith("q") else f"{side} {measure}"
+            names_no_strategy = re.fullmatch(rf"(?i)total|{CURRENCY}", parts["strategy"])
+            strategy = "" if names_no_strategy else _without_brackets(parts["strategy"])
+            return OutcomeColumn(column, measure, strategy, style, discounting)
+
+    parts = _LETTER_FIRST.fullmatch(name)
+    if parts:
+        measure = _LETTERS[parts["letter"].casefold()]
+        strategy = _without_brackets(parts["strategy"] or "")
+        return OutcomeColumn(column, measure, strategy, _LETTER_STYLE, discounting)
     return None
 
 
-def by_pattern(column: Column, role: Role, pattern: str) -> Measure | None:
-    """A column that fits the user's pattern. Without a *, the pattern is a prefix."""
+def as_outcome_by_pattern(column: Column, measure: Measure, pattern: str) -> OutcomeColumn | None:
+    """The column as an outcome if it fits the user's pattern. Without a *, the pattern is a prefix."""
     before, star, after = pattern.partition("*")
     gap = "" if star else f"{_GAP}*"
-    found = re.fullmatch(f"{re.escape(before)}{gap}(.+){re.escape(after)}", column.name, re.I)
-    return Measure(column, role, _unbracketed(found[1]), pattern) if found else None
+    parts = re.fullmatch(f"(?i){re.escape(before)}{gap}(?P<strategy>.+){re.escape(after)}", column.name)
+    if not parts:
+        return None
+    return OutcomeColumn(column, measure, _without_brackets(parts["strategy"]), style=pattern)
 
 
-def role_of_table(name: str) -> str | None:
-    """What the name of a file, sheet or R object says that it holds."""
-    words = re.findall(
-        r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", name.rpartition("$")[2]).casefold()
-    )
-    patterns = {str(role): pattern for role, pattern in _WORDS.items()}
-    patterns["parameters"] = r"param(?:eter)?s?|inputs?|theta"
-    patterns["effect"] += "|benefits?"
-    roles = {role for role, pattern in patterns.items() for word in words if re.fullmatch(pattern, word)}
+def content_by_name(name: str) -> Content | None:
+    """What the name of a file, a sheet or an R object says that it holds, if it says just one thing."""
+    own_name = name.rpartition("$")[2]  # R writes list$member.
+    with_spaces = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", own_name)  # psaCosts has two words.
+    words = re.findall(r"[a-z]+", with_spaces.casefold())
     if len(words) == 1 and words[0] in _LETTERS:
         return _LETTERS[words[0]]
-    return roles.pop() if len(roles) == 1 else None
+    contents = []
+    for content, pattern in _TABLE_WORDS.items():
+        if any(re.fullmatch(pattern, word) for word in words):
+            contents.append(content)
+    return contents[0] if len(contents) == 1 else None
 
 
-def names_draws(column: Column) -> bool:
+def labels_draws(column: Column) -> bool:
+    """Whether a column is called something like "iteration", and holds whole numbers or text."""
     return bool(_DRAW.fullmatch(folded(column.name))) and (column.is_whole or not column.is_numeric)
 
 
-def names_strategies(column: Column) -> bool:
+def labels_strategies(column: Column) -> bool:
+    """Whether a column is called something like "strategy" or "arm"."""
     return bool(_STRATEGY.fullmatch(folded(column.name)))
 
 
-def names_groups(column: Column) -> bool:
+def labels_groups(column: Column) -> bool:
+    """Whether a column is called something like "scenario", "subgroup" or "year"."""
     return bool(_GROUP.fullmatch(folded(column.name)))
 
 
-def names_patients(column: Column) -> bool:
-    return bool(re.fullmatch(r"(?:patient|subject|participant)(?: ?(?:id|no|number))?", folded(column.name)))
+def labels_patients(column: Column) -> bool:
+    """Whether a column is called something like "patient id"."""
+    return bool(_PATIENT.fullmatch(folded(column.name)))
 
 
-def is_derived(name: str) -> bool:
-    """Whether it names a result such as a net benefit, which would pass for a perfect parameter."""
-    return bool(_DERIVED.search(name))
+def is_derived_result(name: str) -> bool:
+    """Whether this names a result such as a net benefit, which would pass for a decisive parameter."""
+    return bool(_DERIVED_RESULT.search(name))
 
 
-def _unbracketed(strategy: str) -> str:
-    """Drop brackets round a whole name, but not those of "(a) or (b)"."""
+def _split_off_discounting(name: str) -> tuple[str, str]:
+    """The name without any word on discounting, and "discounted", "undiscounted" or "" for that word."""
+    word = _DISCOUNTING.search(name)
+    if not word:
+        return name, ""
+    rest = name[: word.start()] + name[word.end() :]
+    discounting = "undiscounted" if word["un"] else "discounted"
+    return rest.lstrip(" _."), discounting
+
+
+def _without_brackets(strategy: str) -> str:
+    """Drop the brackets round a whole name, but not those of "(a) or (b)"."""
     text = strategy.strip()
     if text[:1] + text[-1:] not in ("()", "[]", "（）"):
         return text
     depth = 0
     for character in text[:-1]:
-        depth += (character in "([（") - (character in ")]）")
+        if character in "([（":
+            depth += 1
+        elif character in ")]）":
+            depth -= 1
         if depth == 0:
             return text
     return text[1:-1].strip()

@@ -1,57 +1,87 @@
 """The readers' options, for Python and the command line alike."""
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
 from ..core.errors import InputError, unknown
 
 
-def _one(metavar: str, help: str) -> Any:
+def _single(metavar: str, help: str) -> Any:
+    """The field of an option that takes one value. Its metadata go to `argparse` as they are."""
     return field(default=None, metadata={"metavar": metavar, "help": help})
 
 
-def _many(metavar: str, help: str) -> Any:
+def _several(metavar: str, help: str) -> Any:
+    """The field of an option that takes a list of values."""
     return field(default=(), metadata={"metavar": metavar, "help": help, "nargs": "+", "action": "extend"})
 
 
 @dataclass(frozen=True, kw_only=True)
 class ReaderOptions:
-    """What settles an ambiguous file. Most files need none of these."""
+    """The options that settle how to read an ambiguous file. Most files need none of them.
 
-    cost: str | None = _one("NAME", "the costs: a column, a pattern such as 'c_*', a file or a sheet")
-    effect: str | None = _one("NAME", "the effects, in the same way")
-    strategy_column: str | None = _one("NAME", "in a long file, the column that names the strategy")
-    draw_column: str | None = _one("NAME", "the column that numbers the draws")
-    strategies: Sequence[str] = _many("NAME", "the strategies to read, in this order")
-    names: Sequence[str] = _many("NAME", "new names for the strategies, in order")
-    ignore: Sequence[str] = _many("NAME", "columns to leave out; * stands for any text")
-    sheet: Sequence[str] = _many("NAME", "the sheets of a workbook, or objects of an R file, to read")
-    cells: str | None = _one("RANGE", "where the table is, header included, such as B5:K1005 or B5")
-    separator: str | None = _one("CHAR", "what separates the fields of a text file ('tab' for a tab)")
-    decimal: str | None = _one("CHAR", "the decimal mark, '.' or ','")
-    encoding: str | None = _one("NAME", "the encoding of a text file, such as cp1252 (default: UTF-8)")
+    Give them to a reader as keyword arguments, or to `hta analyse` as flags such as `--strategy-column`.
+
+    Args:
+        cost: What holds the costs: a column, a pattern such as "c_*" with * for the strategy, a file or a
+            sheet.
+        effect: What holds the effects, in the same way.
+        strategy_column: In a long file, the column that names the strategy.
+        draw_column: The column that numbers the draws.
+        strategies: The strategies to read, in this order.
+        names: New names for the strategies, in order.
+        ignore: Columns to leave out, where * stands for any text.
+        sheet: The sheets of a workbook, or the objects of an R file, to read.
+        cells: Where the table is, header included, such as "B5:K1005", "B5:K" or "B5".
+        separator: The character between the fields of a text file, or "tab".
+        decimal: The decimal mark, "." or ",".
+        encoding: The encoding of a text file, such as "cp1252". The default is UTF-8.
+
+    Examples:
+        The columns of this invented file do not say what they hold.
+
+        >>> table = pd.DataFrame({"spend_A": [10, 12], "spend_B": [30, 28], "u_A": 1.0, "u_B": 1.5})
+        >>> table.to_csv("psa.csv", index=False)
+        >>> hta.read_psa("psa.csv", cost="spend_*", effect="u_*", names=["Old", "New"]).strategies
+        ['Old', 'New']
+    """
+
+    cost: str | None = _single("NAME", "the costs: a column, a pattern such as 'c_*', a file or a sheet")
+    effect: str | None = _single("NAME", "the effects, in the same way")
+    strategy_column: str | None = _single("NAME", "in a long file, the column that names the strategy")
+    draw_column: str | None = _single("NAME", "the column that numbers the draws")
+    strategies: Sequence[str] = _several("NAME", "the strategies to read, in this order")
+    names: Sequence[str] = _several("NAME", "new names for the strategies, in order")
+    ignore: Sequence[str] = _several("NAME", "columns to leave out; * stands for any text")
+    sheet: Sequence[str] = _several("NAME", "the sheets of a workbook, or objects of an R file, to read")
+    cells: str | None = _single("RANGE", "where the table is, header included, such as B5:K1005 or B5")
+    separator: str | None = _single("CHAR", "what separates the fields of a text file ('tab' for a tab)")
+    decimal: str | None = _single("CHAR", "the decimal mark, '.' or ','")
+    encoding: str | None = _single("NAME", "the encoding of a text file, such as cp1252 (default: UTF-8)")
 
     @classmethod
-    def of(cls, options: dict[str, Any]) -> "ReaderOptions":
-        """Check keyword arguments. A single name may stand for a list of one."""
+    def of(cls, options: Mapping[str, Any]) -> "ReaderOptions":
+        """The options from a reader's keyword arguments, checked. One name may stand for a list of one."""
         defaults = {each.name: each.default for each in fields(cls)}
         checked: dict[str, Any] = {}
         for name, value in options.items():
             if name not in defaults:
                 raise unknown("option", name, defaults)
-            if value is not None and defaults[name] == ():
-                checked[name] = tuple(map(str, [value] if isinstance(value, str | int) else value))
-            elif value is not None:
+            if value is None:
+                continue
+            takes_a_list = defaults[name] == ()
+            if takes_a_list:
+                values = [value] if isinstance(value, str | int) else value
+                checked[name] = tuple(str(each) for each in values)
+            else:
                 checked[name] = str(value)
+
         if checked.get("decimal", ".") not in (".", ","):
             raise InputError(f"{option('decimal')} must be '.' or ',', not {checked['decimal']!r}.")
-        if checked.get("separator") in ("tab", r"\t"):
-            checked["separator"] = "\t"
-        separator = checked.get("separator", ",")
-        if len(separator) != 1 or not separator.isascii() or separator in '"\r\n\0':
-            raise InputError(f"{option('separator')} must be one character, such as ';', or 'tab'.")
+        if "separator" in checked:
+            checked["separator"] = _checked_separator(checked["separator"])
         return cls(**checked)
 
 
@@ -61,15 +91,24 @@ def option(name: str) -> str:
 
 
 def add_reader_options(parser: argparse.ArgumentParser) -> None:
+    """Give a command a flag for each option."""
     group = parser.add_argument_group("reading the files", "Needed only where a message asks for one.")
     for each in fields(ReaderOptions):
         group.add_argument(_flag(each.name), **each.metadata)
 
 
 def reader_options(namespace: argparse.Namespace) -> dict[str, Any]:
-    """The options that were given, as keyword arguments for `interpret`."""
+    """The options that were given on the command line, as keyword arguments for `interpret`."""
     given = {each.name: getattr(namespace, each.name) for each in fields(ReaderOptions)}
     return {name: value for name, value in given.items() if value is not None}
+
+
+def _checked_separator(separator: str) -> str:
+    if separator in ("tab", r"\t"):
+        return "\t"
+    if len(separator) != 1 or not separator.isascii() or separator in '"\r\n\0':
+        raise InputError(f"{option('separator')} must be one character, such as ';', or 'tab'.")
+    return separator
 
 
 def _flag(name: str) -> str:

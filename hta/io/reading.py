@@ -1,10 +1,11 @@
-"""The readers that users call."""
+"""The readers that users call, and the summary of what they understood."""
 
 import re
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from os import PathLike
+from fnmatch import fnmatchcase
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -13,25 +14,33 @@ import pandas as pd
 import xarray as xr
 
 from ..core.draws import as_draws
-from ..core.errors import InputError, listing
+from ..core.errors import InputError, listing, unknown
 from ..core.psa import PSA
 from . import store
-from .arrangement import add_parameters, arrange
-from .cells import MISSING, NUMBER, TEXT, Column, Table
-from .files import existing
-from .layout import Draws, only_draws, require_distinct
+from .cell_text import folded
+from .draws import Draws, only_draws, require_distinct
+from .files import File, checked_path
+from .formats import is_saved_psa, read_files
+from .layouts import Files, read_layout
 from .options import ReaderOptions, option
-from .selection import without_ignored
-from .separate import aligned
-from .sources import read_files
-from .typed import is_saved_psa
+from .table import MISSING, NUMBER, TEXT, Column, Table
 
-File = str | PathLike[str]
+SUMMARY_WIDTH = 110
+LABEL_WIDTH = 17
+# A float holds every whole number below this, and not every one above it.
+EXACT_INTEGERS = 2**53
 
 
 @dataclass(frozen=True, eq=False)
 class Interpretation:
-    """A PSA, an account of how its files were read, and the currency sign in its costs, if any."""
+    """A PSA, with an account of how its files were read. Printing it shows the summary.
+
+    Attributes:
+        psa: The probabilistic sensitivity analysis.
+        summary: The layout, strategies, draws and parameters, the columns that were used and ignored, and
+            the rows that were left out.
+        currency: The currency sign in the costs, if they have one.
+    """
 
     psa: PSA
     summary: str
@@ -42,76 +51,175 @@ class Interpretation:
 
 
 def read_psa(*files: File, **options: Any) -> PSA:
-    """A PSA made elsewhere. `hta.io.interpret` also says what was understood.
+    """Read a probabilistic sensitivity analysis (PSA) that was made elsewhere, such as in Excel or R.
+
+    The layout may be wide, with a row for each draw; long, with a row for each draw and strategy; or separate
+    tables of costs and effects. Other numeric columns are parameters. Titles, footers and rows of means are
+    left out. To see what was understood, use `hta.io.interpret`.
 
     Args:
-        files: CSV (also compressed), Excel, Parquet, netCDF or R data, in the wide or long layout or as
-            separate costs and effects. Further files hold parameters, and may be CODA or Stan output.
-        options: The fields of `hta.io.ReaderOptions`. A message asks for one where it is needed.
+        *files: Paths of CSV (also compressed), Excel, Parquet, netCDF or R data files. Further files hold
+            parameters, and may be CODA or Stan output.
+        **options: The fields of `hta.io.ReaderOptions`. A message asks for one where it is needed.
+
+    Returns:
+        The costs and effects by draw and strategy, in the file's own units, with any parameters.
+
+    Examples:
+        An invented PSA with two draws:
+
+        >>> table = pd.DataFrame(
+        ...     {"cost_Old": [100, 300], "cost_New": [900, 1100], "qaly_Old": [5, 6], "qaly_New": [6, 7]}
+        ... )
+        >>> table.to_csv("psa.csv", index=False)
+        >>> hta.read_psa("psa.csv").means()
+                    cost  effect
+        strategy
+        Old        200.0     5.5
+        New       1000.0     6.5
     """
     return interpret(*files, **options).psa
 
 
 def interpret(*files: File, **options: Any) -> Interpretation:
-    """Read a PSA as `read_psa` does, with an account of the layout and the columns used and ignored."""
-    settings, paths = ReaderOptions.of(options), _paths(files)
-    if any(map(is_saved_psa, paths)):
-        return _saved(paths, settings)
-    tables, ignored = _tables(paths, settings)
-    _require_whole(tables)
-    draws = arrange(tables, settings)
+    """Read a PSA as `hta.read_psa` does, and say what was understood.
+
+    Read the summary once for each new file, to check that every column and row was taken as you meant it.
+
+    Args:
+        *files: The paths of the files, as for `hta.read_psa`.
+        **options: The fields of `hta.io.ReaderOptions`. A message asks for one where it is needed.
+
+    Returns:
+        The `psa`, a `summary` of the layout and of what was used and ignored, and the `currency` sign.
+
+    Examples:
+        An invented PSA in the long layout, whose net monetary benefit is not taken for a parameter:
+
+        >>> table = pd.DataFrame({
+        ...     "draw": [1, 1, 2, 2],
+        ...     "strategy": ["Old", "New", "Old", "New"],
+        ...     "cost": [100, 900, 300, 1100],
+        ...     "qaly": [5, 6, 6, 7],
+        ...     "risk": [0.2, 0.2, 0.1, 0.1],
+        ... })
+        >>> table.assign(nmb=20_000 * table.qaly - table.cost).to_csv("psa.csv", index=False)
+        >>> hta.io.interpret("psa.csv")
+        Files:           psa.csv
+        Layout:          long
+        Strategies:      2: 'Old', 'New'
+        Draws:           2
+        Parameters:      1: 'risk'
+        Strategy from:   'strategy'
+        Cost from:       'cost'
+        Effect from:     'qaly'
+        Draw from:       'draw'
+        Ignored:         'nmb' (differs between strategies)
+    """
+    settings = ReaderOptions.of(options)
+    paths = _checked_paths(files)
+    if any(is_saved_psa(path) for path in paths):
+        return _interpret_saved(paths, settings)
+
+    tables_by_file, ignored = _read_tables(paths, settings)
+    _refuse_clipped(tables_by_file)
+    draws = read_layout(tables_by_file, settings)
     if ignored:
         draws.ignored["as asked"] = ignored
     if not settings.strategies:
         draws.drop_increments()
-    if len(draws.currencies) > 1:
-        raise InputError(
-            f"The costs mix the currencies {listing(sorted(draws.currencies))}. Convert them to one."
-        )
-    psa = _psa(draws, settings)
-    return Interpretation(
-        psa, _summary(paths, psa, draws.layout, _account(draws)), next(iter(draws.currencies), None)
-    )
+    currency = _only_currency(draws)
+
+    psa = _as_psa(draws, settings)
+    summary = _summary(paths, psa, draws.layout, _account_of_columns(draws))
+    return Interpretation(psa, summary, currency)
 
 
 def read_draws(*files: File, **options: Any) -> xr.Dataset:
-    """θ from tables with a row for each draw, from Stan's CSV files, or from CODA's index and chains."""
+    """Read draws of the parameters, θ, that were made elsewhere, such as in Stan, JAGS or BUGS.
+
+    The draws are not checked for convergence.
+
+    Args:
+        *files: The paths of tables with a row for each draw, of Stan's CSV files (one for each chain), or of
+            CODA's index and chains.
+        **options: The fields of `hta.io.ReaderOptions`. A message asks for one where it is needed.
+
+    Returns:
+        θ, with a variable over `draw` for each column that is a parameter. A column `chain` or `draw_weight`
+        becomes a coordinate.
+
+    Examples:
+        Three invented draws. The column that numbers them is no parameter.
+
+        >>> pd.DataFrame({"iteration": [1, 2, 3], "risk": [0.2, 0.1, 0.4]}).to_csv("draws.csv", index=False)
+        >>> theta = hta.io.read_draws("draws.csv")
+        >>> list(theta), theta["risk"].values.tolist()
+        (['risk'], [0.2, 0.1, 0.4])
+    """
     settings = ReaderOptions.of(options)
-    read = _tables(_paths(files), settings)[0]
-    _require_whole(read)
-    tables = [only_draws(_only_table(file), settings) for file in read]
-    draws = Draws("parameters", tables[0])
+    tables_by_file, _ = _read_tables(_checked_paths(files), settings)
+    _refuse_clipped(tables_by_file)
+    tables = [only_draws(_only_table(file), settings) for file in tables_by_file]
+    draws = Draws("parameters", order=tables[0])
     for table in tables:
-        add_parameters(draws, aligned(table, tables[0], settings), settings)
+        draws.add_parameter_table(table, settings)
     if not draws.parameters:
         raise InputError(f"{tables[0].source} has no column of numbers that could be a parameter.")
-    return _theta(draws)
+    return _as_theta(draws)
 
 
 def read_table(file: File, **options: Any) -> pd.DataFrame:
-    """A table of studies, patients or mortality, with numbers as numbers.
+    """Read a table of studies, patients or mortality, as people write one.
 
-    Titles, footers and summary rows are left out, and listed in the result's `attrs["left_out"]`. Text in a
-    column of numbers is kept, so that whatever uses the column can name it. The options that apply are
-    `sheet`, `cells`, `ignore`, `separator`, `decimal` and `encoding`.
+    Numbers such as "£1,234" and "12%" are read as numbers. Titles, footers and summary rows are left out.
+    Text in a column of numbers is kept, so that whatever uses the column can name the faulty cell.
+
+    Args:
+        file: The path of a CSV (also compressed), Excel, Parquet, netCDF or R data file.
+        **options: Those fields of `hta.io.ReaderOptions` that apply to any table: `sheet`, `cells`, `ignore`,
+            `separator`, `decimal` and `encoding`.
+
+    Returns:
+        The table. Its `attrs["left_out"]` lists the rows that were left out.
+
+    Examples:
+        Two invented trials, with a title and a row of totals:
+
+        >>> from pathlib import Path
+        >>> lines = ["Table 1. Trials", "study,events,n", "A,3,39", "B,14,116", "Total,17,155"]
+        >>> _ = Path("trials.csv").write_text("\\n".join(lines))
+        >>> trials = hta.read_table("trials.csv")
+        >>> trials
+          study  events    n
+        0     A       3   39
+        1     B      14  116
+        >>> trials.attrs["left_out"]
+        ['trials.csv, row 1 (above the header)', 'trials.csv, row 5 (summary statistics)']
     """
-    table = _only_table(_tables(_paths([file]), ReaderOptions.of(options))[0][0])
+    tables_by_file, _ = _read_tables(_checked_paths([file]), ReaderOptions.of(options))
+    table = _only_table(tables_by_file[0])
+    # A column that has no name and only counts the rows is the index that pandas or R wrote.
     columns = [column for column in table.columns if column.name or not column.is_counter]
     require_distinct([column.name for column in columns], f"column of {table.source}")
     for column in columns:
         if len(column.currencies) > 1:
-            raise InputError(
-                f"Column {column.name!r} mixes {listing(sorted(column.currencies))}. Convert to one."
-            )
-    frame = pd.DataFrame({column.name or "index": _values(column) for column in columns})
-    frame.attrs["left_out"] = list(table.notes)
+            currencies = listing(sorted(column.currencies))
+            raise InputError(f"Column {column.name!r} mixes {currencies}. Convert to one.")
+    frame = pd.DataFrame({column.name or "index": _typed_values(column) for column in columns})
+    frame.attrs["left_out"] = list(table.left_out)
     return frame
 
 
-def _paths(files: Any) -> list[Path]:
-    paths = [
-        existing(each) for file in files for each in (file if isinstance(file, list | tuple) else [file])
-    ]
+# From files to tables
+
+
+def _checked_paths(files: Sequence[File | list[File] | tuple[File, ...]]) -> list[Path]:
+    """The path of each file. Any argument may be a list of files."""
+    paths = []
+    for given in files:
+        listed = given if isinstance(given, list | tuple) else [given]
+        paths += [checked_path(file) for file in listed]
     if not paths:
         raise InputError("Give at least one file to read.")
     if len({path.resolve() for path in paths}) < len(paths):
@@ -119,103 +227,166 @@ def _paths(files: Any) -> list[Path]:
     return paths
 
 
-def _saved(paths: list[Path], options: ReaderOptions) -> Interpretation:
-    if len(paths) > 1 or options != ReaderOptions(strategies=options.strategies):
-        raise InputError(f"A PSA that hta saved is read alone, and takes only {option('strategies')}.")
-    psa = store.load(paths[0])
-    psa = psa.select(options.strategies) if options.strategies else psa
-    return Interpretation(psa, _summary(paths, psa, "saved by hta"))
-
-
-def _tables(paths: list[Path], options: ReaderOptions) -> tuple[list[list[Table]], list[str]]:
+def _read_tables(paths: list[Path], options: ReaderOptions) -> tuple[Files, list[str]]:
+    """The tables in each file without the columns that the user ignores, and the names of those columns."""
     files = read_files(paths, options)
-    tables = [table for file in files for table in file]
-    for name in filter(None, (options.draw_column, options.strategy_column)):
-        replace(tables[0], columns=[column for table in tables for column in table.columns]).find(name)
-    kept, ignored = without_ignored(tables, options)
-    remaining = iter(kept)
-    return [[next(remaining) for _ in file] for file in files], ignored
+    names = []
+    for table in chain.from_iterable(files):
+        names += table.names
+
+    folded_names = {folded(name) for name in names}
+    for wanted in (options.draw_column, options.strategy_column):
+        if wanted and folded(wanted) not in folded_names:
+            raise unknown("column", wanted, names)
+    for pattern in options.ignore:
+        if not any(_fits(pattern, name) for name in names):
+            raise unknown("column", pattern, names)
+
+    ignored = [name for name in dict.fromkeys(names) if _is_ignored(name, options)]
+    kept = []
+    for file in files:
+        kept.append([_without_ignored(table, options) for table in file])
+    return kept, ignored
 
 
-def _require_whole(files: list[list[Table]]) -> None:
-    for table in (table for file in files for table in file):
-        if table.clipped_row == table.rows[-1]:
+def _without_ignored(table: Table, options: ReaderOptions) -> Table:
+    columns = [column for column in table.columns if not _is_ignored(column.name, options)]
+    if not columns:
+        raise InputError(
+            f"{listing(options.ignore)} in {option('ignore')} leaves out every column of a table."
+        )
+    return replace(table, columns=columns)
+
+
+def _is_ignored(name: str, options: ReaderOptions) -> bool:
+    return any(_fits(pattern, name) for pattern in options.ignore)
+
+
+def _fits(pattern: str, name: str) -> bool:
+    """Whether a name fits a pattern in any letter case. Only * is special, since names hold ? and [ too."""
+    only_stars = re.sub(r"[?[]", r"[\g<0>]", pattern.casefold())
+    return fnmatchcase(name.casefold(), only_stars)
+
+
+def _refuse_clipped(files: Files) -> None:
+    """Stop if the last draw of a table is a file's last row, and seems to stop midway."""
+    for table in chain.from_iterable(files):
+        if table.clipped_row == table.row_numbers[-1]:
             raise InputError(
                 f"{table.at(-1)} stops at {table.columns[-1].cell(-1)!r} with no line break, so the file "
                 "may be cut short. Export it again; if the number is whole, add the line break."
             )
 
 
-def _only_table(tables: list[Table]) -> Table:
+def _only_table(tables: Sequence[Table]) -> Table:
     if len(tables) > 1:
-        raise InputError(
-            f"There are tables in {listing(each.name for each in tables)}. Choose with {option('sheet')}."
-        )
+        names = listing(table.name for table in tables)
+        raise InputError(f"There are tables in {names}. Choose with {option('sheet')}.")
     return tables[0]
 
 
-def _values(column: Column) -> Any:
-    numbers = column.numbers
-    if not column.count(TEXT):
-        if not column.is_whole or column.count(NUMBER) < len(numbers):
-            return numbers
-        # Identifiers too long for a float would run together.
-        return numbers.astype(np.int64) if np.abs(numbers).max() < 2**53 else _long_numbers(column)
-    values = column.labels()
-    values[column.kinds <= MISSING] = None
-    if column.count(NUMBER) > column.count(TEXT):
-        return np.where(column.kinds == NUMBER, [int(x) if x.is_integer() else x for x in numbers], values)
-    truth = {"true": True, "false": False}
-    if all(value is not None and value.casefold() in truth for value in set(values)):
-        return [truth[value.casefold()] for value in values]
-    return values
+# From a table to a DataFrame
 
 
-def _long_numbers(column: Column) -> Any:
+def _typed_values(column: Column) -> np.ndarray:
+    """A column's cells as numbers, booleans or text, or as a mix if a few texts stand among numbers."""
+    if column.count(TEXT) == 0:
+        return _numeric_values(column)
     labels = column.labels()
-    return labels if all(re.fullmatch(r"\d+", label) for label in labels) else column.numbers
+    labels[column.kinds <= MISSING] = None
+    if column.count(NUMBER) > column.count(TEXT):
+        numbers = [int(number) if number.is_integer() else number for number in column.numbers]
+        return np.where(column.kinds == NUMBER, numbers, labels)
+    if all(label is not None and label.casefold() in ("true", "false") for label in set(labels)):
+        return np.array([label.casefold() == "true" for label in labels])
+    return labels
 
 
-def _theta(draws: Draws) -> xr.Dataset:
+def _numeric_values(column: Column) -> np.ndarray:
+    """A column without text, as integers if it is complete and whole, and otherwise as floats."""
+    if not (column.is_whole and column.is_all_numbers):
+        return column.numbers
+    if np.abs(column.numbers).max() < EXACT_INTEGERS:
+        return column.numbers.astype(np.int64)
+    # Identifiers that are too long for a float would run together, so they stay as they were written.
+    labels = column.labels()
+    return labels if all(label.isdecimal() for label in labels) else column.numbers
+
+
+# From draws to a PSA
+
+
+def _interpret_saved(paths: list[Path], options: ReaderOptions) -> Interpretation:
+    """A file in hta's own format, in which nothing is left to interpret."""
+    has_other_options = options != ReaderOptions(strategies=options.strategies)
+    if len(paths) > 1 or has_other_options:
+        raise InputError(f"A PSA that hta saved is read alone, and takes only {option('strategies')}.")
+    psa = store.load(paths[0])
+    if options.strategies:
+        psa = psa.select(options.strategies)
+    return Interpretation(psa, _summary(paths, psa, "saved by hta"))
+
+
+def _only_currency(draws: Draws) -> str | None:
+    currencies = sorted(draws.currencies)
+    if len(currencies) > 1:
+        raise InputError(f"The costs mix the currencies {listing(currencies)}. Convert them to one.")
+    return currencies[0] if currencies else None
+
+
+def _as_theta(draws: Draws) -> xr.Dataset:
     theta = as_draws(pd.DataFrame(draws.parameters, copy=False))
-    return theta.assign_coords(chain=theta["chain"].astype(int)) if "chain" in theta.coords else theta
+    if "chain" in theta.coords:
+        theta = theta.assign_coords(chain=theta["chain"].astype(int))
+    return theta
 
 
-def _psa(draws: Draws, options: ReaderOptions) -> PSA:
+def _as_psa(draws: Draws, options: ReaderOptions) -> PSA:
     strategies = list(draws.outcomes["cost"])
     if options.names and len(options.names) != len(strategies):
         raise InputError(
             f"There are {len(options.names)} names in {option('names')} for {listing(strategies)}."
         )
-    labels = {"strategy": list(options.names) or strategies}
-    arrays = {
-        role: xr.DataArray(np.array([*values.values()]).T, labels, ("draw", "strategy"))
-        for role, values in draws.outcomes.items()
-    }
-    years = arrays.get("life years")
-    details = None if years is None else xr.Dataset({"life_years": years}, {"draw": np.arange(len(years))})
-    return PSA(arrays["cost"], arrays["effect"], _theta(draws) if draws.parameters else None, details=details)
+    names = list(options.names) or strategies
+
+    outcomes = {}
+    for measure, by_strategy in draws.outcomes.items():
+        values = np.array(list(by_strategy.values())).T
+        outcomes[measure] = xr.DataArray(values, {"strategy": names}, ("draw", "strategy"))
+    details = None
+    if "life years" in outcomes:
+        life_years = outcomes["life years"]
+        details = xr.Dataset({"life_years": life_years}, {"draw": np.arange(len(life_years))})
+    theta = _as_theta(draws) if draws.parameters else None
+    return PSA(outcomes["cost"], outcomes["effect"], theta, details=details)
 
 
-def _account(draws: Draws) -> list[tuple[str, str]]:
-    return [
-        *((f"{role.capitalize()} from", listing(names)) for role, names in draws.used.items()),
-        *(("Ignored", f"{listing(names)} ({reason})") for reason, names in draws.ignored.items()),
-        *(("Left out", note) for note in dict.fromkeys(draws.left_out)),
-    ]
+def _account_of_columns(draws: Draws) -> list[str]:
+    """The summary's lines on the columns that were used and ignored, and the rows that were left out."""
+    lines = []
+    for what, names in draws.used.items():
+        lines.append(_summary_line(f"{what.capitalize()} from", listing(names)))
+    for reason, names in draws.ignored.items():
+        lines.append(_summary_line("Ignored", f"{listing(names)} ({reason})"))
+    for note in dict.fromkeys(draws.left_out):
+        lines.append(_summary_line("Left out", note))
+    return lines
 
 
-def _summary(paths: list[Path], psa: PSA, layout: str, account: Sequence[tuple[str, str]] = ()) -> str:
+def _summary(paths: list[Path], psa: PSA, layout: str, further_lines: Sequence[str] = ()) -> str:
     parameters = list(psa.parameters.data_vars)
     lines = [
-        ("Files", ", ".join(path.name for path in paths)),
-        ("Layout", layout),
-        ("Strategies", f"{len(psa.strategies)}: {listing(psa.strategies)}"),
-        ("Draws", f"{psa.draws:,}"),
-        ("Parameters", f"{len(parameters):,}: {listing(parameters)}" if parameters else "none"),
-        *account,
+        _summary_line("Files", ", ".join(path.name for path in paths)),
+        _summary_line("Layout", layout),
+        _summary_line("Strategies", f"{len(psa.strategies)}: {listing(psa.strategies)}"),
+        _summary_line("Draws", f"{psa.draws:,}"),
+        _summary_line("Parameters", f"{len(parameters):,}: {listing(parameters)}" if parameters else "none"),
+        *further_lines,
     ]
-    return "\n".join(
-        textwrap.fill(f"{label + ':':<17}{text}", 110, subsequent_indent=" " * 17, break_on_hyphens=False)
-        for label, text in lines
-    )
+    return "\n".join(lines)
+
+
+def _summary_line(label: str, text: str) -> str:
+    line = f"{label}:".ljust(LABEL_WIDTH) + text
+    indent = "".ljust(LABEL_WIDTH)
+    return textwrap.fill(line, SUMMARY_WIDTH, subsequent_indent=indent, break_on_hyphens=False)

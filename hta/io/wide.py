@@ -1,181 +1,294 @@
-"""The wide layout: a row for each draw, and a cost and an effect column for each strategy."""
+"""The wide layout: a row for each draw, and a cost and an effect column for each strategy.
+
+Columns whose names differ only in the strategy, such as `cost_Old` and `cost_New`, form a `ColumnSet`. The
+outcomes are a set of costs and a set of effects that have strategies in common. The other columns are
+parameters, apart from further results.
+"""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from difflib import get_close_matches
 from itertools import product
+from typing import NamedTuple
 
 from ..core.errors import InputError, listing
-from .cells import Table, folded
-from .layout import Draws, choose, draw_column, match, only_draws, require_distinct
-from .names import INCREMENT, LETTER, Measure, Role, by_pattern, measure
+from .cell_text import folded
+from .draws import Draws, chosen_strategies, draw_column, matching_names, only_draws, require_distinct
+from .names import INCREMENT, MEASURES, Measure, OutcomeColumn, as_outcome, as_outcome_by_pattern
 from .options import ReaderOptions, option
 from .summary_rows import STATISTIC
+from .table import Column, Table
 
-Family = list[Measure]
+# What follows "cost" in "cost per QALY", "cost/QALY" or "cost-effective at 20,000" is no strategy.
+_RATIO = re.compile(r"per (?:qaly|ly|life)|qalys?$|effective")
+
+ByStrategy = dict[str, OutcomeColumn]
 
 
-def pairings(table: Table, options: ReaderOptions) -> list[tuple[Family, Family]]:
-    """The families of cost and effect columns that share strategies, keeping only the likeliest."""
-    costs = _families(table, "cost", options.cost)
-    found: list[tuple[Family, Family]] = []
-    role: Role
-    for role in ("effect", "life years"):
-        effects = _families(table, role, options.effect)
-        shared = [
-            (len(_keys(cost) & _keys(effect)), cost, effect) for cost, effect in product(costs, effects)
-        ]
-        found = [(cost, effect) for count, cost, effect in shared if count > 1]
-        found = found or [(cost, effect) for count, cost, effect in shared if count and not _by_letter(cost)]
-        if found:
-            break
-    return [pair for pair in found if not any(map(_by_letter, pair))] or found
+@dataclass(frozen=True, eq=False)
+class ColumnSet:
+    """Columns of one measure whose names differ only in the strategy."""
+
+    members: list[OutcomeColumn]
+
+    @property
+    def first(self) -> OutcomeColumn:
+        """The first member, whose measure, style and discounting are those of all."""
+        return self.members[0]
+
+    @property
+    def strategies(self) -> set[str]:
+        """The strategies' names, folded for comparison."""
+        return {folded(member.strategy) for member in self.members}
+
+    def by_strategy(self) -> ByStrategy:
+        """Each strategy's column. It is an error if one has two."""
+        strategies = [member.strategy for member in self.members]
+        require_distinct(strategies, f"{self.first.measure} column's strategy")
+        return dict(zip(strategies, self.members, strict=True))
+
+
+class Pairing(NamedTuple):
+    """A set of costs and a set of effects that could be a table's outcomes."""
+
+    costs: ColumnSet
+    effects: ColumnSet
+
+    @property
+    def shared_strategies(self) -> int:
+        """How many strategies have both a cost and an effect."""
+        return len(self.costs.strategies & self.effects.strategies)
+
+    @property
+    def is_named_by_letter(self) -> bool:
+        """Whether either set has names like c_New, which parameters have too."""
+        return self.costs.first.is_named_by_letter or self.effects.first.is_named_by_letter
+
+
+def pairings(table: Table, options: ReaderOptions) -> list[Pairing]:
+    """The likeliest ways to read a table as wide. There are none if it is not wide.
+
+    Effects come before life years, several strategies before one, and words before single letters.
+    """
+    costs = _column_sets(table, "cost", options.cost)
+    found = _pairings_of(costs, _column_sets(table, "effect", options.effect))
+    if not found:
+        found = _pairings_of(costs, _column_sets(table, "life years", options.effect))
+    return [pairing for pairing in found if not pairing.is_named_by_letter] or found
 
 
 def read_wide(table: Table, options: ReaderOptions) -> Draws:
+    """The outcomes and parameters of a table that has `pairings`."""
     table = only_draws(table, options)
-    pairs = pairings(table, options)
-    for side, role in enumerate(("cost", "effect")):
-        patterns = list(dict.fromkeys(pair[side][0].pattern for pair in pairs))
-        if len(patterns) > 1:
-            raise InputError(
-                f"In {table.source}, the {role}s could be {listing(patterns)}. Choose with {option(role)}."
-            )
-    cost, effect = (_by_strategy(family) for family in pairs[0])
-    partners = {name: partner for name in cost if (partner := match(name, effect))}
-    if options.strategies:
-        partners = {name: partners[name] for name in choose(list(partners), options.strategies)}
-    else:
-        _check_unpaired(
-            table, [(cost[name], effect[partner]) for name, partner in partners.items()], pairs[0]
-        )
-        if statistics := [
-            name for name in partners if re.fullmatch(f"(?i){STATISTIC}", name) and name.isalpha()
-        ]:
-            raise InputError(
-                f"In {table.source}, the columns for {listing(statistics)} read as statistics, not "
-                f"strategies. Give the draws themselves, or name the strategies with {option('strategies')}."
-            )
-    chosen = {"cost": {name: cost[name] for name in partners}}
-    chosen["effect"] = {name: effect[partner] for name, partner in partners.items()}
-    discounting = pairs[0][1][0].discounting
-    for family in _families(table, "life years", None):
-        years = _by_strategy(family)
-        found = {name: years[partner] for name in partners if (partner := match(name, years))}
-        if len(found) == len(partners) and family[0].discounting == discounting:
-            chosen["life years"] = found
-    draws = Draws("wide", table, left_out=list(table.notes))
-    for role, measures in chosen.items():
-        draws.outcomes[role] = {name: draws.use(role, table, each.column) for name, each in measures.items()}
-    _add_parameters(draws, table, [each for group in chosen.values() for each in group.values()], options)
+    outcomes = _outcome_columns(table, _only_pairing(table, options), options)
+    draws = Draws("wide", table, left_out=list(table.left_out))
+    used: list[OutcomeColumn] = []
+    for measure, columns in outcomes.items():
+        draws.outcomes[measure] = {
+            name: draws.use(measure, table, each.column) for name, each in columns.items()
+        }
+        used += columns.values()
+    _add_parameters(draws, table, used, options)
     return draws
 
 
-def _add_parameters(draws: Draws, table: Table, chosen: Sequence[Measure], options: ReaderOptions) -> None:
-    used = {each.column for each in chosen}
-    families = [
-        family for role in ("cost", "effect", "life years") for family in _families(table, role, None)
-    ]
-    costs = {key for family in families if family[0].role == "cost" for key in _keys(family)}
-    strategies = {folded(each.strategy) for each in chosen} | (costs & _keys([*_effects(families)]))
-    results = {
-        each.column
-        for family in families
-        for each in family
-        if not _by_letter(family) and folded(each.strategy) in strategies
-    }
-    identifier = draw_column(table, options)
-    others = []
+# Finding the sets of columns
+
+
+def _column_sets(table: Table, measure: Measure, pattern: str | None = None) -> list[ColumnSet]:
+    """The sets of columns that hold a measure, by the user's pattern if there is one or else by name."""
+    if pattern:
+        fitting = [as_outcome_by_pattern(column, measure, pattern) for column in table.columns]
+        return _grouped(fitting)
+
+    found = []
     for column in table.columns:
-        if column is identifier and column not in used:
-            draws.ignore("numbers the draws", column.name)
-        elif column in results - used:
-            draws.ignore("other outcomes", column.name)
-        elif column not in used:
-            others.append(column)
-    for name, values in draws.candidates(table, others):
-        draws.add_parameter(name, values)
+        outcome = as_outcome(column)
+        if outcome and outcome.measure == measure and not _RATIO.match(folded(outcome.strategy)):
+            found.append(outcome)
+    misread = _discounted_by_name_only(_grouped(found))
+    return _grouped(
+        as_outcome(each.column, read_discounting=False) if each in misread else each for each in found
+    )
 
 
-def _effects(families: Sequence[Family]) -> Family:
+def _grouped(outcomes: Iterable[OutcomeColumn | None]) -> list[ColumnSet]:
+    """Put the columns that name a strategy into sets."""
+    members: dict[tuple[str, str], list[OutcomeColumn]] = {}
+    for outcome in outcomes:
+        if outcome and outcome.strategy:
+            members.setdefault((outcome.style, outcome.discounting), []).append(outcome)
+    return [ColumnSet(each) for each in members.values()]
+
+
+def _discounted_by_name_only(sets: Sequence[ColumnSet]) -> set[OutcomeColumn]:
+    """The columns in which a word such as "discounted" is part of the strategy's name.
+
+    Beside "Cost List price", a lone "Cost Discounted price" is a strategy, and not a second kind of cost.
+    """
+    plain_strategies = _strategies_in(each for each in sets if not each.first.discounting)
+    if not plain_strategies:
+        return set()
+    lone = [each for each in sets if len(each.members) == 1]
+    return {each.first for each in lone if each.strategies.isdisjoint(plain_strategies)}
+
+
+def _strategies_in(sets: Iterable[ColumnSet]) -> set[str]:
+    """The folded names of the strategies in any of these sets."""
+    return set().union(*(each.strategies for each in sets))
+
+
+def _strategies_with_effects(table: Table) -> set[str]:
+    """The folded names of the strategies that have a column named in words as an effect."""
+    return _strategies_in(each for each in _column_sets(table, "effect") if not each.first.is_named_by_letter)
+
+
+def _pairings_of(costs: Sequence[ColumnSet], effects: Sequence[ColumnSet]) -> list[Pairing]:
+    """The pairings with several strategies in common, or failing that those with one."""
+    possible = [Pairing(*sets) for sets in product(costs, effects)]
+    with_several = [pairing for pairing in possible if pairing.shared_strategies > 1]
+    if with_several:
+        return with_several
+    # A lone c_drug beside e_drug is more likely a parameter than the only strategy.
     return [
-        each for family in families for each in family if each.role == "effect" and not _by_letter(family)
+        each for each in possible if each.shared_strategies == 1 and not each.costs.first.is_named_by_letter
     ]
 
 
-def _families(table: Table, role: Role, pattern: str | None) -> list[Family]:
-    read = (by_pattern(column, role, pattern) if pattern else measure(column) for column in table.columns)
-    found = [each for each in read if each and each.role == role and (pattern or not _is_ratio(each))]
-    families = _grouped(found)
-    plain = {key for family in families if not family[0].discounting for key in _keys(family)}
-    # Beside "List price", "Discounted price" is a strategy and not a second kind of cost.
-    lone = {family[0] for family in families if plain and len(family) == 1 and not _keys(family) & plain}
-    reread = (
-        measure(each.column, qualified=False) if each in lone and each.discounting else each for each in found
-    )
-    return _grouped([each for each in reread if each])
+# Choosing the outcomes
 
 
-def _grouped(measures: Sequence[Measure]) -> list[Family]:
-    families: dict[tuple[str, str], Family] = {}
-    for each in measures:
-        if each.strategy:
-            families.setdefault((each.form, each.discounting), []).append(each)
-    return list(families.values())
-
-
-def _is_ratio(found: Measure) -> bool:
-    """Such as "cost per QALY" or "cost-effective at 20,000"."""
-    return bool(re.match(r"per (?:qaly|ly|life)|qalys?$|effective", folded(found.strategy)))
-
-
-def _by_letter(family: Family) -> bool:
-    return family[0].form == LETTER
-
-
-def _keys(family: Family) -> set[str]:
-    return {folded(each.strategy) for each in family}
-
-
-def _by_strategy(family: Family) -> dict[str, Measure]:
-    require_distinct([each.strategy for each in family], f"{family[0].role} column's strategy")
-    return {each.strategy: each for each in family}
-
-
-def _check_unpaired(
-    table: Table, pairs: Sequence[tuple[Measure, Measure]], families: Sequence[Family]
-) -> None:
-    """A lone `cost_x` is a parameter, unless it stands where another strategy's column would."""
-    place = {column: i for i, column in enumerate(table.columns)}
-    paired = {place[each.column]: each for pair in pairs for each in pair}
-    first, last = min(paired), max(paired)
-    alternating = all(abs(place[cost.column] - place[effect.column]) <= 2 for cost, effect in pairs) and (
-        len(pairs) == 1 or paired[sorted(paired)[1]].role != paired[first].role
-    )
-    elsewhere = _keys(_effects(_families(table, "effect", None)))
-    for each in (each for family in families for each in family):
-        position = place[each.column]
-        neighbour = paired.get(position + 1) or paired.get(position - 1)
-        continues = neighbour is not None and (alternating or neighbour.role == each.role)
-        continues |= each.role == "cost" and folded(each.strategy) in elsewhere
-        continues |= position not in paired and _has_misspelt_partner(table, each, pairs[0])
-        if (
-            position not in paired
-            and (first < position < last or continues)
-            and not INCREMENT.search(each.strategy)
-        ):
-            other = "effect" if each.role == "cost" else "cost"
+def _only_pairing(table: Table, options: ReaderOptions) -> Pairing:
+    """The table's pairing. It is an error if the costs or the effects could be either of two sets."""
+    found = pairings(table, options)
+    patterns_by_measure = {
+        "cost": dict.fromkeys(pairing.costs.first.pattern for pairing in found),
+        "effect": dict.fromkeys(pairing.effects.first.pattern for pairing in found),
+    }
+    for measure, patterns in patterns_by_measure.items():
+        if len(patterns) > 1:
             raise InputError(
-                f"In {table.source}, {each.column.name!r} has no matching {other} column for "
-                f"{each.strategy!r}. Add one, or check its spelling. If it is a parameter, name the "
-                f"strategies with {option('strategies')}."
+                f"In {table.source}, the {measure}s could be {listing(patterns)}. "
+                f"Choose with {option(measure)}."
+            )
+    return found[0]
+
+
+def _outcome_columns(table: Table, pairing: Pairing, options: ReaderOptions) -> dict[Measure, ByStrategy]:
+    """The columns of each measure, under the strategies' names as the cost columns spell them."""
+    all_costs = pairing.costs.by_strategy()
+    all_effects = pairing.effects.by_strategy()
+    effect_names = matching_names(all_costs, all_effects)
+    strategies = chosen_strategies(effect_names, options)
+    costs = {name: all_costs[name] for name in strategies}
+    effects = {name: all_effects[effect_names[name]] for name in strategies}
+    if not options.strategies:
+        _refuse_unpaired(table, pairing, costs, effects)
+        _refuse_statistics(table, strategies)
+
+    outcomes: dict[Measure, ByStrategy] = {"cost": costs, "effect": effects}
+    for candidate in _column_sets(table, "life years"):
+        life_years = candidate.by_strategy()
+        names = matching_names(costs, life_years)
+        if len(names) == len(costs) and candidate.first.discounting == pairing.effects.first.discounting:
+            outcomes["life years"] = {name: life_years[spelling] for name, spelling in names.items()}
+    return outcomes
+
+
+def _refuse_statistics(table: Table, strategies: Sequence[str]) -> None:
+    """Stop at columns such as `cost_mean` and `cost_sd`, which would otherwise pass for two strategies."""
+    statistics = [name for name in strategies if re.fullmatch(f"(?i){STATISTIC}", name) and name.isalpha()]
+    if statistics:
+        raise InputError(
+            f"In {table.source}, the columns for {listing(statistics)} read as statistics, not strategies. "
+            f"Give the draws themselves, or name the strategies with {option('strategies')}."
+        )
+
+
+def _refuse_unpaired(table: Table, pairing: Pairing, costs: ByStrategy, effects: ByStrategy) -> None:
+    """Stop if a strategy seems to have lost its cost or its effect column.
+
+    A lone `cost_x` is a parameter, unless it stands where another strategy's column would, or something
+    elsewhere in the table looks like its partner.
+    """
+    position_of = {column: i for i, column in enumerate(table.columns)}
+    paired = {position_of[each.column]: each for each in [*costs.values(), *effects.values()]}
+    positions = sorted(paired)
+    # The columns run either cost, effect, cost, effect, or with all the costs together.
+    gaps = [abs(position_of[costs[name].column] - position_of[effects[name].column]) for name in costs]
+    starts_with_both = len(costs) == 1 or paired[positions[0]].measure != paired[positions[1]].measure
+    measures_alternate = max(gaps) <= 2 and starts_with_both
+    with_effects = _strategies_with_effects(table)
+    first_strategy = next(iter(costs))
+
+    for lone in [*pairing.costs.members, *pairing.effects.members]:
+        position = position_of[lone.column]
+        if position in paired or INCREMENT.search(lone.strategy):
+            continue
+        is_cost = lone.measure == "cost"
+        neighbour = paired.get(position + 1) or paired.get(position - 1)
+        among_outcomes = positions[0] < position < positions[-1]
+        continues_them = neighbour is not None and (measures_alternate or neighbour.measure == lone.measure)
+        has_other_effect = is_cost and folded(lone.strategy) in with_effects
+        model_partner = effects[first_strategy] if is_cost else costs[first_strategy]
+        if (
+            among_outcomes
+            or continues_them
+            or has_other_effect
+            or _has_misspelt_partner(table, lone, model_partner)
+        ):
+            missing = "effect" if is_cost else "cost"
+            raise InputError(
+                f"In {table.source}, {lone.column.name!r} has no matching {missing} column for "
+                f"{lone.strategy!r}. Add one, or check its spelling. "
+                f"If it is a parameter, name the strategies with {option('strategies')}."
             )
 
 
-def _has_misspelt_partner(table: Table, lone: Measure, pair: tuple[Measure, Measure]) -> bool:
-    """Such as `efect_C` beside `cost_C`."""
-    wanted = pair[lone.role == "cost"].pattern
-    unread = [each.name for each in table.columns if each is not lone.column and not measure(each)]
-    patterns = [name.replace(lone.strategy, "*") for name in unread if lone.strategy in name]
-    alike = [each for each in patterns if abs(len(each) - len(wanted)) <= 1]
-    return not _by_letter([lone]) and bool(get_close_matches(wanted, alike, cutoff=0.8))
+def _has_misspelt_partner(table: Table, lone: OutcomeColumn, model_partner: OutcomeColumn) -> bool:
+    """Whether a column is named nearly as the partner of `lone` should be, as `efect_C` is for `cost_C`."""
+    if lone.is_named_by_letter:
+        return False
+    wanted = model_partner.pattern
+    patterns = []
+    for column in table.columns:
+        if column is not lone.column and lone.strategy in column.name and as_outcome(column) is None:
+            patterns.append(column.name.replace(lone.strategy, "*"))
+    of_similar_length = [pattern for pattern in patterns if abs(len(pattern) - len(wanted)) <= 1]
+    return bool(get_close_matches(wanted, of_similar_length, cutoff=0.8))
+
+
+# The other columns
+
+
+def _add_parameters(
+    draws: Draws, table: Table, used: Sequence[OutcomeColumn], options: ReaderOptions
+) -> None:
+    """Take the columns that are neither outcomes nor the draws' numbers as parameters."""
+    used_columns = {each.column for each in used}
+    all_outcomes = _all_outcomes(table, used)
+    numbering = draw_column(table, options)
+    parameters = []
+    for column in table.columns:
+        if column in used_columns:
+            continue
+        if column is numbering:
+            draws.ignore(column.name, "numbers the draws")
+        elif column in all_outcomes:
+            draws.ignore(column.name, "other outcomes")
+        else:
+            parameters.append(column)
+    draws.add_parameters(table, parameters)
+
+
+def _all_outcomes(table: Table, used: Sequence[OutcomeColumn]) -> set[Column]:
+    """Every column with some outcome of a strategy, such as undiscounted costs, whether it is read or not."""
+    with_both = _strategies_in(_column_sets(table, "cost")) & _strategies_with_effects(table)
+    strategies = with_both | {folded(each.strategy) for each in used}
+    columns = set()
+    for measure in MEASURES:
+        for column_set in _column_sets(table, measure):
+            if not column_set.first.is_named_by_letter:
+                columns |= {each.column for each in column_set.members if folded(each.strategy) in strategies}
+    return columns

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hta
-from hta.io.numerals import parse
+from hta.io.cell_text import read_number
 
 HEADER = ["study", "treatment", "r", "n"]
 ROWS = [["Smith 2001", "None", 3, 39], ["Smith 2001", "Drug", 5, 38], ["Jones", "None", 14, 1160]]
@@ -89,7 +89,7 @@ def test_a_mark_typed_as_text_in_a_workbook_is_not_guessed(s):
 def test_any_amount_reads_back(pence, marks, sign):
     digits = f"{abs(pence) / 100:,.2f}".translate(str.maketrans(",.", marks))
     for negative in ("-{}{}", "({}{})", "{}-{}"):
-        assert parse((negative if pence < 0 else "{}{}").format(sign, digits), marks[1]) == (
+        assert read_number((negative if pence < 0 else "{}{}").format(sign, digits), marks[1]) == (
             pence / 100,
             sign.strip(),
         )
@@ -99,4 +99,4 @@ def test_any_amount_reads_back(pence, marks, sign):
     "text", ["1,23", "1 2", "1.2.3", "0,123", "(5", "--5", "5k", "1/2", "2020-01", "1_000", "0x10", "-"]
 )
 def test_what_is_not_a_number(text):
-    assert math.isnan(parse(text, ".")[0])
+    assert math.isnan(read_number(text, ".")[0])
