@@ -2,11 +2,11 @@
 
 from .uncertainty.voi.designs import Design
 from .uncertainty.voi.nested import nested_evppi
-from .uncertainty.voi.outcomes import binary, count, normal, survival
 from .uncertainty.voi.partial import diagnostics, evppi, ranking
 from .uncertainty.voi.power import assurance
 from .uncertainty.voi.research import Population, best_size, enbs
 from .uncertainty.voi.sample_information import evsi
+from .uncertainty.voi.standard_designs import binary, count, normal, survival
 
 __all__ = [
     "Design",

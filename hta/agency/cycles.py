@@ -1,4 +1,4 @@
-"""Results that need a model's cycles, computed by running the economic function again."""
+"""Results that need a model's cycles. A PSA does not keep those, so the economic function is run again."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -7,23 +7,27 @@ import xarray as xr
 
 from ..core.errors import InputError
 from ..core.outcome import Outcome
-from ..core.psa import PSA
+from ..core.psa import PSA, parameters_from
 from ..economic.evaluation import evaluate
 from ..economic.evaluation.chunk import Economics, named_outcomes
 
 
-def derived(
+def evaluate_derived(
     economics: Economics, theta: Any, derive: Callable[[dict[str, Outcome]], Mapping[str, Outcome]]
 ) -> PSA:
-    """The PSA of outcomes derived from the model's own. `theta` may be a PSA, which stands for its draws."""
-    parameters = theta.parameters if isinstance(theta, PSA) else theta
-    return evaluate(lambda p: derive(named_outcomes(economics(p))), parameters, check=False, progress=False)
+    """The PSA of the outcomes that `derive` makes from the model's own. `theta` may be a PSA."""
+
+    def derived_economics(p: xr.Dataset) -> Mapping[str, Outcome]:
+        return derive(named_outcomes(economics(p)))
+
+    return evaluate(derived_economics, parameters_from(theta), check=False, progress=False)
 
 
-def cycles_of(name: str, outcome: Outcome, remedy: str) -> xr.Dataset:
-    found = outcome.by_cycle
-    if found is None:
+def cycles_of(strategy: str, outcome: Outcome, remedy: str) -> xr.Dataset:
+    """A strategy's results by cycle. If it has none, the error ends with `remedy`."""
+    by_cycle = outcome.by_cycle
+    if by_cycle is None:
         raise InputError(
-            f"Strategy {name!r} does not run on one set of cycles, so its timing is unknown. {remedy}"
+            f"Strategy {strategy!r} does not run on one set of cycles, so its timing is unknown. {remedy}"
         )
-    return found
+    return by_cycle

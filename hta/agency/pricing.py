@@ -1,9 +1,9 @@
 """The highest price at which a strategy is cost-effective, and results at list and confidential prices."""
 
 from collections.abc import Callable, Mapping
-from functools import cache
+from functools import cache, partial
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,17 +11,20 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from ..core.arguments import Floats, thresholds
-from ..core.draws import as_draws, scalar_table
+from ..core.draws import scalar_table
 from ..core.errors import InputError, listing
 from ..core.labels import Labels
-from ..core.psa import PSA
+from ..core.monte_carlo import Sampling
+from ..core.psa import PSA, parameters_from
 from ..economic.evaluation import evaluate
 from ..economic.evaluation.chunk import Economics
 from ..uncertainty.sensitivity.overrides import overridden
 from ..uncertainty.sensitivity.scenario import base_psa, compare_scenarios, same_outcomes
 
 MOST_DOUBLINGS = 30
-PRECISION = 1e-10
+PRECISION = 1e-10  # relative, of a price and of a lead in net benefit
+CLEAR_DEFEAT = 1_000  # A rival that is ahead by this many times the precision is really ahead.
+SLOPE_STEP = 1e-4  # the share of the price over which a slope is measured
 
 
 def highest_price(
@@ -33,37 +36,55 @@ def highest_price(
     strategy: str | None = None,
     comparator: str | None = None,
 ) -> pd.DataFrame:
-    """The highest value of `parameter` at which `strategy` has the highest expected net benefit.
+    """The economically justifiable price: up to what price has a strategy the highest expected net benefit?
 
-    The model is run again on the same draws, so caps and rebates are allowed for.
+    The model is run again on the same draws at several prices, so caps and rebates are allowed for.
 
     Args:
-        theta: The draws, or a PSA of them.
-        wtp: Multiply it by a severity weight, if one applies.
-        strategy: By default the only one whose cost depends on the price.
+        economics: The economic function, as `hta.evaluate` takes it.
+        theta: Draws of the parameters, or a PSA that holds them.
+        parameter: The parameter that holds the price. Its mean is the current price.
+        wtp: One or more thresholds, in money for a unit of effect. Multiply by any severity weight.
+        strategy: The strategy to price; by default the only one whose cost depends on the price.
         comparator: The only rival. By default every other strategy is one.
 
     Returns:
-        A row for each `wtp`: the `price`, its Monte Carlo error `se`, the `discount` from the current price,
-        and the rival that sets it, `against`. The price is NaN if none is low enough, even 0.
+        A row for each `wtp`: the `price`, its Monte Carlo standard error `se`, the `discount` that it is as a
+        share of the `current` price, the rival that sets it, `against`, and the `strategy`. The price is NaN
+        if none is low enough, even 0, and infinite if none is too high.
+
+    Examples:
+        An invented gain of 0.5 is worth 12,500. After 2,000 of other costs, that pays 1,050 for each of 10
+        doses.
+
+        >>> def economics(p):
+        ...     return {"Old": hta.Outcome(), "New": hta.Outcome(cost=2_000 + 10 * p.price, effect=0.5)}
+        >>> table = hta.agency.highest_price(economics, {"price": 1_400}, "price", 25_000)
+        >>> round(table["price"].item()), round(table["discount"].item(), 2)
+        (1050, 0.25)
     """
-    draws = theta.parameters if isinstance(theta, PSA) else as_draws(theta)
-    values = scalar_table(draws, parameter)
-    if values.shape[1] != 1:
-        raise InputError(f"{parameter!r} holds several prices. Name one of {listing(values.columns)}.")
+    theta = parameters_from(theta)
+    prices = scalar_table(theta, parameter)
+    if prices.shape[1] != 1:
+        raise InputError(f"{parameter!r} holds several prices. Name one of {listing(prices.columns)}.")
 
     @cache
-    def at(price: float) -> PSA:
-        return evaluate(economics, overridden(draws, {parameter: price}, 1), details=False, progress=False)
+    def psa_at(price: float) -> PSA:
+        return evaluate(economics, overridden(theta, {parameter: price}, 1), details=False, progress=False)
 
-    current = float(at(0.0).sampling.mean(values.to_numpy()[:, 0]))
-    dearer = at(_trial_price(current)).cost.values != at(0.0).cost.values
-    affected = [name for name, differs in zip(at(0.0).strategies, dearer.any(axis=0), strict=True) if differs]
+    free = psa_at(0.0)
+    current = float(free.sampling.mean(prices.to_numpy()[:, 0]))
+    changes = (psa_at(_trial_price(current)).cost.values != free.cost.values).any(axis=0)
+    affected = [free.strategies[i] for i in np.flatnonzero(changes)]
     if not affected:
         raise InputError(f"No cost depends on {parameter!r}. Name the parameter that holds the price.")
-    if strategy is None and len(affected) > 1:
-        raise InputError(f"The costs of {listing(affected)} depend on {parameter!r}. Give strategy= as one.")
-    return _prices(at, current, wtp, affected[0] if strategy is None else strategy, comparator)
+    if strategy is None:
+        if len(affected) > 1:
+            raise InputError(
+                f"The costs of {listing(affected)} depend on {parameter!r}. Give strategy= as one."
+            )
+        strategy = affected[0]
+    return _price_table(psa_at, current, wtp, strategy, comparator)
 
 
 def highest_unit_price(
@@ -75,10 +96,28 @@ def highest_unit_price(
     current: float,
     comparator: str | None = None,
 ) -> pd.DataFrame:
-    """`highest_price` for a finished PSA: current + (wtp × extra effect − extra cost) / units.
+    """The economically justifiable price of a dose or pack, from a finished PSA.
 
-    `units` is the discounted number of doses or packs for each patient, a number or a DataArray over draws,
-    and `current` is the unit price that the strategy's costs already hold (0 if they leave it out).
+    Against the closest rival, this is current + (wtp × extra effect − extra cost) / units, in means.
+
+    Args:
+        psa: The result of a probabilistic sensitivity analysis.
+        strategy: The strategy to price.
+        wtp: One or more thresholds, in money for a unit of effect. Multiply by any severity weight.
+        units: The discounted number of doses or packs for each patient: a number, or a DataArray over draws.
+        current: The unit price that the strategy's costs already hold, or 0 if they leave it out.
+        comparator: The only rival. By default every other strategy is one.
+
+    Returns:
+        A row for each `wtp`, with the columns of `highest_price`.
+
+    Examples:
+        With these invented totals, the price is 1,400 + (25,000 × 0.5 − 16,000) / 10.
+
+        >>> psa = hta.PSA({"Old": 0, "New": 16_000}, {"Old": 1.0, "New": 1.5})
+        >>> table = hta.agency.highest_unit_price(psa, "New", 25_000, units=10, current=1_400)
+        >>> round(table["price"].item())
+        1050
     """
     labels = Labels(draw=psa.cost.indexes["draw"])
     amounts = np.broadcast_to(labels.take(units, "units", ["draw"]).data, psa.draws)
@@ -86,13 +125,14 @@ def highest_unit_price(
         raise InputError("units must be finite, at least 0 and not all 0.")
     if not isinstance(current, Real) or not 0 <= current < np.inf:
         raise InputError(f"current must be the unit price in the PSA's costs, at least 0, not {current!r}.")
-    used = np.outer(amounts, np.arange(len(psa.strategies)) == psa.index(strategy))
+    units_used = np.zeros(psa.cost.shape)
+    units_used[:, psa.index(strategy)] = amounts
 
     @cache
-    def at(price: float) -> PSA:
-        return PSA(psa.cost + (price - current) * used, psa.effect)
+    def psa_at(price: float) -> PSA:
+        return PSA(psa.cost + (price - current) * units_used, psa.effect)
 
-    return _prices(at, current, wtp, strategy, comparator)
+    return _price_table(psa_at, current, wtp, strategy, comparator)
 
 
 def list_and_confidential(
@@ -103,9 +143,27 @@ def list_and_confidential(
     *,
     comparator: str | None = None,
 ) -> pd.DataFrame:
-    """Results at θ's list prices and at `confidential` ones, from the same draws.
+    """How do the results at confidential prices compare with those at list prices, on the same draws?
 
-    The columns are those of `hta.sensitivity.compare_scenarios`. The table reveals the confidential prices.
+    The table reveals the confidential prices to anyone who reads it.
+
+    Args:
+        economics: The economic function, as `hta.evaluate` takes it.
+        theta: Draws of the parameters with the list prices, or a PSA that holds them.
+        confidential: The values that replace list values, by parameter.
+        wtp: One threshold, in money for a unit of effect.
+        comparator: The strategy that increments are against; by default the first.
+
+    Returns:
+        A row for each of the `prices` "List" and "Confidential" and each strategy, with the columns of
+        `hta.sensitivity.compare_scenarios`.
+
+    Examples:
+        >>> def economics(p):  # an invented model
+        ...     return {"Old": hta.Outcome(), "New": hta.Outcome(cost=2_000 + 10 * p.price, effect=0.5)}
+        >>> table = hta.agency.list_and_confidential(economics, {"price": 1_400}, {"price": 1_000}, 25_000)
+        >>> table["icer"].xs("New", level="strategy").to_dict()
+        {'List': 32000.0, 'Confidential': 24000.0}
     """
     at_list = base_psa(economics, theta)
     actual = evaluate(economics, overridden(at_list.parameters, confidential, 1), progress=False)
@@ -116,63 +174,96 @@ def list_and_confidential(
 
 
 def _trial_price(current: float) -> float:
+    """A price above 0 at which to see how the costs respond."""
     return current if current > 0 else 1.0
 
 
-def _prices(
-    at: Callable[[float], PSA], current: float, wtp: ArrayLike, strategy: str, comparator: str | None
+def _price_table(
+    psa_at: Callable[[float], PSA], current: float, wtp: ArrayLike, strategy: str, comparator: str | None
 ) -> pd.DataFrame:
-    free = at(0.0)
-    ours = free.index(strategy)
-    chosen = range(len(free.strategies)) if comparator is None else [free.index(comparator, "comparator")]
-    rivals = [i for i in chosen if i != ours]
+    """The table of `highest_price`, given a function from a price to its PSA."""
+    free = psa_at(0.0)
+    priced = free.index(strategy)
+    candidates = range(len(free.strategies)) if comparator is None else [free.index(comparator, "comparator")]
+    rivals = [i for i in candidates if i != priced]
     if not rivals:
         raise InputError(f"{strategy!r} cannot be priced against itself. Add or name another strategy.")
+
+    def leads(k: float, price: float) -> Floats:
+        psa = psa_at(price)
+        benefit = k * psa.effect.values - psa.cost.values
+        return benefit[:, [priced]] - benefit[:, rivals]
+
+    values = thresholds(wtp)
     rows = []
-    for k in thresholds(wtp):
-
-        def lead(price: float, k: float = k) -> Floats:
-            benefit = k * at(price).effect.values - at(price).cost.values
-            return benefit[:, [ours]] - benefit[:, rivals]
-
-        price, se, rival = _solve(lead, free, _trial_price(current))
+    for k in values:
+        limit = _price_limit(partial(leads, k), free.sampling, _trial_price(current))
         rows.append(
-            (price, se, 1 - price / current if current > 0 else np.nan, free.strategies[rivals[rival]])
+            {
+                "price": limit.price,
+                "se": limit.se,
+                "discount": 1 - limit.price / current if current > 0 else np.nan,
+                "against": free.strategies[rivals[limit.rival]],
+                "strategy": free.strategies[priced],
+                "current": float(current),
+            }
         )
-    table = pd.DataFrame(rows, pd.Index(thresholds(wtp), name="wtp"), ["price", "se", "discount", "against"])
-    table.attrs = {"strategy": free.strategies[ours], "current": current}
-    return table
+    return pd.DataFrame(rows, index=pd.Index(values, name="wtp"))
 
 
-def _solve(lead: Callable[[float], Floats], psa: PSA, trial: float) -> tuple[float, float, int]:
-    """The price at which the mean lead over some rival runs out, its standard error, and that rival."""
+class _PriceLimit(NamedTuple):
+    price: float  # NaN if no price is low enough, and infinite if none is too high
+    rival: int  # the position, among the rivals, of the one that sets it
+    se: float = np.nan
 
-    def mean(price: float) -> Floats:
-        return psa.sampling.mean(lead(price))
 
-    start, slope = mean(0.0), (mean(trial) - mean(0.0)) / trial
-    tolerance = PRECISION * max(np.abs(start).max(), np.abs(slope).max() * trial)
+def _price_limit(leads: Callable[[float], Floats], sampling: Sampling, trial: float) -> _PriceLimit:
+    """The price at which the strategy's mean lead over some rival runs out.
+
+    Args:
+        leads: A function from a price to the strategy's lead in net benefit, by (draw, rival).
+        sampling: How the draws are averaged.
+        trial: A price above 0.
+    """
+
+    def mean_leads(price: float) -> Floats:
+        return sampling.mean(leads(price))
+
+    when_free = mean_leads(0.0)
+    slopes = (mean_leads(trial) - when_free) / trial
+    tolerance = PRECISION * max(np.abs(when_free).max(), np.abs(slopes).max() * trial)
     # A rival that uses as much of the product, or more, sets no upper limit.
-    limiting = np.flatnonzero(slope * trial < -tolerance)
+    limiting = np.flatnonzero(slopes * trial < -tolerance)
     if not len(limiting):
-        return (np.inf if mean(trial).min() >= 0 else np.nan), np.nan, int(start.argmin())
-    rival = int(limiting[np.argmin(start[limiting] / -slope[limiting])])
-    if start[rival] < -tolerance:
-        return np.nan, np.nan, rival
-    price, gradient = float(max(start[rival], 0) / -slope[rival]), slope[rival]
-    if abs(mean(price)[limiting].min()) > tolerance:
-        price = _search(lambda each: float(mean(each)[limiting].min()), max(price, trial))
+        price = np.inf if mean_leads(trial).min() >= 0 else np.nan
+        return _PriceLimit(price, int(when_free.argmin()))
+
+    # First suppose that costs are linear in the price.
+    rival = int(limiting[np.argmin(when_free[limiting] / -slopes[limiting])])
+    if when_free[rival] < -tolerance:
+        return _PriceLimit(np.nan, rival)
+    slope = slopes[rival]
+    price = float(max(when_free[rival], 0) / -slope)
+
+    def least_lead(price: float) -> float:
+        return float(mean_leads(price)[limiting].min())
+
+    if abs(least_lead(price)) > tolerance:
+        # They are not, as under a cap or a rebate.
+        price = _root(least_lead, max(price, trial))
         if np.isinf(price):
-            return price, np.nan, rival
-        rival, step = int(limiting[mean(price)[limiting].argmin()]), 1e-4 * (price or trial)
-        gradient = (mean(price + step)[rival] - mean(price)[rival]) / step
-    if mean(price).min() < -1e3 * tolerance:
-        return np.nan, np.nan, int(mean(price).argmin())
-    return price, float(psa.sampling.se(lead(price)[:, rival]) / abs(gradient)), rival
+            return _PriceLimit(price, rival)
+        rival = int(limiting[mean_leads(price)[limiting].argmin()])
+        step = SLOPE_STEP * (price or trial)
+        slope = (mean_leads(price + step)[rival] - mean_leads(price)[rival]) / step
+
+    if mean_leads(price).min() < -CLEAR_DEFEAT * tolerance:  # A rival that sets no limit is still ahead.
+        return _PriceLimit(np.nan, int(mean_leads(price).argmin()))
+    return _PriceLimit(price, rival, se=float(sampling.se(leads(price)[:, rival]) / abs(slope)))
 
 
-def _search(lead: Callable[[float], float], high: float) -> float:
-    """For costs that are not linear in the price."""
+def _root(lead: Callable[[float], float], high: float) -> float:
+    """The price at which `lead` falls to 0, found by doubling `high` and then Brent's method; or infinity."""
     from scipy.optimize import brentq
 
     low = 0.0

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,8 +15,9 @@ from ..core.psa import PSA
 
 FOLLOWS, DEPARTS, UNKNOWN = "follows", "departs", "not known"
 SETTINGS = ("discount", "wtp", "currency", "effect_unit", "perspective")
+SAME_RATE = 1e-9  # Discount rates that differ by no more than this are equal.
 
-_SIGNS = {
+_OTHER_SPELLINGS = {
     "£": ("GBP",),
     "€": ("EUR",),
     "US$": ("$", "USD"),
@@ -26,12 +27,38 @@ _SIGNS = {
 }
 
 
+class _Item(NamedTuple):
+    """A row of the table of `ReferenceCase.check`."""
+
+    reference: str
+    study: str
+    status: str
+    source: str
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class ReferenceCase:
-    """An agency's settings, as of `dated`. `sources` says what each value rests on.
+    """The settings that an agency asks an evaluation to use, as in the preset `hta.agency.NICE`.
 
-    `wtp` holds the thresholds; a study follows them if its headline threshold lies within their range.
-    A setting that the preset lacks is an error to use and is not checked: add it with `but`.
+    A reference case changes no number by itself. A setting that it lacks is an error to use and is not
+    checked; add it with `but`.
+
+    Args:
+        name: The agency's short name.
+        document: The guidance that states the settings.
+        dated: The date or period for which they hold.
+        settings: Any of "discount", a yearly rate or an `hta.Discount`; "wtp", one or more thresholds;
+            and "currency", "effect_unit" and "perspective", as text.
+        sources: What each setting rests on, under the same names.
+
+    Examples:
+        >>> agency = hta.agency.ReferenceCase(
+        ...     name="Invented agency", document="its methods guide", dated="2025",
+        ...     settings={"discount": 0.03, "wtp": [20_000, 40_000], "currency": "€"},
+        ... )
+        >>> psa = hta.PSA({"Old": 0, "New": 9_000}, {"Old": 1.0, "New": 1.5})
+        >>> agency.check(psa, 50_000, currency="EUR").loc[["threshold", "currency"], "status"].to_dict()
+        {'threshold': 'departs', 'currency': 'follows'}
     """
 
     name: str
@@ -42,8 +69,9 @@ class ReferenceCase:
 
     def __post_init__(self) -> None:
         checked = dict(self.settings)
-        for name in checked.keys() - set(SETTINGS):
-            raise unknown("setting", name, SETTINGS)
+        for name in checked:
+            if name not in SETTINGS:
+                raise unknown("setting", name, SETTINGS)
         if "discount" in checked:
             checked["discount"] = Discount.of(checked["discount"])
         if "wtp" in checked:
@@ -52,55 +80,112 @@ class ReferenceCase:
 
     @property
     def discount(self) -> Discount:
+        """The discount rates for costs and effects."""
         return self._setting("discount")
 
     @property
     def wtp(self) -> Sequence[float]:
+        """The thresholds, in money for a unit of effect."""
         return self._setting("wtp")
 
     @property
     def currency(self) -> str:
+        """The symbol or code of the currency."""
         return self._setting("currency")
 
     @property
     def effect_unit(self) -> str:
+        """The unit of effect, in the singular."""
         return self._setting("effect_unit")
 
     def but(self, *, source: str = "Set by the analyst.", **settings: Any) -> "ReferenceCase":
-        """The same preset with some settings added or replaced. Reports show `source` beside them."""
-        sources = {**self.sources, **dict.fromkeys(settings, source)}
-        name = self.name.removesuffix(" (modified)") + " (modified)"
-        return replace(self, name=name, settings={**self.settings, **settings}, sources=sources)
+        """The same reference case with some settings added or replaced.
+
+        Args:
+            source: What the new values rest on. Reports show it beside them.
+            **settings: The new values, such as `discount=0.015`.
+
+        Returns:
+            A new reference case, whose name says that it is modified.
+        """
+        return replace(
+            self,
+            name=self.name.removesuffix(" (modified)") + " (modified)",
+            settings={**self.settings, **settings},
+            sources={**self.sources, **dict.fromkeys(settings, source)},
+        )
 
     def check(self, psa: PSA, wtp: ArrayLike, *, currency: str, effect_unit: str = "QALY") -> pd.DataFrame:
-        """A row for each item: the `reference` value, the `study`'s, and a `status`.
+        """Where does a study follow this reference case, and where does it depart from it?
 
-        The status is "follows", "departs" or "not known". Discount rates are those that the models really
-        used at time 0; a PSA made elsewhere does not record them.
+        Args:
+            psa: The study's results. The discount rates are those that its models really used at time 0,
+                which a PSA made elsewhere does not record.
+            wtp: The study's thresholds. It follows if the first lies within the range of the agency's.
+            currency: The study's currency, as a symbol or a code.
+            effect_unit: The study's unit of effect, in the singular.
+
+        Returns:
+            A row for each item, with the `reference` value and its `source`, the value in the `study`, and a
+            `status` of "follows", "departs" or "not known".
         """
-        rows = {f"{kind} discount rate": self._check_rate(psa, kind) for kind in ("cost", "effect")}
-        headline, limits = thresholds(wtp)[0], self.settings.get("wtp")
-        span = limits and " to ".join(dict.fromkeys(f"{each:,.0f}" for each in (min(limits), max(limits))))
-        rows["threshold"] = _row(span, f"{headline:,.0f}", limits and min(limits) <= headline <= max(limits))
-        sign, unit = self.settings.get("currency"), self.settings.get("effect_unit")
-        rows["currency"] = _row(sign, currency, currency.strip() in (sign, *_SIGNS.get(str(sign), ())))
-        rows["effect unit"] = _row(unit, effect_unit, effect_unit.casefold() == str(unit).casefold())
-        rows["perspective"] = _row(self.settings.get("perspective"), None, False)
-        table = pd.DataFrame(rows, ["reference", "study", "status"]).T.rename_axis("item")
-        keys = ("discount", "discount", *SETTINGS[1:])
-        return table.assign(source=[self.sources.get(key, "") for key in keys])
+        items = {
+            "cost discount rate": self._check_rate(psa, "cost"),
+            "effect discount rate": self._check_rate(psa, "effect"),
+            "threshold": self._check_threshold(thresholds(wtp)[0]),
+            "currency": self._check_currency(currency),
+            "effect unit": self._check_effect_unit(effect_unit),
+            "perspective": self._item("perspective", self.settings.get("perspective"), study=None),
+        }
+        return pd.DataFrame(list(items.values()), index=pd.Index(list(items), name="item"))
 
-    def _check_rate(self, psa: PSA, kind: str) -> tuple[str, str, str]:
+    def _check_rate(self, psa: PSA, kind: str) -> _Item:
         used = rates_used(psa, kind)
-        known = used[~np.isnan(used)]
-        shown = ", ".join(dict.fromkeys(map(_percent, known))) or None
+        recorded = used[~np.isnan(used)]
+        distinct = dict.fromkeys(_percent(rate) for rate in recorded)
+        study = ", ".join(distinct) if distinct else None
         if "discount" not in self.settings:
-            return _row(None, shown, False)
+            return self._item("discount", None, study)
         wanted = float(np.mean(getattr(self.discount, kind).rates[0]))
-        follows = bool(np.isclose(known, wanted, rtol=0, atol=1e-9).all())
-        if follows and 0 < len(known) < len(used):
-            return _percent(wanted), f"{shown} where recorded", UNKNOWN
-        return _row(_percent(wanted), shown, follows)
+        follows = bool((np.abs(recorded - wanted) <= SAME_RATE).all())
+        item = self._item("discount", _percent(wanted), study, follows=follows)
+        if follows and 0 < len(recorded) < len(used):
+            return item._replace(study=f"{study} where recorded", status=UNKNOWN)
+        return item
+
+    def _check_threshold(self, headline: float) -> _Item:
+        study = f"{headline:,.0f}"
+        if "wtp" not in self.settings:
+            return self._item("wtp", None, study)
+        low, high = min(self.wtp), max(self.wtp)
+        ends = dict.fromkeys([f"{low:,.0f}", f"{high:,.0f}"])
+        return self._item("wtp", " to ".join(ends), study, follows=low <= headline <= high)
+
+    def _check_currency(self, currency: str) -> _Item:
+        wanted = self.settings.get("currency")
+        spellings = (wanted, *_OTHER_SPELLINGS.get(str(wanted), ()))
+        return self._item("currency", wanted, currency, follows=currency.strip() in spellings)
+
+    def _check_effect_unit(self, unit: str) -> _Item:
+        wanted = self.settings.get("effect_unit")
+        return self._item("effect_unit", wanted, unit, follows=unit.casefold() == str(wanted).casefold())
+
+    def _item(
+        self, setting: str, reference: str | None, study: str | None, *, follows: bool = False
+    ) -> _Item:
+        """A row for one setting. Its status is not known if either value is missing."""
+        if reference is None or study is None:
+            status = UNKNOWN
+        elif follows:
+            status = FOLLOWS
+        else:
+            status = DEPARTS
+        return _Item(
+            reference="not in the preset" if reference is None else reference,
+            study=study or "not recorded",
+            status=status,
+            source=self.sources.get(setting, ""),
+        )
 
     def _setting(self, name: str) -> Any:
         if name not in self.settings:
@@ -111,21 +196,18 @@ class ReferenceCase:
         return self.settings[name]
 
     def __repr__(self) -> str:
-        lines = [
-            f"  {name}: {value}  [{self.sources.get(name, '')}]" for name, value in self.settings.items()
-        ]
-        return "\n".join([f"{self.name}: {self.document} ({self.dated})", *lines])
+        lines = [f"{self.name}: {self.document} ({self.dated})"]
+        for name, value in self.settings.items():
+            lines.append(f"  {name}: {value}  [{self.sources.get(name, '')}]")
+        return "\n".join(lines)
 
 
 def rates_used(psa: PSA, kind: str) -> Floats:
     """Each strategy's discount rate for "cost" or "effect"; NaN where it is not recorded."""
     name = f"discount_rate_{kind}"
-    return psa.averages[name].values if name in psa.averages else np.full(len(psa.strategies), np.nan)
-
-
-def _row(reference: Any, study: str | None, follows: Any) -> tuple[str, str, str]:
-    status = UNKNOWN if reference is None or study is None else FOLLOWS if follows else DEPARTS
-    return "not in the preset" if reference is None else reference, study or "not recorded", status
+    if name not in psa.averages:
+        return np.full(len(psa.strategies), np.nan)
+    return psa.averages[name].values
 
 
 def _percent(rate: float) -> str:

@@ -1,9 +1,9 @@
-"""QALY shortfall, and NICE's severity weight."""
+"""The shortfall in quality-adjusted life years (QALYs) due to a condition, and NICE's severity weight."""
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,25 +15,44 @@ from ..core.discount import Discount, Rate
 from ..core.errors import InputError, listing, unknown
 from ..core.life_table import LifeTable
 from ..core.psa import PSA
-from .reference_case import rates_used
-
-OLDEST = 100
-# Each weight, and the absolute and proportional shortfalls from which it applies.
-BANDS = ((1.2, 12.0, 0.85), (1.7, 18.0, 0.95))
-WEIGHTS = (1.0, *(weight for weight, _, _ in BANDS))
-# A shortfall of exactly 0.85 may be computed as 0.8499999999999999.
-ROUNDING = 1e-12
+from .reference_case import SAME_RATE, rates_used
 
 Mortality: TypeAlias = LifeTable | pd.DataFrame
 Norms: TypeAlias = pd.DataFrame | Callable[[Floats, Any], Floats]
 Sex = str | Mapping[str, float] | None
 
 
+class _Band(NamedTuple):
+    """A severity weight, which applies from either of two shortfalls."""
+
+    weight: float
+    absolute: float
+    proportional: float
+
+
+BANDS = (_Band(1.2, absolute=12.0, proportional=0.85), _Band(1.7, absolute=18.0, proportional=0.95))
+WEIGHTS = (1.0, *(band.weight for band in BANDS))
+OLDEST = 100
+# A shortfall of exactly 0.85 may be computed as 0.8499999999999999.
+ROUNDING = 1e-12
+# A proportional shortfall above this must be a percentage. One just above 1 means health worse than death.
+LARGEST_PROPORTION = 2
+_IS_MALE = {"male": 1, "m": 1, "men": 1, "female": 0, "f": 0, "women": 0}
+
+
 @dataclass(frozen=True)
 class Severity:
-    """The shortfall of the comparator's mean QALYs, `with_condition`, from the `general` population's.
+    """The result of `hta.agency.severity`. Amounts are discounted quality-adjusted life years (QALYs).
 
-    `se` is the Monte Carlo error of `absolute`. `probabilities` is the share of draws at each weight.
+    Attributes:
+        comparator: The strategy that stands for current care.
+        general: The QALYs that the general population of that age and sex expects.
+        with_condition: The comparator's mean QALYs.
+        absolute: The shortfall, `general` less `with_condition`.
+        proportional: The shortfall as a share of `general`.
+        weight: The severity weight for that shortfall.
+        se: The Monte Carlo standard error of `absolute`.
+        probabilities: The share of the draws in which each weight would apply.
     """
 
     comparator: str
@@ -47,8 +66,23 @@ class Severity:
 
 
 def ara_brazier(age: ArrayLike, sex: str) -> Floats:
-    """Utility 0.9508566 + 0.0212126 male − 0.0002587 age − 0.0000332 age² (Ara, Brazier 2010)."""
-    male = {"male": 1, "m": 1, "men": 1, "female": 0, "f": 0, "women": 0}.get(str(sex).casefold())
+    """What is the mean utility of the general population of England, by age and sex?
+
+    This is the regression of Ara and Brazier (2010): 0.9508566 + 0.0212126 × male − 0.0002587 × age −
+    0.0000332 × age². Pass the function itself as the `norms` of `qale` or `severity`.
+
+    Args:
+        age: One or more ages, in years.
+        sex: "female" or "male". "f", "m", "women" and "men" will do, in any case.
+
+    Returns:
+        The utility at each age.
+
+    Examples:
+        >>> hta.agency.ara_brazier([50, 80], "female").round(3).tolist()
+        [0.855, 0.718]
+    """
+    male = _IS_MALE.get(str(sex).casefold())
     if male is None:
         raise unknown("sex", sex, ("female", "male"))
     years = np.asarray(age, dtype=float)
@@ -64,15 +98,31 @@ def qale(
     utility: Hashable | None = None,
     discount: Discount | Rate = 0.035,
 ) -> float:
-    """Quality-adjusted life expectancy: Σ u(x) (l(x) − d(x)/2) / (1 + r)^(x − age) / l(age), x = age..100.
+    """The quality-adjusted life expectancy (QALE) of the general population at an age.
+
+    This is Σ u(x) × (l(x) − d(x) / 2) / (1 + r)^(x − age) / l(age), over x from `age` to 100. Here l(x) is
+    the number alive at age x, d(x) the deaths before x + 1, and u(x) the utility. It matches the shortfall
+    calculator of McNamara et al.
 
     Args:
         life_table: An `hta.LifeTable`, or a table with the columns `age`, perhaps `sex`, `lx` and `dx`.
-        norms: A table with the columns `age`, perhaps `sex`, and utility, each row holding until the next
-            age; or a function of ages and a sex, such as `ara_brazier`.
-        age: Between whole years, the result is interpolated.
+        norms: The population's utilities. Give a table with the columns `age`, perhaps `sex`, and a utility,
+            in which each row holds until the next age; or a function of ages and a sex, like `ara_brazier`.
+        age: The age in years, from 0 to 100. Between whole years, the result is interpolated.
         sex: A name, or the mix at that age, such as `{"female": 0.46, "male": 0.54}`.
         utility: The column of `norms` to use, if it has several.
+        discount: A yearly rate, or an `hta.Discount`, whose rate for effects applies.
+
+    Returns:
+        The discounted quality-adjusted life years that a person of that age expects.
+
+    Examples:
+        With this invented table, a person of 98 lives 0.8 + 0.4 + 0.1 more years, at a utility of 0.5.
+
+        >>> life_table = pd.DataFrame({"age": [98, 99, 100], "lx": [100, 60, 20], "dx": [40, 40, 20]})
+        >>> norms = pd.DataFrame({"age": [0], "utility": [0.5]})
+        >>> round(hta.agency.qale(life_table, norms, 98, discount=0), 3)
+        0.65
     """
     if not isinstance(age, Real) or not 0 <= age <= OLDEST:
         raise InputError(f"age must be one number from 0 to {OLDEST}, not {age!r}.")
@@ -80,33 +130,50 @@ def qale(
     if rates.varies_by_draw:
         raise InputError("The shortfall needs a fixed discount rate, not one that varies by draw.")
 
-    def from_whole_age(start: int, name: str | None) -> float:
+    def from_whole_age(start: int, one_sex: str | None) -> float:
         ages = np.arange(start, OLDEST + 1.0)
-        qalys = _utilities(norms, utility, ages, name) * _years_lived(life_table, ages, name)
+        qalys = _utilities(norms, utility, ages, one_sex) * _years_lived(life_table, ages, one_sex)
         return float((qalys * rates.factor(ages - start)).sum())
 
     mix: Mapping[Any, float] = sex if isinstance(sex, Mapping) else {sex: 1.0}
-    ages = {int(age): 1 - age % 1, int(age) + 1: age % 1}
-    return sum(
-        share * part * from_whole_age(start, name)
-        for name, share in zip(
-            mix, shares("The shares of the sexes", list(mix.values())).tolist(), strict=True
-        )
-        for start, part in ages.items()
-        if part
-    )
+    sex_shares = shares("The shares of the sexes", list(mix.values())).tolist()
+    age_shares = {int(age): 1 - age % 1, int(age) + 1: age % 1}
+    total = 0.0
+    for one_sex, sex_share in zip(mix, sex_shares, strict=True):
+        for whole_age, age_share in age_shares.items():
+            if age_share > 0:
+                total += sex_share * age_share * from_whole_age(whole_age, one_sex)
+    return total
 
 
 def severity_weight(absolute: ArrayLike, proportional: ArrayLike) -> Any:
-    """1.2 from an absolute shortfall of 12 or a proportional one of 0.85; 1.7 from 18 or 0.95; else 1."""
-    lost, share = np.asarray(absolute, dtype=float), np.asarray(proportional, dtype=float)
-    if not (np.isfinite(lost).all() and np.isfinite(share).all()) or (share > 2).any():
+    """Which of NICE's severity weights applies to a shortfall in quality-adjusted life years (QALYs)?
+
+    The weight is 1.2 from an absolute shortfall of 12 or a proportional one of 0.85, and 1.7 from 18 or 0.95.
+    Otherwise it is 1. Where the two shortfalls disagree, the higher weight applies.
+
+    Args:
+        absolute: The discounted QALYs lost: one number, or an array.
+        proportional: That as a fraction of the general population's QALYs, such as 0.85 for 85%.
+
+    Returns:
+        A number, or an array with a weight for each shortfall.
+
+    Examples:
+        >>> hta.agency.severity_weight([5, 12, 12], [0.5, 0.5, 0.96]).tolist()
+        [1.0, 1.2, 1.7]
+    """
+    lost = np.asarray(absolute, dtype=float)
+    share_lost = np.asarray(proportional, dtype=float)
+    finite = np.isfinite(lost).all() and np.isfinite(share_lost).all()
+    if not finite or (share_lost > LARGEST_PROPORTION).any():
         raise InputError(
             "Shortfalls must be finite, and the proportional one a fraction, such as 0.85 for 85%."
         )
-    weight = np.ones(np.broadcast(lost, share).shape)
-    for value, least, least_share in BANDS:
-        weight[(lost + ROUNDING >= least) | (share + ROUNDING >= least_share)] = value
+    weight = np.ones(np.broadcast(lost, share_lost).shape)
+    for band in BANDS:
+        reached = (lost + ROUNDING >= band.absolute) | (share_lost + ROUNDING >= band.proportional)
+        weight[reached] = band.weight
     return weight if weight.ndim else float(weight)
 
 
@@ -121,23 +188,54 @@ def severity(
     discount: Discount | Rate = 0.035,
     comparator: str | None = None,
 ) -> Severity:
-    """NICE's weight, from the shortfall of current care (`comparator`) below `qale`.
+    """How severe is the condition, and which of NICE's weights applies?
 
-    The comparator's effects must be lifetime QALYs, discounted at `discount`.
+    The shortfall is the general population's quality-adjusted life expectancy, from `qale`, less the mean
+    quality-adjusted life years (QALYs) under current care.
+
+    Args:
+        psa: The result of a probabilistic sensitivity analysis. The comparator's effects must be lifetime
+            QALYs, discounted at `discount`.
+        life_table: The general population's mortality, as in `qale`.
+        norms: The general population's utilities, as in `qale`.
+        age: The patients' age at the start, in years.
+        sex: A name, or the patients' mix, such as `{"female": 0.46, "male": 0.54}`.
+        utility: The column of `norms` to use, if it has several.
+        discount: A yearly rate, or an `hta.Discount`, whose rate for effects applies.
+        comparator: The strategy that is current care; by default the first.
+
+    Returns:
+        The shortfalls and the weight, with the share of the draws at each weight.
+
+    Examples:
+        In this invented population everyone lives from 81 to 101 at a utility of 0.8, which gives 16 QALYs.
+
+        >>> life_table = pd.DataFrame({"age": range(81, 101), "lx": 1_000, "dx": 0})
+        >>> norms = pd.DataFrame({"age": [0], "utility": [0.8]})
+        >>> psa = hta.PSA({"Usual care": 0, "New": 30_000}, {"Usual care": 2.0, "New": 3.0})
+        >>> found = hta.agency.severity(psa, life_table, norms, 81, discount=0)
+        >>> round(found.absolute, 2), round(found.proportional, 3), found.weight
+        (14.0, 0.875, 1.2)
     """
     base = psa.index(comparator, "comparator")
     general = qale(life_table, norms, age, sex, utility=utility, discount=discount)
-    used, wanted = rates_used(psa, "effect")[base], Discount.of(discount).effect.rates[0]
-    if abs(used - wanted) > 1e-9:
+    used = rates_used(psa, "effect")[base]
+    wanted = Discount.of(discount).effect.rates[0]
+    if abs(used - wanted) > SAME_RATE:  # A rate that is not recorded is NaN, and passes.
         raise InputError(
             f"The model discounts QALYs at {used:.2%} but the shortfall at {wanted:.2%}. Evaluate the "
             f"model at {wanted:.2%}, or give discount={used:.6g}."
         )
     if general <= 0:
         raise InputError("The general population expects no QALYs. Check the norms.")
-    lost = general - psa.effect.values[:, base]
-    absolute = float(psa.sampling.mean(lost))
-    by_draw = severity_weight(lost, np.minimum(lost / general, 1))
+
+    shortfalls = general - psa.effect.values[:, base]
+    absolute = float(psa.sampling.mean(shortfalls))
+    weight_by_draw = severity_weight(shortfalls, np.minimum(shortfalls / general, 1))
+    probabilities = {}
+    for weight in WEIGHTS:
+        applies = (weight_by_draw == weight).astype(float)
+        probabilities[weight] = float(psa.sampling.mean(applies))
     return Severity(
         comparator=psa.strategies[base],
         general=general,
@@ -145,13 +243,26 @@ def severity(
         absolute=absolute,
         proportional=absolute / general,
         weight=severity_weight(absolute, min(absolute / general, 1)),
-        se=float(psa.sampling.se(lost)),
-        probabilities={each: float(psa.sampling.mean(1.0 * (by_draw == each))) for each in WEIGHTS},
+        se=float(psa.sampling.se(shortfalls)),
+        probabilities=probabilities,
     )
 
 
 def weighted(psa: PSA, weight: float) -> PSA:
-    """The same draws with every effect multiplied by a severity weight."""
+    """Apply a severity weight, by multiplying every effect by it.
+
+    Args:
+        psa: The result of a probabilistic sensitivity analysis.
+        weight: The severity weight, such as 1.2.
+
+    Returns:
+        A PSA with the same costs and parameters, and weighted effects.
+
+    Examples:
+        >>> psa = hta.PSA({"Usual care": 0, "New": 30_000}, {"Usual care": 2.0, "New": 3.0})  # invented
+        >>> round(hta.pairwise(hta.agency.weighted(psa, 1.2))["icer"].item())
+        25000
+    """
     if not isinstance(weight, Real) or not 0 < weight < np.inf:
         raise InputError(f"A severity weight must be a positive number, such as 1.2, not {weight!r}.")
     return PSA(psa.cost, psa.effect * weight, psa.parameters)
@@ -162,53 +273,60 @@ def _years_lived(life_table: Mortality, ages: Floats, sex: str | None) -> Floats
     if isinstance(life_table, LifeTable):
         alive = life_table.survival(ages[0], np.arange(len(ages) + 1.0), sex)
         return (alive[:-1] + alive[1:]) / 2
-    if not {"lx", "dx"} <= set(_keys(life_table)):
+    if not {"lx", "dx"} <= set(_headings(life_table)):
         raise InputError(
             "Give a life table with columns lx and dx, or hta.LifeTable(frame, probability=...)."
         )
-    rows = _by_age(life_table, sex, "life table")
+    rows = _rows_for_sex(life_table, sex, "life table")
     positions = pd.Index(numbers(rows, "age")).get_indexer(ages)
     if (positions < 0).any():
         raise InputError(
             f"The life table has no age {ages[positions.argmin()]:g}; it needs all up to {OLDEST}."
         )
-    alive, dying = numbers(rows, "lx"), numbers(rows, "dx")
+    alive = numbers(rows, "lx")
+    dying = numbers(rows, "dx")
     require(rows, "dx", (dying >= 0) & (dying <= alive) & (alive > 0), "from 0 to lx, which must be above 0")
     return (alive - dying / 2)[positions] / alive[positions[0]]
 
 
-def _keys(frame: pd.DataFrame) -> list[str]:
-    column(frame, "age")
-    return [str(name).strip().casefold() for name in frame.columns]
-
-
-def _by_age(frame: pd.DataFrame, sex: str | None, what: str) -> pd.DataFrame:
-    """One sex's rows, if the table is by sex."""
-    if "sex" in _keys(frame):
-        sexes = labels(frame, "sex").tolist()
-        frame = frame.iloc[[i for i, each in enumerate(sexes) if str(each).casefold() == str(sex).casefold()]]
-        if frame.empty:
-            raise unknown(f"sex in the {what}", sex, dict.fromkeys(sexes))
-    require(frame, "age", ~pd.Index(numbers(frame, "age")).duplicated(), "listed once for each sex")
-    return frame
-
-
 def _utilities(norms: Norms, utility: Hashable | None, ages: Floats, sex: str | None) -> Floats:
+    """The general population's utility at each age."""
     if callable(norms):
         values = np.asarray(norms(ages, sex), dtype=float)
         if not (np.abs(values) <= 1).all():
             raise InputError("The function for the norms must give utilities from −1 to 1 at every age.")
         return values
     if utility is None:
-        keys = _keys(norms)
-        others = [name for name, key in zip(norms.columns, keys, strict=True) if key not in ("age", "sex")]
+        headings = zip(norms.columns, _headings(norms), strict=True)
+        others = [name for name, heading in headings if heading not in ("age", "sex")]
         if len(others) != 1:
             raise InputError(f"Give utility= as the column of norms to use, one of {listing(others)}.")
         utility = others[0]
-    norms = _by_age(norms, sex, "norms")
-    listed, values = numbers(norms, "age"), numbers(norms, utility)
-    require(norms, utility, np.abs(values) <= 1, "a utility of at most 1")
-    if listed.min() > ages[0]:
-        raise InputError(f"The norms start at age {listed.min():g}, so they have no age {ages[0]:g}.")
-    order = np.argsort(listed)
-    return values[order][np.searchsorted(listed[order], ages, side="right") - 1]
+    rows = _rows_for_sex(norms, sex, "norms")
+    listed_ages = numbers(rows, "age")
+    values = numbers(rows, utility)
+    require(rows, utility, np.abs(values) <= 1, "a utility of at most 1")
+    if listed_ages.min() > ages[0]:
+        raise InputError(f"The norms start at age {listed_ages.min():g}, so they have no age {ages[0]:g}.")
+    order = np.argsort(listed_ages)
+    latest_listed = np.searchsorted(listed_ages[order], ages, side="right") - 1
+    return values[order][latest_listed]
+
+
+def _headings(frame: pd.DataFrame) -> list[str]:
+    """The headings of a table by age, in lower case."""
+    column(frame, "age")  # This stops with a clear message if it is no such table.
+    return [str(name).strip().casefold() for name in frame.columns]
+
+
+def _rows_for_sex(frame: pd.DataFrame, sex: str | None, what: str) -> pd.DataFrame:
+    """One sex's rows, or all of them if the table is not by sex. `what` names the table in messages."""
+    if "sex" in _headings(frame):
+        sexes = labels(frame, "sex").tolist()
+        wanted = str(sex).casefold()
+        frame = frame.iloc[[row for row, each in enumerate(sexes) if str(each).casefold() == wanted]]
+        if frame.empty:
+            raise unknown(f"sex in the {what}", sex, dict.fromkeys(sexes))
+    repeated = pd.Index(numbers(frame, "age")).duplicated()
+    require(frame, "age", ~repeated, "listed once for each sex")
+    return frame

@@ -1,16 +1,18 @@
-"""The reference case, severity, equal-value life years, prices and budget impact."""
+"""Report sections on the reference case, severity, equal-value life years, prices and budget impact."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from ... import agency
+from ...agency.budget import TOTAL, Yearly
 from ...agency.equal_value import US_POPULATION_UTILITY
 from ...agency.reference_case import DEPARTS, UNKNOWN
-from ...agency.shortfall import Mortality, Norms, Sex
+from ...agency.shortfall import Mortality, Norms, Severity, Sex
 from ...core.discount import Discount, Rate
 from ...core.errors import InputError
 from ...core.psa import PSA
@@ -21,8 +23,13 @@ from ..appraisal import Analysis, Appraisal
 from ..document import Block, Figure, Section, Table
 from ..formats import money, show
 from ..plots import agency as plots
+from .results import icer_or_dominance
 from .sensitivity import economics_of
 from .side_by_side import Columns, at, capital, headed, in_words
+
+# A section is set up before θ is drawn, so an uncertain input is given as a function of θ.
+FunctionOfTheta = Callable[[xr.Dataset], Yearly]
+YearlyInput = Yearly | FunctionOfTheta
 
 
 def reference_case(result: Appraisal) -> Section:
@@ -31,21 +38,30 @@ def reference_case(result: Appraisal) -> Section:
     if not isinstance(preset, agency.ReferenceCase):
         raise InputError(f"reference_case must be a preset such as hta.agency.NICE, not {preset!r}.")
     table = preset.check(result.psa, result.wtp, currency=result.currency, effect_unit=result.effect_unit)
-    departures, unknown = (table[table["status"] == status] for status in (DEPARTS, UNKNOWN))
-    found = [f"the {row.Index} is {row.study}, not {row.reference}" for row in departures.itertuples()]
-    words = f"The study was checked against the preset for {preset.document}, dated {preset.dated}. "
-    words += f"It departs from it: {'; '.join(found)}." if found else "No departure was found."
-    if len(unknown):
-        words += f" The {in_words(unknown.index)} could not be checked."
-    headings = {"reference": preset.name, "study": "This study", "status": "Status", "source": "Source"}
-    columns: Columns = {name: (heading, "text") for name, heading in headings.items()}
+
+    words = f"The study was checked against the preset for {preset.document}, dated {preset.dated}."
+    departures = []
+    for item, row in table[table["status"] == DEPARTS].iterrows():
+        departures.append(f"the {item} is {row['study']}, not {row['reference']}")
+    if departures:
+        words += f" It departs from it: {'; '.join(departures)}."
+    else:
+        words += " No departure was found."
+    unchecked = table.index[table["status"] == UNKNOWN]
+    if len(unchecked):
+        words += f" The {in_words(unchecked)} could not be checked."
+
+    columns: Columns = {
+        "reference": (preset.name, "text"),
+        "study": ("This study", "text"),
+        "status": ("Status", "text"),
+        "source": ("Source", "text"),
+    }
+    caption = f"The study against the {preset.name} reference case"
     note = (
         "Discount rates are those that the models applied at the start. Check the agency's current guidance."
     )
-    shown = headed(
-        f"The study against the {preset.name} reference case", table.rename(capital), columns, note
-    )
-    return Section("Reference case", [words, shown])
+    return Section("Reference case", [words, headed(caption, table.rename(capital), columns, note)])
 
 
 def severity(
@@ -57,9 +73,32 @@ def severity(
     utility: Hashable | None = None,
     discount: Discount | Rate = 0.035,
 ) -> Analysis:
-    """The comparator's QALY shortfall, NICE's weight, and results with it. See `hta.agency.severity`."""
+    """A report section on the comparator's shortfall, NICE's severity weight, and the results with it.
 
-    def analyse(result: Appraisal) -> Section:
+    The study's effects must be lifetime quality-adjusted life years (QALYs). See `hta.agency.severity`.
+
+    Args:
+        life_table: The general population's mortality, as in `hta.agency.qale`.
+        norms: The general population's utilities, as in `hta.agency.qale`.
+        age: The patients' age at the start, in years.
+        sex: A name, or the patients' mix, such as `{"female": 0.46, "male": 0.54}`.
+        utility: The column of `norms` to use, if it has several.
+        discount: The model's yearly discount rate, or its `hta.Discount`.
+
+    Returns:
+        An item for `hta.Study(sections=...)`.
+
+    Examples:
+        >>> life_table = pd.DataFrame({"age": range(81, 101), "lx": 1_000, "dx": 0})  # invented
+        >>> norms = pd.DataFrame({"age": [0], "utility": [0.8]})
+        >>> psa = hta.PSA({"Usual care": 0, "New": 30_000}, {"Usual care": 2.0, "New": 3.0})
+        >>> analysis = hta.sections.severity(life_table, norms, 81, discount=0)
+        >>> print(analysis(hta.Study(psa=psa, wtp=30_000).run()).blocks[0])
+        At age 81 the general population expects 16.00 discounted QALYs. With Usual care, patients expect
+        2.00. The shortfall of 14.00 QALYs, or 87.5%, gives a weight of 1.2.
+    """
+
+    def section(result: Appraisal) -> Section:
         _require_qalys(result, "The severity weight")
         found = agency.severity(
             result.psa,
@@ -78,32 +117,67 @@ def severity(
         )
         if result.psa.draws > 1:
             words += f" That weight applies in {found.probabilities[found.weight]:.1%} of draws."
-        columns: Columns = {
-            "general": ("General population", "effect"),
-            "with_condition": ("With the condition", "effect"),
-            "absolute": ("Absolute shortfall", "effect"),
-            "se": ("SE", "effect"),
-            "proportional": ("Proportional shortfall", "percent"),
-            "weight": ("Weight", "number"),
-        }
-        row = pd.DataFrame([{name: getattr(found, name) for name in columns}], [found.comparator])
-        note = "The weight is 1.2 from a shortfall of 12 QALYs or 85%, and 1.7 from 18 or 95%."
-        blocks: list[Block] = [
-            words,
-            headed("QALY shortfall", row.rename_axis("current care"), columns, note),
-        ]
+        blocks: list[Block] = [words, _shortfall_table(found)]
         if found.weight > 1 and len(result.psa.strategies) > 1:
-            psa = agency.weighted(result.psa, found.weight)
-            blocks += [_choices(result, psa), _against_comparator(result, psa, "weighted QALY")]
+            weighted = agency.weighted(result.psa, found.weight)
+            blocks.append(_weighted_choices(result, weighted))
+            blocks.append(_table_beside_qalys(result, weighted, "weighted QALY"))
         return Section("Severity", blocks)
 
-    return analyse
+    return section
+
+
+def _shortfall_table(found: Severity) -> Table:
+    columns: Columns = {
+        "general": ("General population", "effect"),
+        "with_condition": ("With the condition", "effect"),
+        "absolute": ("Absolute shortfall", "effect"),
+        "se": ("SE", "effect"),
+        "proportional": ("Proportional shortfall", "percent"),
+        "weight": ("Weight", "number"),
+    }
+    row = {name: getattr(found, name) for name in columns}
+    frame = pd.DataFrame([row], index=pd.Index([found.comparator], name="current care"))
+    note = "The weight is 1.2 from a shortfall of 12 QALYs or 85%, and 1.7 from 18 or 95%."
+    return headed("QALY shortfall", frame, columns, note)
+
+
+def _weighted_choices(result: Appraisal, weighted: PSA) -> str:
+    """The best strategy at each of the study's thresholds, once the severity weight is applied."""
+    best = net_benefit(weighted, result.wtp)["estimate"].values.argmax(axis=1)
+    parts = []
+    for row, wtp in enumerate(result.wtp):
+        part = f"{weighted.strategies[best[row]]} {at(result, wtp)}"
+        if weighted.draws > 1:
+            probability = ceac(weighted, result.wtp)["estimate"].values[row, best[row]]
+            part += f" (probability {show(probability, 'probability')})"
+        parts.append(part)
+    return f"With the weight, the best strategy is {in_words(parts)}. The rest of this report is unweighted."
 
 
 def equal_value_life_years(*, utility: float = US_POPULATION_UTILITY, by_cycle: bool = True) -> Analysis:
-    """Results in equal-value life years. Totals are used for a finished PSA, or if not `by_cycle`."""
+    """A report section with the results in equal-value life years (evLYs).
 
-    def analyse(result: Appraisal) -> Section:
+    The study's effects must be quality-adjusted life years. See `hta.agency.equal_value_life_years`.
+
+    Args:
+        utility: The value of a year of life gained; by default the mean utility of the US population.
+        by_cycle: Compute evLYs cycle by cycle. If False, and for a finished PSA, lifetime totals are used.
+
+    Returns:
+        An item for `hta.Study(sections=...)`.
+
+    Examples:
+        >>> def economics(p):  # invented totals
+        ...     old = hta.Outcome(cost=0, effect=1.0, life_years=2)
+        ...     return {"Old": old, "New": hta.Outcome(cost=20_000, effect=1.8, life_years=3)}
+        >>> result = hta.Study(economics=economics, wtp=100_000).run()
+        >>> section = hta.sections.equal_value_life_years(by_cycle=False)(result)
+        >>> section.blocks[1].frame.loc["New", ["Extra QALYs", "Extra evLYs"]].astype(float).round(3).tolist()
+        [0.8, 1.051]
+    """
+
+    def section(result: Appraisal) -> Section:
         _require_qalys(result, "The equal-value life year")
         words = (
             f"An equal-value life year (evLY) counts all life gained over {result.comparator} at a "
@@ -117,110 +191,167 @@ def equal_value_life_years(*, utility: float = US_POPULATION_UTILITY, by_cycle: 
         else:
             psa = agency.equal_value_from_totals(result.psa, comparator=result.comparator, utility=utility)
             words += "It is approximated from lifetime totals, as if mean utility were the same at all times."
-        return Section("Equal-value life years", [words, _against_comparator(result, psa, "evLY")])
+        return Section("Equal-value life years", [words, _table_beside_qalys(result, psa, "evLY")])
 
-    return analyse
+    return section
 
 
 def price(
     parameter: str | None = None,
     *,
     strategy: str | None = None,
-    units: Any = None,
+    units: float | xr.DataArray | FunctionOfTheta | None = None,
     current: float | None = None,
     weight: float = 1.0,
 ) -> Analysis:
-    """The highest cost-effective price at each of the study's thresholds.
+    """A report section on the highest cost-effective price at each of the study's thresholds.
 
-    Name the `parameter` that holds the price. For a finished PSA, give instead the `strategy`, its discounted
-    `units` for each patient and the `current` unit price in its costs. `weight` is a severity weight.
+    Name the `parameter` that holds the price, as in `hta.agency.highest_price`. For a finished PSA, give
+    `strategy`, `units` and `current` instead, as in `hta.agency.highest_unit_price`.
+
+    Args:
+        parameter: The parameter that holds the price.
+        strategy: The strategy to price. With a `parameter`, by default the only one whose cost depends on it.
+        units: The discounted number of doses or packs for each patient, or a function of θ that gives it.
+        current: The unit price that the strategy's costs already hold.
+        weight: A severity weight, by which the thresholds are multiplied.
+
+    Returns:
+        An item for `hta.Study(sections=...)`.
+
+    Examples:
+        >>> psa = hta.PSA({"Old": 0, "New": 16_000}, {"Old": 1.0, "New": 1.5})  # invented totals
+        >>> analysis = hta.sections.price(strategy="New", units=10, current=1_400)
+        >>> analysis(hta.Study(psa=psa, wtp=25_000).run()).blocks[0]
+        'At £25,000 per QALY, New is the best choice up to a price of £1,050. The analysis uses £1,400.'
     """
-    if (parameter is None) == (units is None) or (parameter is None and None in (strategy, current)):
+    by_parameter = parameter is not None and units is None
+    by_units = parameter is None and units is not None and strategy is not None and current is not None
+    if not (by_parameter or by_units):
         raise InputError(
             "Name the parameter that holds the price, or else give strategy=, units= and current=."
         )
 
-    def analyse(result: Appraisal) -> Section:
-        wtp, psa = weight * np.array(result.wtp), result.psa
+    def section(result: Appraisal) -> Section:
+        wtp = weight * np.array(result.wtp)
         if parameter is not None:
-            table = agency.highest_price(economics_of(result), psa, parameter, wtp, strategy=strategy)
+            table = agency.highest_price(economics_of(result), result.psa, parameter, wtp, strategy=strategy)
         else:
             assert strategy is not None and current is not None
-            table = agency.highest_unit_price(psa, strategy, wtp, units=_of(units, result), current=current)
-        name, first = table.attrs["strategy"], table.iloc[0]
-        where = at(result, result.wtp[0]) + f", with a severity weight of {weight:g}" * (weight != 1)
-        if np.isfinite(first["price"]):
-            words = f"{name} is the best choice up to a price of {money(first['price'], result.currency)}."
-        elif np.isnan(first["price"]):
-            words = f"no price makes {name} the best choice, even 0: {first['against']} is better."
-        else:
-            words = f"{name} is the best choice at any price."
-        words = (
-            f"{capital(where)}, {words} The analysis uses {money(table.attrs['current'], result.currency)}."
-        )
-        shown = table.assign(
-            price=[x if np.isfinite(x) else "none" if np.isnan(x) else "any" for x in table["price"]],
-            discount=table["discount"].where(np.isfinite(table["discount"])).clip(lower=0),
-        ).set_axis(pd.Index([money(k, result.currency) for k in result.wtp], name="threshold"))
-        columns: Columns = {
-            "price": ("Highest price", "money"),
-            "se": ("SE", "money"),
-            "discount": ("Discount needed", "percent"),
-            "against": ("Set by", "text"),
-        }
-        note = "At this price the strategy's expected net benefit equals that of its closest rival."
-        return Section(
-            "Highest cost-effective price", [words, headed(f"Highest price of {name}", shown, columns, note)]
-        )
+            table = agency.highest_unit_price(
+                result.psa, strategy, wtp, units=_evaluated(units, result.theta), current=current
+            )
+        blocks: list[Block] = [_price_in_words(result, table.iloc[0], weight), _price_table(result, table)]
+        return Section("Highest cost-effective price", blocks)
 
-    return analyse
+    return section
+
+
+def _price_in_words(result: Appraisal, row: pd.Series, weight: float) -> str:
+    """The row of `highest_price` for the study's first threshold, as sentences."""
+    where = capital(at(result, result.wtp[0]))
+    if weight != 1:
+        where += f", with a severity weight of {weight:g}"
+    strategy = row["strategy"]
+    if np.isfinite(row["price"]):
+        finding = f"{strategy} is the best choice up to a price of {money(row['price'], result.currency)}"
+    elif np.isnan(row["price"]):
+        finding = f"no price makes {strategy} the best choice, even 0: {row['against']} is better"
+    else:
+        finding = f"{strategy} is the best choice at any price"
+    return f"{where}, {finding}. The analysis uses {money(row['current'], result.currency)}."
+
+
+def _price_table(result: Appraisal, table: pd.DataFrame) -> Table:
+    def price_or_word(price: float) -> float | str:
+        if np.isnan(price):
+            return "none"
+        return price if np.isfinite(price) else "any"
+
+    frame = table.assign(
+        price=[price_or_word(price) for price in table["price"]],
+        discount=table["discount"].where(np.isfinite(table["discount"])).clip(lower=0),
+    )
+    frame.index = pd.Index([money(wtp, result.currency) for wtp in result.wtp], name="threshold")
+    columns: Columns = {
+        "price": ("Highest price", "money"),
+        "se": ("SE", "money"),
+        "discount": ("Discount needed", "percent"),
+        "against": ("Set by", "text"),
+    }
+    note = "At this price the strategy's expected net benefit equals that of its closest rival."
+    return headed(f"Highest price of {table['strategy'].iloc[0]}", frame, columns, note)
 
 
 def budget_impact(
     *,
-    uptake: Mapping[str, Any],
-    starting: Any = None,
-    treated: Any = None,
-    current: Mapping[str, Any] | None = None,
-    costs: Mapping[str, Any] | None = None,
+    uptake: Mapping[str, YearlyInput],
+    starting: YearlyInput | None = None,
+    treated: YearlyInput | None = None,
+    current: Mapping[str, YearlyInput] | None = None,
+    costs: Mapping[str, YearlyInput] | None = None,
     years: int = 5,
     limit: float | None = None,
 ) -> Analysis:
-    """The budget impact, with the arguments of `hta.agency.budget_impact`.
+    """A report section on what a change in the mix of strategies costs the payer in each year.
 
-    Any yearly value may be a function of the parameters, such as `lambda p: p.incidence * 56e6`. By default
-    the costs are the model's own, and everyone is currently on the comparator.
+    Yearly values are as in `hta.agency.budget_impact`. Any of them may also be a function of the parameters,
+    such as `lambda p: p.incidence * 56e6`.
+
+    Args:
+        uptake: The shares of the strategies that gain, from 0 to 1.
+        starting: The patients who start in each year, and then go on costing.
+        treated: In place of `starting`, all patients under treatment in each year. This needs `costs`.
+        current: The shares without the change; by default everyone has the comparator.
+        costs: Each strategy's cost per patient per year; by default the model's own.
+        years: The number of budget years.
+        limit: A yearly sum of money, to report the probability of passing it.
+
+    Returns:
+        An item for `hta.Study(sections=...)`.
+
+    Examples:
+        >>> psa = hta.PSA({"Usual care": 500, "Drug": 5_000}, {"Usual care": 4.0, "Drug": 4.5})  # invented
+        >>> analysis = hta.sections.budget_impact(
+        ...     costs={"Usual care": 100, "Drug": 1_000}, treated=2_000, uptake={"Drug": [0.1, 0.3]}, years=2
+        ... )
+        >>> analysis(hta.Study(psa=psa, wtp=20_000).run()).blocks[0]
+        'Over 2 years, the uptake of Drug raises spending by £720,000.'
     """
     if costs is None and starting is None:
         raise InputError(
             "The model's costs follow a cohort from its start. Give starting=, or your own costs=."
         )
 
-    def analyse(result: Appraisal) -> Section:
+    def section(result: Appraisal) -> Section:
+        if costs is None:
+            yearly_costs = agency.yearly_costs(economics_of(result), result.psa, years=years)
+        else:
+            yearly_costs = _evaluated(costs, result.theta)
         table = agency.budget_impact(
-            agency.yearly_costs(economics_of(result), result.psa, years=years)
-            if costs is None
-            else _of(costs, result),
-            uptake=_of(uptake, result),
-            starting=_of(starting, result),
-            treated=_of(treated, result),
-            current=_of(current or {result.comparator: 1.0}, result),
+            yearly_costs,
+            uptake=_evaluated(uptake, result.theta),
+            starting=_evaluated(starting, result.theta),
+            treated=_evaluated(treated, result.theta),
+            current=_evaluated(current or {result.comparator: 1.0}, result.theta),
             years=years,
             limit=limit,
         )
-        total, sums = table.iloc[-1], partial(money, currency=result.currency)
+
+        total = table.loc[TOTAL]
+        amount = partial(money, currency=result.currency)
         change = "raises" if total["impact"] >= 0 else "lowers"
         words = f"Over {years} years, the uptake of {in_words(uptake)} {change} spending by "
-        words += sums(abs(total["impact"]))
-        uncertain = total["lower"] < total["upper"]
-        words += (
-            f" (95% interval of the change: {sums(total['lower'])} to {sums(total['upper'])})."
-            if uncertain
-            else "."
-        )
+        words += amount(abs(total["impact"]))
+        caption = "Extra spending in each year"
+        if total["lower"] < total["upper"]:
+            words += f" (95% interval of the change: {amount(total['lower'])} to {amount(total['upper'])})"
+            caption += ", with 95% intervals"
+        words += "."
         if limit is not None and "probability_above" in table:
             chance = show(total["probability_above"], "probability")
-            words += f" The probability that it passes {sums(limit)} in some year is {chance}."
+            words += f" The probability that it passes {amount(limit)} in some year is {chance}."
+
         columns: Columns = {
             "patients": ("Patients treated" if starting is None else "Patients starting", "integer"),
             "cost_without": ("Spending without", "money"),
@@ -232,24 +363,23 @@ def budget_impact(
             "probability_above": ("Probability above limit", "probability"),
         }
         note = f"Costs are not discounted. Patients are those on {in_words(uptake)}. SE: Monte Carlo error."
-        figure = Figure(
-            "Extra spending in each year" + ", with 95% intervals" * bool(uncertain),
-            lambda ax: plots.budget_impact(table, currency=result.currency, ax=ax),
-            3.2,
-        )
-        return Section(
-            "Budget impact",
-            [words, headed("Budget impact by year", table.rename(str), columns, note), figure],
-        )
+        blocks: list[Block] = [
+            words,
+            headed("Budget impact by year", table.rename(str), columns, note),
+            Figure(
+                caption, lambda ax: plots.budget_impact(table, currency=result.currency, ax=ax), height=3.2
+            ),
+        ]
+        return Section("Budget impact", blocks)
 
-    return analyse
+    return section
 
 
-def _of(value: Any, result: Appraisal) -> Any:
-    """A value, or a dict of values, with each function of the parameters applied."""
+def _evaluated(value: Any, theta: xr.Dataset) -> Any:
+    """A value, or a dict of values, with each function of θ replaced by its result."""
     if isinstance(value, Mapping):
-        return {name: _of(each, result) for name, each in value.items()}
-    return value(result.theta) if callable(value) else value
+        return {name: _evaluated(each, theta) for name, each in value.items()}
+    return value(theta) if callable(value) else value
 
 
 def _require_qalys(result: Appraisal, what: str) -> None:
@@ -259,24 +389,15 @@ def _require_qalys(result: Appraisal, what: str) -> None:
         )
 
 
-def _choices(result: Appraisal, psa: PSA) -> str:
-    best = net_benefit(psa, result.wtp)["estimate"].values.argmax(axis=1)
-    chances = ceac(psa, result.wtp)["estimate"].values if psa.draws > 1 else None
-    parts = [
-        f"{psa.strategies[i]} {at(result, k)}"
-        + ("" if chances is None else f" (probability {show(chances[row, i], 'probability')})")
-        for row, (k, i) in enumerate(zip(result.wtp, best, strict=True))
-    ]
-    return f"With the weight, the best strategy is {in_words(parts)}. The rest of this report is unweighted."
-
-
-def _against_comparator(result: Appraisal, psa: PSA, unit: str) -> Table:
-    ours, plain = pairwise(psa, result.comparator), pairwise(result.psa, result.comparator)
-
-    def ratio(table: pd.DataFrame) -> pd.Series:
-        return table["icer"].astype(object).where(table["dominance"] == "trade-off", table["dominance"])
-
-    frame = ours.assign(qalys=plain["incremental_effect"], per_qaly=ratio(plain), per_unit=ratio(ours))
+def _table_beside_qalys(result: Appraisal, psa: PSA, unit: str) -> Table:
+    """Each strategy against the comparator, in the study's QALYs and in the `unit` of `psa`."""
+    in_unit = pairwise(psa, result.comparator)
+    in_qalys = pairwise(result.psa, result.comparator)
+    frame = in_unit.assign(
+        qalys=in_qalys["incremental_effect"],
+        per_qaly=icer_or_dominance(in_qalys),
+        per_unit=icer_or_dominance(in_unit),
+    )
     columns: Columns = {
         "incremental_cost": ("Extra cost", "money"),
         "qalys": ("Extra QALYs", "effect"),
@@ -285,6 +406,9 @@ def _against_comparator(result: Appraisal, psa: PSA, unit: str) -> Table:
         "per_unit": (f"Cost per {unit}", "money"),
         "icer_se": ("SE", "money"),
     }
-    note = "Where a strategy is cheaper and less effective, the ratio is the saving for each unit given up."
-    cheaper = ((ours["incremental_cost"] < 0) & (ours["dominance"] == "trade-off")).any()
-    return headed(f"Results in {unit}s against {result.comparator}", frame, columns, note * bool(cheaper))
+    note = ""
+    if (in_unit["quadrant"] == "less costly, less effective").any():
+        note = (
+            "Where a strategy is cheaper and less effective, the ratio is the saving for each unit given up."
+        )
+    return headed(f"Results in {unit}s against {result.comparator}", frame, columns, note)

@@ -10,52 +10,61 @@ from ...decision.increments import break_even
 from ...decision.net_benefit import net_benefit
 from ...decision.precision import Z_95, lead_of_best
 from ..appraisal import Appraisal
-from ..document import Block, Section, Table
+from ..document import Block, Format, Section, Table
 from ..formats import money
 
 GRID_STEPS = 200
+ROUND_STEPS = (1, 2, 2.5, 5, 10)
+NEARBY = 4  # Curves show a change of decision at up to this many times the highest stated threshold,
+BEYOND_A_CHANGE = 1.25  # and go on to this many times its threshold.
 
 
 def decision(result: Appraisal) -> Section:
-    blocks: list[Block] = [*_switches(result), *_close_calls(result), threshold_table(result)]
-    blocks += [
-        " ".join(paragraph.split()) for paragraph in result.description.split("\n\n") if paragraph.strip()
-    ]
+    """Which strategy is best at which thresholds, followed by the study's own description."""
+    blocks: list[Block] = [_where_the_choice_changes(result), *_close_calls(result), threshold_table(result)]
+    for paragraph in result.description.split("\n\n"):
+        if paragraph.strip():
+            blocks.append(" ".join(paragraph.split()))
     return Section("Decision", blocks)
 
 
 def threshold_grid(result: Appraisal) -> list[float]:
     """Round thresholds from 0 to past those stated, reaching nearby changes of decision too."""
-    switches, highest = break_even(result.psa)["wtp"], max(result.wtp)
-    nearby = switches[switches <= 4 * highest] if highest else switches
-    reach = max([2 * highest, *(1.25 * nearby)]) or 1
-    power = 10 ** np.floor(np.log10(reach / GRID_STEPS))
-    step = power * min(each for each in (1, 2, 2.5, 5, 10) if each * power * GRID_STEPS >= reach)
-    grid = [float(f"{each:.12g}") for each in np.arange(np.ceil(reach / step) + 1) * step]
+    highest = max(result.wtp)
+    changes = break_even(result.psa)["wtp"]
+    if highest > 0:
+        changes = changes[changes <= NEARBY * highest]
+    end = max([2 * highest, *(BEYOND_A_CHANGE * changes)]) or 1
+    power_of_ten = 10 ** np.floor(np.log10(end / GRID_STEPS))
+    step = power_of_ten * min(each for each in ROUND_STEPS if each * power_of_ten * GRID_STEPS >= end)
+    multiples = np.arange(np.ceil(end / step) + 1) * step
+    grid = [float(f"{each:.12g}") for each in multiples]  # This turns 0.30000000000000004 into 0.3.
     return sorted({*grid, *result.wtp})
 
 
 def choices(result: Appraisal, wtp: Sequence[float]) -> pd.DataFrame:
     """By threshold: the `best` strategy and, given uncertainty, its `probability` and the `evpi`."""
-    if result.psa.draws == 1:
-        best = net_benefit(result.psa, wtp)["estimate"].values.argmax(axis=1)
-        return pd.DataFrame({"best": [result.psa.strategies[i] for i in best]}, index=wtp)
-    sure, value = ceaf(result.psa, wtp), evpi(result.psa, wtp)
+    psa = result.psa
+    if psa.draws == 1:
+        best = net_benefit(psa, wtp)["estimate"].values.argmax(axis=1)
+        return pd.DataFrame({"best": [psa.strategies[i] for i in best]}, index=wtp)
+    frontier = ceaf(psa, wtp)
+    information = evpi(psa, wtp)
     columns = {
-        "best": sure["best"],
-        "probability": sure["estimate"],
-        "probability_se": sure["se"],
-        "evpi": value["estimate"],
-        "evpi_se": value["se"],
+        "best": frontier["best"].values,
+        "probability": frontier["estimate"].values,
+        "probability_se": frontier["se"].values,
+        "evpi": information["estimate"].values,
+        "evpi_se": information["se"].values,
     }
-    return pd.DataFrame({name: each.values for name, each in columns.items()}, index=wtp)
+    return pd.DataFrame(columns, index=wtp)
 
 
 def verdicts(result: Appraisal, wtp: Sequence[float]) -> dict[float, str]:
     """The recommendation in words, at each threshold."""
     sentences = {}
     for k, row in zip(wtp, choices(result, wtp).to_dict("records"), strict=True):
-        sentences[k] = f"At {_per_unit(result, k)}, choose {row['best']}."
+        sentences[k] = f"At {per_unit(result, k)}, choose {row['best']}."
         if "probability" in row:
             sentences[k] += (
                 f" It is best with probability {row['probability']:.3f}, and perfect information"
@@ -65,55 +74,56 @@ def verdicts(result: Appraisal, wtp: Sequence[float]) -> dict[float, str]:
 
 
 def threshold_table(result: Appraisal) -> Table:
-    names = {
+    """The table of `choices` at the study's thresholds."""
+    headings = {
         "best": "Best strategy",
         "probability": "Probability best",
         "probability_se": "SE of probability",
         "evpi": "EVPI",
         "evpi_se": "SE of EVPI",
     }
-    frame = choices(result, result.wtp).rename(columns=names).rename_axis("Threshold")
+    formats: dict[str, Format] = {
+        "Threshold": "money",
+        "Probability best": "probability",
+        "SE of probability": "probability",
+        "EVPI": "money",
+        "SE of EVPI": "money",
+    }
+    frame = choices(result, result.wtp).rename(columns=headings).rename_axis("Threshold")
     note = "The best strategy has the highest expected net benefit."
     if result.psa.draws > 1:
         note += " EVPI: expected value of perfect information, per person. SE: Monte Carlo standard error."
-    return Table(
-        "The decision at each threshold",
-        frame,
-        {
-            "Threshold": "money",
-            "EVPI": "money",
-            "SE of EVPI": "money",
-            "Probability best": "probability",
-            "SE of probability": "probability",
-        },
-        note,
-    )
+    return Table("The decision at each threshold", frame, formats, note)
 
 
-def _per_unit(result: Appraisal, wtp: float) -> str:
+def per_unit(result: Appraisal, wtp: float) -> str:
+    """A threshold in words, such as "£20,000 per QALY"."""
     return f"{money(wtp, result.currency)} per {result.effect_unit}"
 
 
-def _switches(result: Appraisal) -> list[str]:
-    switches = break_even(result.psa)
-    if switches.empty:
-        return [f"{choices(result, [1.0])['best'].iloc[0]} is best at every threshold."]
-    later = [f"{row.above} from {_per_unit(result, row.wtp)}" for row in switches.itertuples()]
-    return [f"{switches['below'].iloc[0]} is best at the lowest thresholds, then {', then '.join(later)}."]
+def _where_the_choice_changes(result: Appraisal) -> str:
+    changes = break_even(result.psa)
+    if changes.empty:
+        always_best = choices(result, [1.0])["best"].iloc[0]
+        return f"{always_best} is best at every threshold."
+    later = [f"{row.above} from {per_unit(result, row.wtp)}" for row in changes.itertuples()]
+    return f"{changes['below'].iloc[0]} is best at the lowest thresholds, then {', then '.join(later)}."
 
 
 def _close_calls(result: Appraisal) -> list[str]:
-    if len(result.psa.strategies) < 2:
+    """A sentence for each threshold at which the draws cannot tell the two best strategies apart."""
+    psa = result.psa
+    if len(psa.strategies) < 2:
         return []
-    calls = []
+    sentences = []
     for wtp in result.wtp:
-        best, second, lead = lead_of_best(result.psa, wtp)
-        mean = result.psa.sampling.mean(lead)
-        if mean == 0:
-            calls.append(f"At {_per_unit(result, wtp)}, {best} and {second} are equally good.")
-        elif mean < Z_95 * result.psa.sampling.se(lead):
-            calls.append(
-                f"At {_per_unit(result, wtp)}, the lead of {best} over {second} is within Monte Carlo error. "
-                "More draws could reverse it."
+        best, runner_up, lead = lead_of_best(psa, wtp)
+        mean_lead = psa.sampling.mean(lead)
+        if mean_lead == 0:
+            sentences.append(f"At {per_unit(result, wtp)}, {best} and {runner_up} are equally good.")
+        elif mean_lead < Z_95 * psa.sampling.se(lead):
+            sentences.append(
+                f"At {per_unit(result, wtp)}, the lead of {best} over {runner_up} is within Monte Carlo "
+                "error. More draws could reverse it."
             )
-    return calls
+    return sentences

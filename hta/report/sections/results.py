@@ -18,7 +18,8 @@ TRACES_SHOWN = 4
 
 
 def results(result: Appraisal) -> Section:
-    psa, units = result.psa, {"currency": result.currency, "effect_unit": result.effect_unit}
+    """The incremental analysis, each strategy against the comparator, net benefit and credible intervals."""
+    psa = result.psa
     blocks: list[Block] = [incremental_table(result, psa, "Fully incremental analysis")]
     if len(psa.strategies) > 1:
         blocks += [_pairwise_table(result), _net_benefit_table(result)]
@@ -26,120 +27,119 @@ def results(result: Appraisal) -> Section:
         blocks.append(
             Figure(
                 "Mean costs and effects, and the efficiency frontier",
-                lambda ax: plots.frontier(psa, ax=ax, **units),
+                lambda ax: plots.frontier(
+                    psa, currency=result.currency, effect_unit=result.effect_unit, ax=ax
+                ),
             )
         )
     if psa.draws > 1:
-        blocks.append(_spread_table(result))
+        blocks.append(_interval_table(result))
     return Section("Results", blocks)
 
 
 def confidential(result: Appraisal) -> Section | None:
+    """The incremental analysis at list values, or None if the study has no confidential values."""
     if result.at_list_values is None:
         return None
     words = (
         "Everywhere else this report uses the confidential values. These are the same draws at list values."
     )
-    return Section(
-        "Results at list values",
-        [
-            words,
-            incremental_table(result, result.at_list_values, "Fully incremental analysis at list values"),
-        ],
-    )
+    table = incremental_table(result, result.at_list_values, "Fully incremental analysis at list values")
+    return Section("Results at list values", [words, table])
 
 
 def breakdown(result: Appraisal) -> Section | None:
-    psa, effects = result.psa, f"{result.effect_unit}s"
+    """Undiscounted totals, totals by component and state, and traces. None if the PSA has none of them."""
+    psa = result.psa
     blocks: list[Block] = []
     means = psa.means()
     if "undiscounted_cost" in means and not means["undiscounted_cost"].equals(means["cost"]):
-        names = {
-            "undiscounted_cost": "Cost",
-            "undiscounted_effect": effects,
-            "undiscounted_life_years": "Life years",
-        }
-        frame = (
-            means.filter(list(names)).rename(columns=names).rename_axis("Strategy").dropna(axis=1, how="all")
-        )
-        blocks.append(Table("Undiscounted totals", frame, _formats(frame)))
-    parts: list[tuple[str, str, Format]] = [
+        blocks.append(_undiscounted_table(result, means))
+
+    breakdowns: list[tuple[str, str, Format]] = [
         ("cost_by_component", "Cost by component", "money"),
         ("cost_by_state", "Cost by state", "money"),
-        ("effect_by_state", f"{effects} by state", "effect"),
+        ("effect_by_state", f"{result.effect_unit}s by state", "effect"),
         ("life_years_by_state", "Life years by state", "effect"),
     ]
-    for name, caption, kind in parts:
+    for name, caption, kind in breakdowns:
         if name in psa.averages:
             blocks.append(_parts_table(caption, psa.averages[name], kind))
         elif name in psa.details and psa.details.sizes["component"] > 1:
-            values = psa.details[name].transpose("draw", ...)
-            blocks.append(_parts_table(caption, values[0].copy(data=psa.sampling.mean(values.values)), kind))
+            by_draw = psa.details[name].transpose("draw", ...)
+            mean = by_draw.isel(draw=0).copy(data=psa.sampling.mean(by_draw.values))
+            blocks.append(_parts_table(caption, mean, kind))
+
     if "trace" in psa.averages:
-        traced = psa.averages["trace"].dropna("strategy", how="all")["strategy"].values[:TRACES_SHOWN]
-        blocks += [
-            Figure(f"Mean share of people in each state: {name}", partial(_trace, psa, name), 2.6)
-            for name in traced
-        ]
+        traced = psa.averages["trace"].dropna("strategy", how="all")["strategy"].values
+        for name in traced[:TRACES_SHOWN]:
+            caption = f"Mean share of people in each state: {name}"
+            blocks.append(Figure(caption, partial(_draw_trace, psa, name), height=2.6))
     return Section("Where costs and effects arise", blocks) if blocks else None
 
 
-def _trace(psa: PSA, strategy: str, ax: Axes) -> Axes:
-    return trace(psa, strategy, ax=ax)
-
-
 def incremental_table(result: Appraisal, psa: PSA, caption: str) -> Table:
-    table, effects = incremental(psa), f"{result.effect_unit}s"
-    status = [
-        f"dominated by {row.dominated_by}" if row.status == "dominated" else row.status
-        for row in table.itertuples()
-    ]
-    columns = {
-        "Cost": table["cost"],
-        **_life_years(result, psa.means(), "Life years"),
-        effects: table["effect"],
+    """The fully incremental analysis of `psa`, in order of cost and in the study's units."""
+    table = incremental(psa)
+    means = psa.means()
+    columns = {"Cost": table["cost"]}
+    if _shows_life_years(result, means):
+        columns["Life years"] = means["life_years"]
+    columns |= {
+        f"{result.effect_unit}s": table["effect"],
         "Extra cost": table["incremental_cost"],
-        f"Extra {effects}": table["incremental_effect"],
+        f"Extra {result.effect_unit}s": table["incremental_effect"],
         "ICER": table["icer"],
         "Against": table["comparator"],
-        "Status": status,
+        "Status": [
+            f"dominated by {row.dominated_by}" if row.status == "dominated" else row.status
+            for row in table.itertuples()
+        ],
     }
     frame = pd.DataFrame(columns).sort_values("Cost", kind="stable").rename_axis("Strategy")
     note = (
-        "Means, in order of cost. The ICER is the extra cost per "
-        f"{result.effect_unit} gained over the previous strategy on the frontier."
+        f"Means, in order of cost. The ICER is the extra cost per {result.effect_unit} gained over the "
+        "previous strategy on the frontier."
     )
     return Table(caption, frame, _formats(frame), note)
 
 
+def icer_or_dominance(table: pd.DataFrame) -> pd.Series:
+    """The ICERs in a table of `pairwise`, with a word such as "dominant" where there is no trade-off."""
+    return table["icer"].astype(object).where(table["dominance"] == "trade-off", table["dominance"])
+
+
 def _pairwise_table(result: Appraisal) -> Table:
-    table, means = pairwise(result.psa, result.comparator), result.psa.means()
-    columns = {
-        "Extra cost": table["incremental_cost"],
-        **_life_years(result, (means - means.loc[result.comparator]).loc[table.index], "Extra life years"),
-        f"Extra {result.effect_unit}s": table["incremental_effect"],
-        "ICER": table["icer"].astype(object).where(table["dominance"] == "trade-off", table["dominance"]),
-        **({"SE of ICER": table["icer_se"]} if result.psa.draws > 1 else {}),
-        "Quadrant": table["quadrant"],
-    }
+    table = pairwise(result.psa, result.comparator)
+    means = result.psa.means()
+    extra = (means - means.loc[result.comparator]).loc[table.index]
+    columns = {"Extra cost": table["incremental_cost"]}
+    if _shows_life_years(result, extra):
+        columns["Extra life years"] = extra["life_years"]
+    columns[f"Extra {result.effect_unit}s"] = table["incremental_effect"]
+    columns["ICER"] = icer_or_dominance(table)
+    if result.psa.draws > 1:
+        columns["SE of ICER"] = table["icer_se"]
+    columns["Quadrant"] = table["quadrant"]
     frame = pd.DataFrame(columns).rename_axis("Strategy")
-    saves = (table["quadrant"] == "less costly, less effective").any()
-    note = (
-        "For a less costly, less effective strategy the ICER is "
-        f"the saving per {result.effect_unit} lost: higher is better."
-    )
-    return Table(f"Each strategy against {result.comparator}", frame, _formats(frame), note * bool(saves))
+    note = ""
+    if (table["quadrant"] == "less costly, less effective").any():
+        note = (
+            f"For a less costly, less effective strategy the ICER is the saving per {result.effect_unit} "
+            "lost: higher is better."
+        )
+    return Table(f"Each strategy against {result.comparator}", frame, _formats(frame), note)
 
 
 def _net_benefit_table(result: Appraisal) -> Table:
     benefit = net_benefit(result.psa, result.wtp)["estimate"]
     extra = benefit - benefit.sel(strategy=result.comparator, drop=True)
-    wtp = benefit["wtp"].where(benefit["wtp"] > 0)
+    wtp = benefit["wtp"].where(benefit["wtp"] > 0)  # There is no net health benefit at a threshold of 0.
     columns = {"NMB": benefit, "Extra NMB": extra, "NHB": benefit / wtp, "Extra NHB": extra / wtp}
     frame = xr.Dataset(columns).to_dataframe(["wtp", "strategy"]).rename_axis(["Threshold", "Strategy"])
     note = (
-        "NMB: net monetary benefit. NHB: "
-        f"net health benefit, in {result.effect_unit}s. Extra: over {result.comparator}."
+        f"NMB: net monetary benefit. NHB: net health benefit, in {result.effect_unit}s. "
+        f"Extra: over {result.comparator}."
     )
     formats: dict[str, Format] = {
         "Threshold": "money",
@@ -151,31 +151,52 @@ def _net_benefit_table(result: Appraisal) -> Table:
     return Table("Expected net benefit", frame, formats, note)
 
 
-def _spread_table(result: Appraisal) -> Table:
+def _interval_table(result: Appraisal) -> Table:
     psa = result.psa
-    columns: dict[str, object] = {}
-    for name, values in (("Cost", psa.cost.values), (f"{result.effect_unit}s", psa.effect.values)):
-        lower, upper = psa.sampling.quantile(values, [0.025, 0.975])
-        columns |= {f"{name}, 2.5%": lower, f"{name}, 97.5%": upper, f"{name}, SE": psa.sampling.se(values)}
-    frame = pd.DataFrame(columns, pd.Index(psa.strategies, name="Strategy"))
-    return Table(
-        "95% credible intervals, and Monte Carlo standard errors of the means", frame, _formats(frame)
-    )
+    columns = {}
+    for name, values in [("Cost", psa.cost.values), (f"{result.effect_unit}s", psa.effect.values)]:
+        columns[f"{name}, 2.5%"], columns[f"{name}, 97.5%"] = psa.sampling.quantile(values, [0.025, 0.975])
+        columns[f"{name}, SE"] = psa.sampling.se(values)
+    frame = pd.DataFrame(columns, index=pd.Index(psa.strategies, name="Strategy"))
+    caption = "95% credible intervals, and Monte Carlo standard errors of the means"
+    return Table(caption, frame, _formats(frame))
 
 
-def _life_years(result: Appraisal, means: pd.DataFrame, heading: str) -> dict[str, pd.Series]:
-    known = "life_years" in means and means["life_years"].notna().any()
-    return {heading: means["life_years"]} if known and "life" not in result.effect_unit.lower() else {}
-
-
-def _formats(frame: pd.DataFrame) -> dict[str, Format]:
-    return {name: "money" if "cost" in name.lower() or "ICER" in name else "effect" for name in frame.columns}
+def _undiscounted_table(result: Appraisal, means: pd.DataFrame) -> Table:
+    headings = {
+        "undiscounted_cost": "Cost",
+        "undiscounted_effect": f"{result.effect_unit}s",
+        "undiscounted_life_years": "Life years",
+    }
+    frame = means.filter(list(headings)).dropna(axis=1, how="all")
+    frame = frame.rename(columns=headings).rename_axis("Strategy")
+    return Table("Undiscounted totals", frame, _formats(frame))
 
 
 def _parts_table(caption: str, values: xr.DataArray, kind: Format) -> Table:
+    """Means by strategy and by state or component, with a total. A part that is always 0 is left out."""
     (part,) = set(values.dims) - {"strategy"}
-    frame = values.transpose(part, "strategy").to_pandas().rename_axis(str(part).capitalize())
+    frame = values.transpose(part, "strategy").to_pandas()
     frame = frame[frame.fillna(0).ne(0).any(axis=1)]
     total = frame.sum(min_count=1).to_frame("Total").T
-    frame = pd.concat([frame, total]).rename_axis(frame.index.name)
+    frame = pd.concat([frame, total]).rename_axis(str(part).capitalize())
     return Table(caption, frame, dict.fromkeys(frame.columns, kind))
+
+
+def _draw_trace(psa: PSA, strategy: str, ax: Axes) -> Axes:
+    return trace(psa, strategy, ax=ax)
+
+
+def _shows_life_years(result: Appraisal, means: pd.DataFrame) -> bool:
+    """Whether life years get a column: they are known, and are not themselves the unit of effect."""
+    known = "life_years" in means and means["life_years"].notna().any()
+    return bool(known) and "life" not in result.effect_unit.lower()
+
+
+def _formats(frame: pd.DataFrame) -> dict[str, Format]:
+    """Show costs and ICERs as money, and the other columns as effects."""
+    formats: dict[str, Format] = {}
+    for heading in frame.columns:
+        is_money = "cost" in heading.lower() or "ICER" in heading
+        formats[heading] = "money" if is_money else "effect"
+    return formats

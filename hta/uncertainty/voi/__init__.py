@@ -1,1 +1,10 @@
-"""The code behind `hta.voi`."""
+"""The code behind `hta.voi`, the value of information.
+
+| Module | Job |
+|---|---|
+| `partial`, `nested` | The value of learning parameters exactly (EVPPI), by regression and by nesting |
+| `sample_information` | The value of a study (EVSI) |
+| `designs`, `standard_designs` | The studies that could be run |
+| `research`, `power` | Whether a study is worth its cost, and its chance of a significant result |
+| `prepared` | The estimator that EVPPI and EVSI share, built from `regression`, `control` and `policy` |
+"""

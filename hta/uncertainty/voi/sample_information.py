@@ -3,110 +3,148 @@
 import numpy as np
 import scipy
 import xarray as xr
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from ...core.arguments import Floats, count, like_wtp, thresholds
+from ...core.arguments import Floats, like_wtp, thresholds
 from ...core.errors import InputError
 from ...core.psa import PSA
 from ...statistical.streams import stream
-from .designs import Design, Simulate, Watched
+from .designs import Design, Simulate, Sizes, TrackedTheta, sample_sizes
 from .partial import evppi
-from .regression import Variable
-from .regression.variable import varies
-from .sample import Sample
-from .threads import one_thread
+from .prepared import PreparedPSA, one_thread
+from .regression import Variable, is_constant
 
-MOST_SIZES = 100_000
-LARGEST_SIZE = 10**9
-MOST_CELLS = 2_000_000
-ANCHORS = 14
-STEEPNESS = (0.5, 1, 2, 4, 8)
+MOST_CELLS = 2_000_000  # sizes × thresholds
+MOST_SIMULATED_SIZES = 14
+
+# The curve is a sum of parts (n / (n + n₀))^γ. These are the values of γ, the number of values of n₀, and the
+# factor by which those reach beyond the simulated sizes.
+POWERS = (0.5, 1, 2, 4, 8)
+PRIOR_SIZES = 30
+PRIOR_SIZE_REACH = 30
+CONSTRAINT_WEIGHT = 100.0  # of the equation that makes the parts' shares add up to one
 
 
 @one_thread()
 def evsi(
     psa: PSA, design: Design | Simulate, sizes: ArrayLike, wtp: ArrayLike, *, seed: int = 1
 ) -> xr.Dataset:
-    """The value per person of running a study before deciding: E[max E(NB | data)] − max E[NB].
+    """The expected value of sample information (EVSI): what is running a study before deciding worth?
 
-    One data set is simulated for each draw, and net benefit is regressed on its summaries as in `evppi`.
-    That is done at up to 14 sizes, through which runs a curve that rises towards the EVPPI.
+    This is the mean of the highest net benefit to be expected once the study's data are known, less the
+    highest expected net benefit now. One data set is simulated for each draw, and net benefit is regressed on
+    its summaries as in `hta.evppi` (Strong, Oakley, Brennan and Breeze 2015). That is done at up to 14 of the
+    sizes, and a rising curve is fitted through the results.
 
     Args:
-        design: `binary`, `count`, `normal`, `survival`, a `Design`, or a function `simulate(p, n, rng)`.
-        sizes: People in each arm: one number or many.
+        psa: The result of a probabilistic sensitivity analysis, with its parameters.
+        design: A result of `binary`, `count`, `normal` or `survival` in `hta.voi`, a `hta.voi.Design`, or a
+            function `simulate(p, n, rng)` as `Design` describes it.
+        sizes: The number of people in each arm: one number or many.
+        wtp: One or more thresholds, in money for a unit of effect.
+        seed: Fixes the simulated data.
 
     Returns:
-        `estimate` and `se` by `size` and `wtp`. The coordinate `evppi` is the bound: the value of learning
-        exactly the parameters that the design reads, which `attrs["informs"]` names.
+        `estimate` and its standard error `se`, in money per person, over `size` and `wtp`. The coordinate
+        `evppi` is the upper bound: the value of learning exactly the parameters that the design reads.
+        `attrs["informs"]` lists those, and the coordinate `informs` names them in one text. The coordinates
+        `design` and `arms` hold the design's name and its number of arms.
+
+    Examples:
+        In these simulated draws, what is known of the gain is worth a study of 100 people. A study of `n` is
+        then worth √(n / (n + 100)) of learning the gain exactly.
+
+        >>> gain = np.random.default_rng(1).normal(0.1, 0.05, 20_000)
+        >>> def economics(p):
+        ...     return {"Old": hta.Outcome(), "New": hta.Outcome(cost=2_000, effect=p.gain)}
+        >>> psa = hta.evaluate(economics, {"gain": gain})
+        >>> value = hta.evsi(psa, hta.voi.normal("gain", sd=0.5), [100, 400], 20_000)
+        >>> (value.estimate / value.evppi).round(1).values.tolist()
+        [0.7, 0.9]
     """
-    study, values, asked = Design.of(design), thresholds(wtp), sample_sizes(sizes)
+    design = Design.of(design)
+    values = thresholds(wtp)
+    asked = sample_sizes(sizes)
     if len(asked) * len(values) > MOST_CELLS:
         raise InputError(f"Sizes × thresholds must be at most {MOST_CELLS:,}. Use fewer of either.")
-    sample, p = Sample.of(psa), Watched(psa.parameters)
-    anchors = _anchors(asked)
-    summaries = (study.run(p, n, stream(seed, "evsi", str(n)))[:, sample.rows] for n in anchors.tolist())
     distinct, order = np.unique(values, return_inverse=True)
-    points, target, informs = np.empty((len(anchors), 2, len(distinct))), None, {}
-    for point, data in zip(points, summaries, strict=True):
-        if not p.read_:
-            raise InputError("The design reads no parameter, so its data say nothing. Simulate them from p.")
-        if target is None or p.read_ != informs:
-            informs, target = dict(p.read_), sample.target(list(p.read_))
-        variables = [Variable(each, sample.weights) for each in data if varies(each)]
-        point[:] = sample.value(variables, target, distinct)[:2]
-    bound = evppi(psa, list(informs), distinct)["estimate"].values
-    estimate = _rising_curve(anchors, points[:, 0], points[:, 1], bound, asked)
-    se = np.transpose([np.interp(np.log1p(asked), np.log1p(anchors), each) for each in points[:, 1].T])
+
+    simulated = _sizes_to_simulate(asked)
+    raw_estimate, raw_se, informs = _value_at_each_size(psa, design, simulated, distinct, seed)
+    bound = evppi(psa, informs, distinct)["estimate"].values
+    estimate = _rising_curve(simulated, raw_estimate, raw_se, bound, asked)
+    se = np.column_stack([np.interp(np.log1p(asked), np.log1p(simulated), column) for column in raw_se.T])
     se[asked == 0] = 0
+
     dims = ("size", "wtp")
     result = xr.Dataset(
         {"estimate": (dims, estimate[:, order]), "se": (dims, se[:, order])},
-        {"size": asked, "wtp": values, "evppi": ("wtp", bound[order])},
-        {"design": study.name, "arms": study.arms, "informs": list(informs)},
+        coords={
+            "size": asked,
+            "wtp": values,
+            "evppi": ("wtp", bound[order]),
+            "design": design.name,
+            "arms": design.arms,
+            "informs": ", ".join(informs),
+        },
+        attrs={"informs": informs},
     )
-    return like_wtp(result.isel(size=0) if np.ndim(sizes) == 0 else result, wtp)
+    if np.ndim(sizes) == 0:
+        result = result.isel(size=0)
+    return like_wtp(result, wtp)
 
 
-def sample_sizes(sizes: ArrayLike) -> NDArray[np.int64]:
-    """Sample sizes as whole numbers, in the order given."""
-    given = np.atleast_1d(np.asarray(sizes))
-    if given.ndim != 1 or not 0 < given.size <= MOST_SIZES:
-        raise InputError(f"sizes must be a flat list of 1 to {MOST_SIZES:,} sample sizes.")
-    whole = np.array([count("A sample size", n, least=0, most=LARGEST_SIZE) for n in given.tolist()])
-    if not whole.any():
-        raise InputError("Give at least one sample size above 0.")
-    return whole
-
-
-def _anchors(sizes: NDArray[np.int64]) -> NDArray[np.int64]:
+def _sizes_to_simulate(sizes: Sizes) -> Sizes:
     """Some of the sizes, evenly spread on the log scale. A design may be valid at no others."""
     distinct = np.unique(sizes[sizes > 0])
-    if len(distinct) <= ANCHORS:
+    if len(distinct) <= MOST_SIMULATED_SIZES:
         return distinct
-    even = np.linspace(np.log(distinct[0]), np.log(distinct[-1]), ANCHORS)
-    return np.unique(distinct[np.abs(np.log(distinct) - even[:, None]).argmin(axis=1)])
+    evenly_spread = np.linspace(np.log(distinct[0]), np.log(distinct[-1]), MOST_SIMULATED_SIZES)
+    nearest = np.abs(np.log(distinct) - evenly_spread[:, None]).argmin(axis=1)
+    return np.unique(distinct[nearest])
 
 
-def _rising_curve(
-    anchors: np.ndarray, values: Floats, errors: Floats, bound: Floats, sizes: np.ndarray
-) -> Floats:
-    """Fit Σ a (n / (n + n₀))^γ with every a ≥ 0 and Σ a ≤ `bound`, at each threshold.
+def _value_at_each_size(
+    psa: PSA, design: Design, sizes: Sizes, wtp: Floats, seed: int
+) -> tuple[Floats, Floats, list[str]]:
+    """Separate estimates and their errors by (size, threshold), and the parameters that the design read."""
+    prepared = PreparedPSA.of(psa)
+    theta = TrackedTheta(psa.parameters)
+    estimate = np.empty((len(sizes), len(wtp)))
+    se = np.empty_like(estimate)
+    informs: list[str] = []
+    for row, n in enumerate(sizes.tolist()):
+        summaries = design.run(theta, n, stream(seed, "evsi", str(n)))[:, prepared.rows]
+        if not theta.read_:
+            raise InputError("The design reads no parameter, so its data say nothing. Simulate them from p.")
+        if list(theta.read_) != informs:  # This holds at the first size, and if a larger study reads more.
+            informs = list(theta.read_)
+            group = prepared.group(informs)
+        variables = [Variable(summary, prepared.weights) for summary in summaries if not is_constant(summary)]
+        estimate[row], se[row], _ = prepared.value(variables, group, wtp)
+    return estimate, se, informs
 
-    n / (n + n₀) is the share of the variance that n observations resolve against a prior worth n₀.
+
+def _rising_curve(simulated: Sizes, estimate: Floats, se: Floats, bound: Floats, sizes: Sizes) -> Floats:
+    """Values by (size, threshold) from a curve through the estimates at the `simulated` sizes.
+
+    At each threshold the curve is Σ a × (n / (n + n₀))^γ, with every a ≥ 0 and Σ a ≤ `bound`. The ratio is
+    the share of the variance that n observations resolve against a prior that is worth n₀.
     """
-    prior_sizes = np.geomspace(anchors[0] / 30, anchors[-1] * 30, 30)
+    prior_sizes = np.geomspace(simulated[0] / PRIOR_SIZE_REACH, simulated[-1] * PRIOR_SIZE_REACH, PRIOR_SIZES)
 
-    def shapes(n: np.ndarray) -> Floats:
-        return np.hstack([(n[:, None] / (n[:, None] + prior_sizes)) ** power for power in STEEPNESS])
+    def parts(n: Sizes) -> Floats:
+        resolved = n[:, None] / (n[:, None] + prior_sizes)
+        return np.hstack([resolved**power for power in POWERS])
 
-    fitted = np.pad(shapes(anchors), ((0, 0), (0, 1)))  # the last column takes up what stays unresolved
-    mixtures = np.zeros((fitted.shape[1], len(bound)))
+    # A last part, which is 0 at every size, takes up the share of the bound that no study resolves.
+    basis = np.column_stack([parts(simulated), np.zeros(len(simulated))])
+    coefficients = np.zeros((basis.shape[1], len(bound)))
     for k in np.flatnonzero(bound > 0):
-        weight = errors[:, k].mean() / (errors[:, k] + 0.1 * errors[:, k].mean())
-        rows = np.vstack([fitted * weight[:, None], np.full(fitted.shape[1], 100.0)])
-        shares = scipy.optimize.nnls(rows, np.append(values[:, k] / bound[k] * weight, 100.0), maxiter=5_000)[
-            0
-        ]
-        mixtures[:, k] = bound[k] * shares / shares.sum()
-    return np.minimum(shapes(sizes) @ mixtures[:-1], bound)
+        mean_se = se[:, k].mean()
+        weight = mean_se / (se[:, k] + 0.1 * mean_se)  # No one estimate gets a huge weight.
+        equations = np.vstack([basis * weight[:, None], np.full(basis.shape[1], CONSTRAINT_WEIGHT)])
+        targets = np.append(estimate[:, k] / bound[k] * weight, CONSTRAINT_WEIGHT)
+        shares, _ = scipy.optimize.nnls(equations, targets, maxiter=5_000)
+        coefficients[:, k] = bound[k] * shares / shares.sum()
+    return np.minimum(parts(sizes) @ coefficients[:-1], bound)

@@ -247,7 +247,7 @@ def test_held_out_values_are_those_of_a_fit_without_the_draw():
 def test_diagnostics():
     x, y, z = normals()
     found = hta.voi.diagnostics(psa_of(x * y + z + 1, {"x": x, "y": y, "z": z}), ["x", "y"], 1)
-    assert (found.attrs["comparator"], found.attrs["interactions"]) == ("s1", ["x × y"])
+    assert (found["comparator"].item(), found.attrs["interactions"]) == ("s1", ["x × y"])
     assert (found["explained"].item(), found["control_explained"].item()) == pytest.approx(
         (0.5, 0.5), abs=0.03
     )

@@ -4,7 +4,7 @@ from scipy import stats
 
 import hta
 from hta import voi
-from hta.uncertainty.voi.designs import Watched
+from hta.uncertainty.voi.designs import TrackedTheta
 from tests.uncertainty.voi.problems import psa_of
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -103,7 +103,7 @@ def test_the_seed_fixes_the_result(rng):
 
 def test_a_design_cannot_alter_theta():
     theta = hta.combine({"x": np.zeros(5)})
-    x = Watched(theta).x
+    x = TrackedTheta(theta).x
     x += 1
     assert not theta.x.any()
 

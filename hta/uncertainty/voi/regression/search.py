@@ -1,6 +1,7 @@
 """The search for the terms of a regression."""
 
 from dataclasses import replace
+from math import ceil
 
 import numpy as np
 
@@ -12,14 +13,17 @@ from .proposals import Proposals
 from .selection import Selection
 from .variable import LINEAR, Term, Variable
 
-MOST_ACTIVE = 30  # variables beyond these enter linearly
+MOST_ACTIVE = 30  # the variables that may bend and interact; any others enter linearly
 MOST_TERMS = 140
 MOST_ROUNDS = 14
 DRAWS_PER_TERM = 8
+LINEAR_TERMS_AT_ONCE = 100
 SEARCHED_VALUES = 250_000  # draws × variables; the final fit uses every draw
-FEWEST_SEARCHED = 40_000
-INTRICATE = 12  # terms
-HEAVY = 2.0  # the standard deviation over the typical spread
+FEWEST_SEARCHED = 40_000  # draws
+TERMS_FOR_FINE_BINS = 12  # A fit of one variable with more terms than this is made again with finer bins.
+HEAVY_TAILS = 2.0  # the standard deviation over the typical spread
+DRAWS_FOR_QUARTILES = 4_000
+NORMAL_INTERQUARTILE_RANGE = 1.35
 
 
 def regress(
@@ -28,103 +32,131 @@ def regress(
     sampling: Sampling,
     *,
     rough: bool = False,
-    least_surprise: float = 0.0,
+    least_penalty: float = 0.0,
 ) -> Fit:
-    """Regress `outcomes` (outcome, draw) on terms that the draws support.
+    """Regress outcomes on the terms that the draws support.
 
     Args:
-        sampling: It must have weights.
+        variables: The predictors.
+        outcomes: Values by (outcome, draw). All outcomes share one set of terms.
+        sampling: How the draws are averaged. It must have weights.
         rough: Look less hard, and use only products of shapes of the given variables.
-        least_surprise: Admit no term that noise alone would favour with probability above exp(−this).
+        least_penalty: Admit no term that noise alone would favour with probability above exp(−this).
     """
     balanced = _balanced(variables, outcomes, sampling)
-    fit = _search(variables, outcomes, balanced, rough, least_surprise)
-    if len(variables) == 1 and len(fit.terms) > INTRICATE and not (rough or least_surprise):
+    fit = _search(variables, outcomes, balanced, rough, least_penalty)
+    if len(variables) == 1 and len(fit.terms) > TERMS_FOR_FINE_BINS and not (rough or least_penalty):
         # Each sharp turn is placed only to the nearest bin, and many such errors add up.
         finer = Variable(variables[0].standard, np.asarray(sampling.weights), fine=True)
-        return _search([finer], outcomes, balanced, rough, least_surprise)
+        return _search([finer], outcomes, balanced, rough, least_penalty)
     return fit
 
 
 def typical_spread(outcomes: Floats) -> Floats:
     """Each outcome's interquartile range, scaled to equal the standard deviation of a normal."""
-    low, high = np.quantile(outcomes[:, :: 1 + outcomes.shape[1] // 4_000], [0.25, 0.75], axis=1)
-    return (high - low) / 1.35
+    step = 1 + outcomes.shape[1] // DRAWS_FOR_QUARTILES
+    low, high = np.quantile(outcomes[:, ::step], [0.25, 0.75], axis=1)
+    return (high - low) / NORMAL_INTERQUARTILE_RANGE
 
 
 def _balanced(variables: list[Variable], outcomes: Floats, sampling: Sampling) -> Sampling:
-    """Under heavy tails, less weight where the outcomes are usually extreme.
+    """Under heavy tails, give less weight to the draws whose variables predict extreme outcomes.
 
     Least squares would otherwise serve a few huge values at the expense of the bulk, where decisions turn.
     Weights that depend on the variables alone leave the conditional mean as it is.
     """
     spread = typical_spread(outcomes)
-    heavy = (spread > 0) & (outcomes.std(axis=1) > HEAVY * spread)
+    heavy = (spread > 0) & (outcomes.std(axis=1) > HEAVY_TAILS * spread)
     if not heavy.any():
         return sampling
     deviations = (outcomes[heavy] - np.median(outcomes[heavy], axis=1, keepdims=True)) / spread[heavy, None]
-    extreme = np.log1p(np.square(deviations / HEAVY).mean(axis=0, keepdims=True))
-    usual = _search(variables, extreme, sampling, True, 0).fitted[0].clip(0, extreme.max())
-    weights = sampling.weights * np.exp(-usual)
+    extremeness = np.log1p(np.square(deviations / HEAVY_TAILS).mean(axis=0, keepdims=True))
+    fit = _search(variables, extremeness, sampling, rough=True, least_penalty=0)
+    predicted = fit.fitted[0].clip(0, extremeness.max())
+    weights = sampling.weights * np.exp(-predicted)
     return replace(sampling, weights=weights / weights.sum())
 
 
 def _search(
-    variables: list[Variable], outcomes: Floats, sampling: Sampling, rough: bool, least_surprise: float
+    variables: list[Variable], outcomes: Floats, sampling: Sampling, rough: bool, least_penalty: float
 ) -> Fit:
+    """Choose terms on evenly spaced draws, and return their fit to all the draws."""
     weights = np.asarray(sampling.weights)
-    size = len(variables)
-    searched = FEWEST_SEARCHED // 2 if rough else max(FEWEST_SEARCHED, SEARCHED_VALUES // size)
-    rows = slice(None, None, -(-len(weights) // searched))
+    given = len(variables)
+    searched_draws = FEWEST_SEARCHED // 2 if rough else max(FEWEST_SEARCHED, SEARCHED_VALUES // given)
+    rows = slice(None, None, ceil(len(weights) / searched_draws))
     share = weights[rows] / weights[rows].sum()
     thinned = Sampling(len(share), min(sampling.batches, len(share)), share)
-    room = int(thinned.effective_draws) // DRAWS_PER_TERM
-    most = max(1, min(room, MOST_TERMS // 3 if rough else MOST_TERMS + size))
-    selection = Selection(variables, outcomes[:, rows], thinned, rows, 0.2 if rough else 0.02, most)
-    if not len(selection.residual):
+    supported_terms = int(thinned.effective_draws) // DRAWS_PER_TERM
+    allowed_terms = MOST_TERMS // 3 if rough else MOST_TERMS + given
+    selection = Selection(
+        variables,
+        outcomes[:, rows],
+        thinned,
+        rows,
+        floor=0.2 if rough else 0.02,
+        most_terms=max(1, min(supported_terms, allowed_terms)),
+    )
+    if not len(selection.residual):  # No outcome varies.
         return Fit(variables, [], outcomes, weights)
 
     def consider(terms: list[Term]) -> int:
-        return selection.consider(terms, least_surprise=least_surprise)
+        return selection.consider(terms, least_penalty=least_penalty)
 
-    def grow(active: list[int]) -> None:
-        proposals = Proposals(selection, active, 2 if rough else int(np.clip(60 // len(active), 2, 10)))
-        searches = [proposals.main_effects]
-        if len(active) > 1:
-            searches += [proposals.interactions] + ([] if rough else [proposals.refinements])
+    def grow(chosen: list[int]) -> None:
+        """Add terms in the chosen variables and in any derived ones, until none is found."""
+        active = [*chosen, *range(given, len(selection.variables))]
+        cosines = 2 if rough else int(np.clip(60 // len(active), 2, 10))
+        proposals = Proposals(selection, active, cosines)
         for _ in range(MOST_ROUNDS):
-            added = consider([term for search in searches for term in search()])
-            if selection.full or not (
-                added or (size > 2 and not rough and consider(proposals.high_orders()))
-            ):
+            proposed = proposals.main_effects()
+            if len(active) > 1:
+                proposed += proposals.interactions()
+                if not rough:
+                    proposed += proposals.refinements()
+            added = consider(proposed)
+            if selection.full:
+                break
+            if not added and given > 2 and not rough:
+                added = consider(proposals.high_orders())
+            if not added:
                 break
 
-    linear: list[Term] = [((j, LINEAR),) for j in range(size)]
-    for first in range(0, size, 100):
-        consider(linear[first : first + 100])
-    active = _most_relevant(selection)
-    if size > 1 and not rough:
-        selection.variables += directions([variables[j] for j in active], outcomes, weights)
-    grow([*active, *range(size, len(selection.variables))])
-    if size > 1 and not rough and len(selection.terms) > 2 and not selection.full:
+    linear: list[Term] = [((j, LINEAR),) for j in range(given)]
+    for first in range(0, given, LINEAR_TERMS_AT_ONCE):
+        consider(linear[first : first + LINEAR_TERMS_AT_ONCE])
+
+    relevant = _most_relevant(selection)
+    derive_variables = given > 1 and not rough
+    if derive_variables:
+        selection.variables += directions([variables[j] for j in relevant], outcomes, weights)
+    grow(relevant)
+    if derive_variables and len(selection.terms) > 2 and not selection.full:
         so_far = Fit(selection.variables, selection.terms, outcomes, weights)
-        if links := fitted_values(so_far.fitted, so_far.explained, weights):
-            selection.variables += links
-            grow([*active, *range(size, len(selection.variables))])
+        predictions = fitted_values(so_far.fitted, so_far.explained, weights)
+        if predictions:
+            selection.variables += predictions
+            grow(relevant)
+
     terms = selection.terms
-    if not rough and not least_surprise and size <= room and (size == 1 or selection.evidence > 4 * size):
+    clear_signal = selection.excess_chi_square > 4 * given
+    if not rough and not least_penalty and given <= supported_terms and (given == 1 or clear_signal):
         # Beside a clear signal, slopes too weak to pass alone add more than their noise takes away.
         terms = list(dict.fromkeys(terms + linear))
     inflation = float(np.median(selection.inflations or [1.0]))
-    return Fit(selection.variables, terms, outcomes, weights, inflation, selection.evidence)
+    return Fit(selection.variables, terms, outcomes, weights, inflation, selection.excess_chi_square)
 
 
 def _most_relevant(selection: Selection) -> list[int]:
-    if selection.size <= MOST_ACTIVE:
-        return list(range(selection.size))
-    residual, weights = selection.residual / selection.root, np.square(selection.root)
+    """The variables that may bend and interact: the first to enter, and those closest to the residuals."""
+    if selection.given <= MOST_ACTIVE:
+        return list(range(selection.given))
+    residual = selection.residual / selection.root_weights
+    weights = np.square(selection.root_weights)
     strength = np.array(
-        [association(each, residual, weights, selection.rows) for each in selection.variables]
+        [association(variable, residual, weights, selection.rows) for variable in selection.variables]
     )
-    strength[[term[0][0] for term in selection.terms[: MOST_ACTIVE // 2]]] = np.inf
+    for term in selection.terms[: MOST_ACTIVE // 2]:
+        variable, _ = term[0]
+        strength[variable] = np.inf
     return sorted(np.argsort(-strength)[:MOST_ACTIVE].tolist())

@@ -1,22 +1,27 @@
 """One predictor, and the shapes that its effect can take.
 
-A shape is a function of one variable, known by its number. Shape 0 is the variable itself. The others are
-tabulated over fine bins of its ranks, so that all of them are tried for the price of one pass over the draws.
-A term of a regression is a product of shapes of different variables.
+A shape is a function of one variable, and is known by its number. Shape 0 is the variable itself. The others
+are tabulated over fine bins of its ranks, so that all of them are tried for the price of one pass over the
+draws. In order of number they are powers, cosines of the rank, sinusoids, hinges, triangular bumps ("hats")
+and steps. A term of a regression is a product of shapes of different variables.
 """
 
 from functools import cached_property
 from math import isqrt
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ....core.arguments import Floats
+from ....core.rounding import varies
+from ....core.weights import Positions
 
 Term = tuple[tuple[int, int], ...]  # (variable, shape) pairs in ascending order; () is the constant
 
 MOST_BINS = 2_048
+BINS_PER_ROOT_DRAW = 5
+FINE_BINS_PER_ROOT_DRAW = 25
+LEAST_RELATIVE_RANGE = 1e-14  # Values that are closer together than this are constant.
+
 LINEAR, SQUARE, CUBE = 0, 2, 4
 POWERS = 6  # the variable and its normal score, each to the powers 1, 2 and 3
 COSINES = np.arange(1, 25)
@@ -25,29 +30,47 @@ HINGE_RANKS = np.arange(1, 16) / 16
 HAT_WIDTHS = np.concatenate([np.full(2**level - 1, 0.5**level) for level in range(1, 7)])
 HAT_RANKS = np.concatenate([np.arange(1, 2**level) / 2**level for level in range(1, 7)])
 FIRST_HINGE = POWERS + len(COSINES) + 2 * len(FREQUENCIES)
-TABULATED = FIRST_HINGE + len(HINGE_RANKS) + len(HAT_RANKS)
+TABULATED = FIRST_HINGE + len(HINGE_RANKS) + len(HAT_RANKS)  # Shape TABULATED + i is a step after bin i.
 UNBOUNDED = {SQUARE, CUBE, *range(FIRST_HINGE, FIRST_HINGE + len(HINGE_RANKS))}
 
-# Minus the log of the prior probability of each shape: plain ones need less evidence. Steps come last.
-SURPRISE = np.concatenate(
-    [[0, 3.5, 3, 3.5, 4.5, 4.5], 3.5 + np.log(COSINES), np.full(TABULATED + MOST_BINS, 8.0)]
+# A penalty is minus the log of a prior probability. Plain shapes have small ones, and so enter more easily.
+SHAPE_PENALTY = np.concatenate(
+    [
+        [0, 3.5, 3, 3.5, 4.5, 4.5],  # the powers
+        3.5 + np.log(COSINES),
+        np.full(TABULATED + MOST_BINS, 8.0),  # all the rest
+    ]
 )
 
 
 def cosine(order: int) -> int:
-    """The shape cos(π × order × rank), which is bounded however heavy the variable's tails."""
+    """The number of the shape cos(π × order × rank), which is bounded however heavy the variable's tails."""
     return POWERS + order - 1
 
 
-class Variable:
-    """A predictor that is not constant. Every shape has mean 0 and variance 1 under `weights`."""
+def is_constant(values: Floats) -> bool:
+    """Whether values differ by rounding alone, so that they can neither predict nor be predicted."""
+    return not varies(values, tolerance=LEAST_RELATIVE_RANGE)
 
-    def __init__(self, values: Floats, weights: Floats, surprise: float = 0.0, *, fine: bool = False) -> None:
+
+class Variable:
+    """A predictor that is not constant. Every shape has mean 0 and variance 1 under `weights`.
+
+    Args:
+        values: The predictor in each draw.
+        weights: The weight of each draw. They add up to one.
+        penalty: The extra penalty on the first term to use this variable, if it was tuned to the draws.
+        fine: Use five times as many bins.
+    """
+
+    def __init__(self, values: Floats, weights: Floats, penalty: float = 0.0, *, fine: bool = False) -> None:
         centred = values - weights @ values
-        centred /= np.abs(centred).max()
+        centred /= np.abs(centred).max()  # so that squares neither overflow nor underflow
         self.standard = centred / np.sqrt(weights @ np.square(centred))
-        self.surprise = surprise
-        self.bin = _bins(values, weights, min(MOST_BINS, (25 if fine else 5) * isqrt(len(values))))
+        self.penalty = penalty
+        per_root_draw = FINE_BINS_PER_ROOT_DRAW if fine else BINS_PER_ROOT_DRAW
+        self.bin = _bins(values, weights, min(MOST_BINS, per_root_draw * isqrt(len(values))))
+        # For each bin: its weight, its rank from 0 to 1, and the mean of its standardised values.
         self.mass = np.bincount(self.bin, weights)
         self.rank = np.cumsum(self.mass) - self.mass / 2
         self.centre = np.bincount(self.bin, weights * self.standard) / self.mass
@@ -61,42 +84,48 @@ class Variable:
         # These can nearly cancel the variable itself, which would magnify any error from binning.
         binned = self._unbounded(shape, self.centre)
         mean = binned @ self.mass
-        return (self._unbounded(shape, self.standard[rows]) - mean) / np.sqrt(
-            np.square(binned - mean) @ self.mass
-        )
+        sd = np.sqrt(np.square(binned - mean) @ self.mass)
+        return (self._unbounded(shape, self.standard[rows]) - mean) / sd
 
     def by_bin(self, shape: int) -> Floats:
+        """A shape at each bin."""
         if shape < TABULATED:
             return self.table[shape]
-        return self._standardised((np.arange(len(self.mass)) <= shape - TABULATED)[None].astype(float))[0]
+        step = np.arange(len(self.mass)) <= shape - TABULATED
+        return self._standardised(step[None].astype(float))[0]
 
-    def wave(self, order: int, rows: slice) -> Floats:
+    def cosine_values(self, order: int, rows: slice) -> Floats:
         """`values(cosine(order))` without building the table, for screening many variables."""
-        return self._standardised(np.cos(np.pi * order * self.rank)[None])[0].take(self.bin[rows])
+        by_bin = self._standardised(np.cos(np.pi * order * self.rank)[None])[0]
+        return by_bin.take(self.bin[rows])
 
     def project(self, by_bin: Floats, *, squared: bool = False) -> Floats:
         """Inner products of each row with every shape, or its square. Steps are left as 0 and 1."""
         table = self._squares if squared else self.table
-        return np.concatenate([by_bin @ table.T, np.cumsum(by_bin, axis=-1)[..., :-1]], axis=-1)
+        with_steps = np.cumsum(by_bin, axis=-1)[..., :-1]
+        return np.concatenate([by_bin @ table.T, with_steps], axis=-1)
 
     @cached_property
     def table(self) -> Floats:
-        z, rank = self.centre, np.clip(self.rank, 1e-12, 1 - 1e-12)
+        """Every shape but the steps, by (shape, bin)."""
+        z = self.centre
+        rank = np.clip(self.rank, 1e-12, 1 - 1e-12)
         score = rank**0.14 - (1 - rank) ** 0.14  # Tukey's approximation to the normal quantile
+        powers = [z, score, self._unbounded(SQUARE, z), score**2, self._unbounded(CUBE, z), score * score**2]
+        # Sines and cosines are much faster in single precision.
+        cosines = np.cos(np.outer(np.pi * COSINES, rank).astype(np.float32))
         phase = np.outer(FREQUENCIES, z).astype(np.float32)
-        shapes: list[Any] = [
-            [z, score, self._unbounded(SQUARE, z), score**2, self._unbounded(CUBE, z), score * score**2],
-            np.cos(np.outer(np.pi * COSINES, rank).astype(np.float32)),
-            np.cos(phase),
-            np.sin(phase),
-            np.maximum(z - self._knots[:, None], 0),
-            np.maximum(1 - np.abs(rank - HAT_RANKS[:, None]) / HAT_WIDTHS[:, None], 0),
-        ]
-        return self._standardised(np.concatenate(shapes))
+        hinges = np.maximum(z - self._knots[:, None], 0)
+        hats = np.maximum(1 - np.abs(rank - HAT_RANKS[:, None]) / HAT_WIDTHS[:, None], 0)
+        shapes = np.concatenate([np.array(powers), cosines, np.cos(phase), np.sin(phase), hinges, hats])
+        return self._standardised(shapes)
 
     def _unbounded(self, shape: int, z: Floats) -> Floats:
-        if shape in (SQUARE, CUBE):
-            return z * z if shape == SQUARE else z * z * z
+        """The square, the cube or a hinge of standardised values."""
+        if shape == SQUARE:
+            return z * z
+        if shape == CUBE:
+            return z * z * z
         return np.maximum(z - self._knots[shape - FIRST_HINGE], 0)
 
     @cached_property
@@ -108,10 +137,11 @@ class Variable:
         return np.square(self.table)
 
     def _standardised(self, shapes: Floats) -> Floats:
-        size = np.square(shapes) @ self.mass
+        """Give each row mean 0 and variance 1, in place. A constant row becomes all zeros."""
+        mean_square = np.square(shapes) @ self.mass
         shapes -= (shapes @ self.mass)[:, None]
         variance = np.square(shapes) @ self.mass
-        shapes /= np.sqrt(np.where(variance > 1e-10 * size, variance, np.inf))[:, None]
+        shapes /= np.sqrt(np.where(variance > 1e-10 * mean_square, variance, np.inf))[:, None]
         return shapes
 
 
@@ -119,26 +149,21 @@ def product(variables: list[Variable], term: Term, rows: slice = slice(None)) ->
     """A term at each draw."""
     if not term:
         return np.ones(len(variables[0].bin[rows]))
-    values = variables[term[0][0]].values(term[0][1], rows)
+    variable, shape = term[0]
+    values = variables[variable].values(shape, rows)
     for variable, shape in term[1:]:
         values = values * variables[variable].values(shape, rows)
     return values
 
 
-def varies(values: Floats) -> bool:
-    """Whether values differ by more than rounding."""
-    low, high = values.min(), values.max()
-    return bool(high - low > 1e-14 * max(abs(low), abs(high)))
-
-
-def _bins(values: Floats, weights: Floats, most: int) -> NDArray[np.intp]:
-    """Bins of neighbouring values, narrowest in the tails. Equal values always share one."""
+def _bins(values: Floats, weights: Floats, most: int) -> Positions:
+    """The bin of each value. Bins are narrowest in the tails, and equal values always share one."""
     _, distinct = np.unique(values, return_inverse=True)
     mass = np.bincount(distinct, weights)
     if len(mass) <= most:
         return distinct
     edges = (1 - np.cos(np.pi * np.arange(1, most) / most)) / 2
-    opens = np.zeros(len(mass) + 1, dtype=np.intp)
-    opens[np.searchsorted(np.cumsum(mass) - mass / 2, edges)] = 1
-    opens[0] = 0
-    return np.cumsum(opens).take(distinct)
+    starts_a_bin = np.zeros(len(mass) + 1, dtype=np.intp)
+    starts_a_bin[np.searchsorted(np.cumsum(mass) - mass / 2, edges)] = 1
+    starts_a_bin[0] = 0
+    return np.cumsum(starts_a_bin).take(distinct)
