@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from numbers import Integral
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -10,9 +10,13 @@ from numpy.typing import ArrayLike, NDArray
 from .errors import InputError, unknown
 
 Floats = NDArray[np.float64]
+# A number, an array or a DataArray. Arithmetic gives back the kind that it was given, which a union of the
+# three cannot tell a type checker.
+Numbers: TypeAlias = Any
 Option = TypeVar("Option", bound=str)
 
 MAX_THRESHOLDS = 100_000
+SHARES_TOLERANCE = 1e-6
 
 
 def thresholds(wtp: ArrayLike) -> Floats:
@@ -43,38 +47,39 @@ def like_wtp(result: Any, wtp: ArrayLike) -> Any:
 
 
 def tails(level: float) -> tuple[float, float]:
-    """The two quantiles that bound an equal-tailed interval."""
+    """The two quantiles that bound an equal-tailed interval: 0.025 and 0.975 for a level of 0.95."""
     if not 0 < level < 1:
         raise InputError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
     return (1 - level) / 2, (1 + level) / 2
 
 
 def count(name: str, value: Any, *, most: int, least: int = 1) -> int:
-    """A whole number within stated limits."""
-    whole = isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())
-    if isinstance(value, bool) or not whole or not least <= value <= most:
+    """The argument called `name` as a whole number from `least` to `most`. 1e4 will do, but True will not."""
+    is_whole = isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())
+    if isinstance(value, bool) or not is_whole or not least <= value <= most:
         raise InputError(f"{name} must be a whole number from {least:,} to {most:,}, not {value!r}.")
     return int(value)
 
 
 def choice(kind: str, value: str, options: Iterable[Option]) -> Option:
-    """One of a fixed set of options."""
+    """The one of `options` that `value` names. `kind` is what the error calls them, such as "time unit"."""
     known = list(options)
-    if value not in known:
-        raise unknown(kind, value, known)
-    return known[known.index(value)]  # type: ignore[arg-type]
+    for option in known:
+        if option == value:
+            return option
+    raise unknown(kind, value, known)
 
 
 def hidden(progress: bool | None) -> bool | None:
-    """tqdm's `disable`: by default a bar shows only in a terminal or notebook."""
+    """A `progress` argument as tqdm's `disable`. With None, a bar shows only in a terminal or a notebook."""
     return None if progress is None else not progress
 
 
 def shares(name: str, values: ArrayLike) -> Floats:
-    """Non-negative numbers that add up to one; they are never rescaled beyond rounding."""
+    """Numbers of at least 0 that add up to 1. They are rescaled only to make up for rounding."""
     array = np.asarray(values, dtype=float)
     if not np.isfinite(array).all() or (array < 0).any():
         raise InputError(f"{name} must be finite and at least 0, but are {array.tolist()}.")
-    if abs(array.sum() - 1) > 1e-6:
+    if abs(array.sum() - 1) > SHARES_TOLERANCE:
         raise InputError(f"{name} must add up to 1, but add up to {array.sum():.8g}.")
     return array / array.sum()

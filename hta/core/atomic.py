@@ -6,6 +6,7 @@ from pathlib import Path
 
 
 def write_bytes(path: Path, content: bytes | memoryview) -> None:
+    """Write to a hidden file beside `path`, and give it that name only once it is all on the disk."""
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         with partial.open("xb") as file:

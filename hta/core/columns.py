@@ -13,9 +13,10 @@ def column(frame: pd.DataFrame, name: Hashable) -> pd.Series:
     """The column called `name`, or the only one that differs from it by letter case or padding."""
     if not isinstance(frame, pd.DataFrame):
         raise InputError(f"Expected a pandas DataFrame, not {type(frame).__name__}.")
-    found = [i for i, label in enumerate(frame.columns) if label == name] or [
-        i for i, label in enumerate(frame.columns) if str(label).strip().casefold() == str(name).casefold()
-    ]
+    found = [i for i, label in enumerate(frame.columns) if label == name]
+    if not found:
+        wanted = str(name).casefold()
+        found = [i for i, label in enumerate(frame.columns) if str(label).strip().casefold() == wanted]
     if not found:
         raise unknown("column", name, frame.columns)
     if len(found) > 1:
@@ -27,10 +28,10 @@ def numbers(frame: pd.DataFrame, name: Hashable, *, allow_missing: bool = False)
     """A column as finite floats. Empty cells become NaN only if `allow_missing`."""
     given = column(frame, name)
     values = pd.to_numeric(given, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
-    bad = ~np.isfinite(values)
+    valid = np.isfinite(values)
     if allow_missing:
-        bad &= given.notna().to_numpy()
-    require(frame, name, ~bad, "a finite number")
+        valid |= given.isna().to_numpy()
+    require(frame, name, valid, "a finite number")
     return values
 
 
@@ -42,7 +43,7 @@ def labels(frame: pd.DataFrame, name: Hashable) -> pd.Series:
 
 
 def require(frame: pd.DataFrame, name: Hashable, valid: np.ndarray, expected: str) -> None:
-    """Stop at the first row of a column that is not `valid`."""
+    """Stop at the first row of a column that is not `valid`. `expected` says what a valid cell is."""
     if not valid.all():
         row = int(np.argmin(valid))
         value = column(frame, name).iloc[row]

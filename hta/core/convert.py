@@ -4,93 +4,240 @@ Every function takes numbers, arrays or DataArrays, and assumes a constant hazar
 """
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from .arguments import choice
+from .arguments import Numbers, choice
 from .draws import place
 from .errors import InputError
 
 YEARS_IN = {"day": 1 / 365.25, "week": 7 / 365.25, "month": 1 / 12, "quarter": 1 / 4, "year": 1.0}
+# A certain event has an infinite rate. This stands in for it, since infinity times a ratio of 0 is not 0.
+HIGHEST_RATE = 1e300
 
 
-def years(amount: Any, unit: str) -> Any:
-    """A time in days, weeks, months or quarters as years of 365.25 days."""
+def years(amount: Numbers, unit: str) -> Numbers:
+    """A time in days, weeks, months or quarters, as years of 365.25 days.
+
+    Args:
+        amount: The length of time, in `unit`.
+        unit: "day", "week", "month", "quarter" or "year", in the singular or the plural.
+
+    Returns:
+        The same time in years.
+
+    Examples:
+        >>> hta.convert.years(18, "months")
+        1.5
+    """
     return amount * YEARS_IN[choice("time unit", unit.removesuffix("s"), YEARS_IN)]
 
 
-def probability(rate: Any, time: Any = 1.0) -> Any:
-    """The probability of an event within `time`: 1 − exp(−rate × time)."""
+def probability(rate: Numbers, time: Numbers = 1.0) -> Numbers:
+    """The probability of an event within a time, given its rate: 1 − exp(−rate × time).
+
+    Args:
+        rate: Events per person per unit of time.
+        time: The length of the period, such as a model's cycle, in the same unit.
+
+    Returns:
+        The probability of at least one event within `time`.
+
+    Examples:
+        At 0.2 events per person-year, the chance of an event within five years is 1 − exp(−1).
+
+        >>> round(float(hta.convert.probability(0.2, time=5)), 3)
+        0.632
+    """
     return -np.expm1(-_at_least_zero(rate, "A rate") * _period(time))
 
 
-def rate(probability: Any, time: Any = 1.0) -> Any:
-    """The rate that gives `probability` within `time`: −log(1 − probability) / time."""
+def rate(probability: Numbers, time: Numbers = 1.0) -> Numbers:
+    """The constant rate that gives a probability within a time: −log(1 − probability) / time.
+
+    Args:
+        probability: The probability of the event within `time`.
+        time: The length of the period, such as a trial's follow-up.
+
+    Returns:
+        Events per person per unit of `time`. It is infinite for a probability of 1.
+
+    Examples:
+        If half have the event within two years, the rate is log(2) / 2 a year.
+
+        >>> round(float(hta.convert.rate(0.5, time=2)), 3)
+        0.347
+    """
     with np.errstate(divide="ignore"):
         return -np.log1p(-_risk(probability)) / _period(time)
 
 
-def rescale(probability: Any, *, over: Any, to: Any) -> Any:
-    """A probability `over` one period as that over another: 1 − (1 − p)^(to / over).
+def rescale(probability: Numbers, *, over: Numbers, to: Numbers) -> Numbers:
+    """A probability over one period as that over another: 1 − (1 − p)^(to / over).
 
-    This is right for a state with one exit. With several, see `competing_risks`.
+    This is right for a state with one exit. With several exits, use `competing_risks`.
+
+    Args:
+        probability: The probability of the event within the period `over`.
+        over: The period that the probability was reported for.
+        to: The period wanted, such as a model's cycle, in the same unit.
+
+    Returns:
+        The probability of the event within the period `to`.
+
+    Examples:
+        If a quarter stay free of the event for two years, half do for one.
+
+        >>> round(float(hta.convert.rescale(0.75, over=2, to=1)), 6)
+        0.5
     """
     return -np.expm1(-rate(probability, over) * _period(to))
 
 
-def competing_risks(rates: Mapping[str, Any], time: Any = 1.0) -> dict[str, Any]:
-    """The probability that each event comes first, within `time`: r / R × (1 − exp(−R × time)), R = Σ r."""
+def competing_risks(rates: Mapping[str, Numbers], time: Numbers = 1.0) -> dict[str, Numbers]:
+    """The probability that each of several events is the first to happen, within a time.
+
+    With R the sum of the rates, an event with the rate r has the probability r / R × (1 − exp(−R × time)).
+
+    Args:
+        rates: The rate of each event by its name, in events per person per unit of time.
+        time: The length of the period, such as a model's cycle, in the same unit.
+
+    Returns:
+        The probability of each event by its name, as a row of `hta.markov`'s transitions takes them.
+
+    Examples:
+        Some event happens with the probability 1 − exp(−0.4) = 0.33, and three in four are progressions.
+
+        >>> risks = hta.convert.competing_risks({"progressed": 0.3, "dead": 0.1})
+        >>> {name: round(float(risk), 3) for name, risk in risks.items()}
+        {'progressed': 0.247, 'dead': 0.082}
+    """
     total = sum(_at_least_zero(each, f"The rate of {name!r}") for name, each in rates.items())
-    per_rate = probability(total, time) / (total + (total == 0))
-    return {name: each * per_rate for name, each in rates.items()}
+    # Where all rates are 0, so is every probability, and dividing by 1 instead avoids 0 / 0.
+    divisor = total + (total == 0)
+    probability_per_rate = probability(total, time) / divisor
+    return {name: each * probability_per_rate for name, each in rates.items()}
 
 
-def apply_hazard_ratio(probability: Any, ratio: Any) -> Any:
-    """The risk under a hazard ratio: 1 − (1 − p)^ratio."""
+def apply_hazard_ratio(probability: Numbers, ratio: Numbers) -> Numbers:
+    """The risk on treatment, given the risk without it and a hazard ratio: 1 − (1 − p)^ratio.
+
+    Args:
+        probability: The risk without treatment, over any period.
+        ratio: The hazard ratio, not its logarithm.
+
+    Returns:
+        The risk on treatment, over the same period.
+
+    Examples:
+        Doubling the hazard takes a risk of 0.2 to 1 − 0.8².
+
+        >>> round(float(hta.convert.apply_hazard_ratio(0.2, 2)), 6)
+        0.36
+    """
     ratio = _at_least_zero(ratio, "A hazard ratio")
-    return -np.expm1(-np.minimum(rate(probability), 1e300) * ratio)
+    untreated_rate = np.minimum(rate(probability), HIGHEST_RATE)
+    return -np.expm1(-untreated_rate * ratio)
 
 
-def apply_odds_ratio(probability: Any, ratio: Any) -> Any:
-    """The risk under an odds ratio: ratio × p / (1 − p + ratio × p)."""
+def apply_odds_ratio(probability: Numbers, ratio: Numbers) -> Numbers:
+    """The risk on treatment, given the risk without it and an odds ratio: ratio × p / (1 − p + ratio × p).
+
+    Args:
+        probability: The risk without treatment, over the period that the odds ratio was estimated for.
+        ratio: The odds ratio, not its logarithm.
+
+    Returns:
+        The risk on treatment, over the same period.
+
+    Examples:
+        A risk of 0.2 is odds of 1 to 4. Four times those odds are evens.
+
+        >>> round(hta.convert.apply_odds_ratio(0.2, 4), 6)
+        0.5
+    """
     scaled = _risk(probability) * _at_least_zero(ratio, "An odds ratio")
     return scaled / (1 - probability + scaled)
 
 
-def apply_relative_risk(probability: Any, ratio: Any) -> Any:
-    """The risk under a relative risk: ratio × p. A result above 1 is an error."""
+def apply_relative_risk(probability: Numbers, ratio: Numbers) -> Numbers:
+    """The risk on treatment, given the risk without it and a relative risk: ratio × p.
+
+    A result above 1 is an error. An odds ratio or a hazard ratio cannot give one.
+
+    Args:
+        probability: The risk without treatment, over the period that the relative risk was estimated for.
+        ratio: The relative risk, not its logarithm.
+
+    Returns:
+        The risk on treatment, over the same period.
+
+    Examples:
+        >>> hta.convert.apply_relative_risk(0.2, 0.5)
+        0.1
+    """
     risk = _risk(probability) * _at_least_zero(ratio, "A relative risk")
     return _checked(risk, risk <= 1, "The treated risk", "at most 1: use an odds ratio or a hazard ratio")
 
 
-def odds_ratio(treated: Any, control: Any) -> Any:
-    """The odds ratio between two risks."""
+def odds_ratio(treated: Numbers, control: Numbers) -> Numbers:
+    """The odds ratio between two risks.
+
+    Args:
+        treated: The risk on treatment.
+        control: The risk without it, over the same period.
+
+    Returns:
+        The odds on treatment divided by the odds without it.
+
+    Examples:
+        Evens, against odds of 1 to 4:
+
+        >>> round(hta.convert.odds_ratio(treated=0.5, control=0.2), 6)
+        4.0
+    """
     return _risk(treated) * (1 - _risk(control)) / (control * (1 - treated))
 
 
-def hazard_ratio(treated: Any, control: Any) -> Any:
-    """The constant hazard ratio between two risks over the same period."""
+def hazard_ratio(treated: Numbers, control: Numbers) -> Numbers:
+    """The constant hazard ratio between two risks: log(1 − treated) / log(1 − control).
+
+    Args:
+        treated: The risk on treatment.
+        control: The risk without it, over the same period.
+
+    Returns:
+        The hazard on treatment divided by the hazard without it.
+
+    Examples:
+        The share that stays free of the event is 0.8 on treatment and 0.8² without it.
+
+        >>> round(float(hta.convert.hazard_ratio(treated=0.2, control=0.36)), 6)
+        0.5
+    """
     return rate(treated) / rate(control)
 
 
-def _risk(value: Any) -> Any:
+def _risk(value: Numbers) -> Numbers:
     data = np.asarray(value)
     return _checked(value, (data >= 0) & (data <= 1), "A probability", "from 0 to 1")
 
 
-def _at_least_zero(value: Any, what: str) -> Any:
+def _at_least_zero(value: Numbers, what: str) -> Numbers:
     return _checked(value, np.asarray(value) >= 0, what, "at least 0; exponentiate it if it is a logarithm")
 
 
-def _period(value: Any) -> Any:
+def _period(value: Numbers) -> Numbers:
     return _checked(value, np.asarray(value) > 0, "A period of time", "above 0")
 
 
-def _checked(value: Any, valid: Any, what: str, expected: str) -> Any:
+def _checked(value: Numbers, valid: Numbers, what: str, expected: str) -> Numbers:
+    """`value` as it is, or an error that says where it first fails to be `valid`."""
     bad = ~np.asarray(valid)
     if bad.any():
+        first_bad = np.asarray(value)[bad].flat[0]
         where = place(value, bad) if isinstance(value, xr.DataArray) else ""
-        raise InputError(f"{what} is {np.asarray(value)[bad].flat[0]:g}{where}. It must be {expected}.")
+        raise InputError(f"{what} is {first_bad:g}{where}. It must be {expected}.")
     return value

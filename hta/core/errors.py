@@ -7,29 +7,41 @@ NAMES_SHOWN = 12
 
 
 class InputError(ValueError):
-    """Input that cannot give a right answer. The message names the cause and a remedy."""
+    """Input that cannot give a right answer. The message names the cause and a remedy.
+
+    It is a kind of `ValueError`.
+
+    Examples:
+        >>> try:
+        ...     hta.Discount(3.5)
+        ... except hta.InputError as error:
+        ...     print(error)
+        A discount rate must lie from 0 to 0.4, not 3.5. For 3.5%, write 0.035.
+    """
 
 
 class ConvergenceError(InputError):
-    """A fit whose draws cannot be trusted."""
+    """A fit whose draws cannot be trusted. It is a kind of `InputError`."""
 
 
 class ModelWarning(UserWarning):
-    """A valid result that rests on something the analyst should know."""
+    """A valid result that rests on something the analyst should know. A study's report states each one."""
 
 
 def listing(names: Iterable[object]) -> str:
     """Quote names for a message, cutting a long list short."""
     quoted = [repr(str(name)) for name in names]
-    more = f" and {len(quoted) - NAMES_SHOWN:,} more" if len(quoted) > NAMES_SHOWN else ""
-    return ", ".join(quoted[:NAMES_SHOWN]) + more
+    shown = ", ".join(quoted[:NAMES_SHOWN])
+    if len(quoted) > NAMES_SHOWN:
+        return f"{shown} and {len(quoted) - NAMES_SHOWN:,} more"
+    return shown
 
 
 def unknown(kind: str, name: object, known: Iterable[Hashable]) -> InputError:
-    """The error for a name that is not among `known`, with the nearest spelling."""
+    """The error for a name that is not among `known`, with the nearest spelling. The caller raises it."""
     names = [str(each) for each in known]
-    by_folded = {each.casefold(): each for each in names}
-    nearest = get_close_matches(str(name).casefold(), by_folded, n=1)
-    hint = f" Did you mean {by_folded[nearest[0]]!r}?" if nearest else ""
+    by_lower_case = {each.casefold(): each for each in names}
+    nearest = get_close_matches(str(name).casefold(), by_lower_case, n=1)
+    hint = f" Did you mean {by_lower_case[nearest[0]]!r}?" if nearest else ""
     choices = f"Choose from {listing(names)}." if names else "There are none to choose from."
     return InputError(f"Unknown {kind} {str(name)!r}.{hint} {choices}")

@@ -17,15 +17,21 @@ from .weights import normalised
 
 MAX_STRATEGIES = 5_000
 
+# Costs or effects, as a user may give them.
 Table: TypeAlias = pd.DataFrame | xr.DataArray | Mapping[str, Any]
 
 
 class PSA:
-    """Costs and effects by draw and strategy, with the parameters that gave them. It never changes.
+    """A probabilistic sensitivity analysis (PSA): a cost and an effect for each draw and strategy.
+
+    It also keeps the parameters that gave them. `hta.evaluate` and `hta.read_psa` make one, and every
+    decision analysis takes one. It never changes: `select` and `reweight` give a new PSA.
 
     Args:
-        cost: A row for each draw and a column for each strategy.
-        effect: The same strategies and draws, in any order.
+        cost: The total cost per person, with a row for each draw and a column for each strategy. It is a
+            DataFrame, a dict of lists by strategy, or a DataArray over `draw` and `strategy`.
+        effect: The total effect per person, such as quality-adjusted life years, for the same strategies and
+            draws in any order.
         parameters: θ, with a row for each draw.
         weights: Importance weights of the draws. By default those that `parameters` carries, or equal.
         details: Further results by `draw` and `strategy`: `life_years`, `undiscounted_cost`,
@@ -33,6 +39,22 @@ class PSA:
             `effect_by_subgroup` (with the coordinate `subgroup_weight`).
         averages: Results kept only as means over the draws, by `strategy`: `trace`, `cost_by_state`,
             `effect_by_state` and `life_years_by_state`.
+
+    Examples:
+        Two invented draws of two strategies:
+
+        >>> psa = hta.PSA(cost={"Old": [100, 300], "New": [900, 1100]}, effect={"Old": [5, 6], "New": [6, 7]})
+        >>> psa
+        PSA: 2 draws, 2 strategies, 0 parameters
+                    cost  effect
+        strategy
+        Old        200.0     5.5
+        New       1000.0     6.5
+
+        With three times the weight on the first draw, the mean cost of "Old" is (3 × 100 + 300) / 4.
+
+        >>> float(psa.reweight([3, 1]).means().loc["Old", "cost"])
+        150.0
     """
 
     def __init__(
@@ -45,66 +67,72 @@ class PSA:
         details: xr.Dataset | None = None,
         averages: xr.Dataset | None = None,
     ) -> None:
-        costs, effects = _outcome_frame(cost, "cost"), _outcome_frame(effect, "effect")
-        effects = _in_order(costs.columns, effects)
-        effects = effects.iloc[_positions(costs.index, effects.index, "effect")]
-        theta = xr.Dataset(coords={"draw": costs.index.to_numpy()})
-        if parameters is not None:
-            theta = as_draws(parameters)
-            theta = theta.isel(draw=_positions(costs.index, theta.indexes["draw"], "parameters"))
-        along_draw = {
-            name: ("draw", source[name].values)
-            for source in (cost, theta)
-            for name in ("chain", WEIGHT)
-            if name in getattr(source, "coords", ())
-        }
+        costs = _outcome_frame(cost, "cost")
+        effects = _outcome_frame(effect, "effect")
+        effects = _with_strategies_in_order(effects, costs.columns)
+        effects = effects.iloc[_positions_of_draws(costs.index, effects.index, "effect")]
+        if parameters is None:
+            theta = xr.Dataset(coords={"draw": costs.index.to_numpy()})
+        else:
+            theta = parameters_from(parameters)
+            theta = theta.isel(draw=_positions_of_draws(costs.index, theta.indexes["draw"], "parameters"))
+
+        along_draw = _chains_and_weights(cost) | _chains_and_weights(theta)
         if weights is not None:
             along_draw[WEIGHT] = ("draw", normalised(weights, len(costs)))
         labels = {"draw": costs.index.to_numpy(), "strategy": costs.columns.to_numpy(object)}
         coords = xr.Coordinates(labels | along_draw)
-        self._cost, self._effect = _frozen(costs, coords, "cost"), _frozen(effects, coords, "effect")
+
+        self._cost = _read_only_array(costs, coords, "cost")
+        self._effect = _read_only_array(effects, coords, "effect")
         self._parameters = theta.assign_coords(along_draw) if along_draw else theta
         self.details = xr.Dataset() if details is None else details
         self.averages = xr.Dataset() if averages is None else averages
 
     @property
     def cost(self) -> xr.DataArray:
-        """Costs, over `draw` and `strategy`."""
+        """The costs, over `draw` and `strategy`."""
         return self._cost.copy(deep=False)
 
     @property
     def effect(self) -> xr.DataArray:
-        """Effects, over `draw` and `strategy`."""
+        """The effects, over `draw` and `strategy`."""
         return self._effect.copy(deep=False)
 
     @property
     def parameters(self) -> xr.Dataset:
-        """θ. It has no variables if none were given."""
+        """The draws of the parameters, θ. It has no variables if none were given."""
         return self._parameters.copy(deep=False)
 
     @property
     def strategies(self) -> list[str]:
+        """The names of the strategies, in order. The first is the default comparator."""
         return self._cost["strategy"].values.tolist()
 
     @property
     def draws(self) -> int:
+        """The number of draws."""
         return self._cost.sizes["draw"]
 
     @cached_property
     def sampling(self) -> Sampling:
-        """The means, quantiles and standard errors that suit these draws."""
-        cost, effect = self._cost.values, self._effect.values
-        # Increments can be autocorrelated while independent noise hides it in the totals.
-        series = [
-            each
-            for x in (cost, effect)
-            for each in (x[:, 0], x[:, -1] - x[:, 0], x[:, x.shape[1] // 2] - x[:, 0])
-        ]
+        """How to take means, quantiles and standard errors over these draws, given weights and chains."""
+        # A few series are enough to look for serial correlation in. Increments are among them, since they can
+        # be correlated while independent noise hides it in the totals.
+        series = []
+        for outcome in (self._cost.values, self._effect.values):
+            first = outcome[:, 0]
+            middle = outcome[:, outcome.shape[1] // 2]
+            last = outcome[:, -1]
+            series += [first, last - first, middle - first]
         weights = self._cost[WEIGHT].values if WEIGHT in self._cost.coords else None
         return Sampling.of(np.array(series).T, weights=weights, mcmc="chain" in self._cost.coords)
 
     def index(self, strategy: str | None, role: str = "strategy") -> int:
-        """The position of a strategy. None stands for the first, the default comparator."""
+        """The position of a strategy. None stands for the first, the default comparator.
+
+        `role` is what the error for an unknown name calls the strategy, such as "comparator".
+        """
         if strategy is None:
             return 0
         if str(strategy) not in self.strategies:
@@ -127,20 +155,17 @@ class PSA:
         return PSA(self._cost, self._effect, self._parameters, weights=weights, details=self.details)
 
     def means(self) -> pd.DataFrame:
-        """Mean cost and effect of each strategy, with the life years and undiscounted totals it has."""
-        totals = {"cost": self._cost, "effect": self._effect} | {
-            str(name): values.transpose("draw", "strategy")
-            for name, values in self.details.data_vars.items()
-            if set(values.dims) == {"draw", "strategy"}
-        }
+        """The mean cost and effect of each strategy, with any life years and undiscounted totals."""
+        totals = {"cost": self._cost, "effect": self._effect}
+        for name, values in self.details.data_vars.items():
+            if set(values.dims) == {"draw", "strategy"}:
+                totals[str(name)] = values.transpose("draw", "strategy")
         columns = {name: self.sampling.mean(values.values) for name, values in totals.items()}
         return pd.DataFrame(columns, index=pd.Index(self.strategies, name="strategy"))
 
     def _heading(self) -> str:
-        return (
-            f"PSA: {self.draws:,} draws, {len(self.strategies)} "
-            f"strategies, {len(self._parameters)} parameters"
-        )
+        strategies = len(self.strategies)
+        return f"PSA: {self.draws:,} draws, {strategies} strategies, {len(self._parameters)} parameters"
 
     def __repr__(self) -> str:
         return f"{self._heading()}\n{self.means()}"
@@ -149,8 +174,13 @@ class PSA:
         return f"<p>{self._heading()}</p>{self.means().to_html()}"
 
 
+def parameters_from(source: Any) -> xr.Dataset:
+    """θ from a PSA, or from anything that `as_draws` takes."""
+    return source.parameters if isinstance(source, PSA) else as_draws(source)
+
+
 def _outcome_frame(table: Table, name: str) -> pd.DataFrame:
-    """Floats, with a distinct label for each draw and a distinct name for each strategy."""
+    """Costs or effects as floats, in a table whose draws and strategies have distinct labels."""
     if isinstance(table, Mapping):
         try:
             table = pd.DataFrame({key: np.atleast_1d(values) for key, values in table.items()})
@@ -161,8 +191,8 @@ def _outcome_frame(table: Table, name: str) -> pd.DataFrame:
         table = pd.DataFrame(values, table.get_index("draw"), table.get_index("strategy"), copy=False)
     if not isinstance(table, pd.DataFrame):
         raise InputError(
-            f"{name} must be a DataFrame with a column for each "
-            "strategy, or a DataArray over draw and strategy."
+            f"{name} must be a DataFrame with a column for each strategy, "
+            "or a DataArray over draw and strategy."
         )
     _check_size(name, *table.shape)
     strategies = pd.Index([str(each) for each in table.columns], dtype=object)
@@ -172,9 +202,11 @@ def _outcome_frame(table: Table, name: str) -> pd.DataFrame:
 
 
 def _frame_values(frame: pd.DataFrame, name: str) -> np.ndarray:
+    """A table's values as floats."""
     try:
         return frame.to_numpy(dtype=float, na_value=np.nan)
     except (TypeError, ValueError):
+        # Going column by column is slower, but names the cell that is not a number.
         try:
             return np.column_stack([numbers(frame, label) for label in frame.columns])
         except InputError as error:
@@ -189,17 +221,17 @@ def _check_size(name: str, draws: int, strategies: int) -> None:
         )
 
 
-def _in_order(strategies: pd.Index, effect: pd.DataFrame) -> pd.DataFrame:
+def _with_strategies_in_order(effect: pd.DataFrame, strategies: pd.Index) -> pd.DataFrame:
     if set(strategies) != set(effect.columns):
         raise InputError(
-            f"cost has the strategies {listing(strategies)} but effect "
-            f"has {listing(effect.columns)}. Give both the same names."
+            f"cost has the strategies {listing(strategies)} but effect has {listing(effect.columns)}. "
+            "Give both the same names."
         )
     return effect if strategies.equals(effect.columns) else effect[strategies]
 
 
-def _positions(draws: pd.Index, theirs: pd.Index, name: str) -> Any:
-    """Where each of the cost's draws lies among another table's."""
+def _positions_of_draws(draws: pd.Index, theirs: pd.Index, name: str) -> slice | np.ndarray:
+    """Where each of the cost's `draws` lies among `theirs`, the draws of the table called `name`."""
     if len(draws) != len(theirs):
         raise InputError(
             f"cost has {len(draws):,} draws but {name} has {len(theirs):,}. "
@@ -216,15 +248,19 @@ def _positions(draws: pd.Index, theirs: pd.Index, name: str) -> Any:
     return positions
 
 
-def _frozen(frame: pd.DataFrame, coords: xr.Coordinates, name: str) -> xr.DataArray:
-    # Draws innermost: sums over them are pairwise, and do not depend on the other strategies.
+def _chains_and_weights(source: object) -> dict[str, tuple[str, np.ndarray]]:
+    """The chain and the weight of each draw, as coordinates, if `source` carries them."""
+    if not isinstance(source, xr.DataArray | xr.Dataset):
+        return {}
+    return {name: ("draw", source[name].values) for name in ("chain", WEIGHT) if name in source.coords}
+
+
+def _read_only_array(frame: pd.DataFrame, coords: xr.Coordinates, name: str) -> xr.DataArray:
+    """A copy of costs or effects that is finite and cannot be changed."""
+    # With each strategy's draws side by side in memory, NumPy sums them pairwise. That is more accurate, and
+    # gives the same rounding whichever other strategies there are.
     values = np.array(frame.to_numpy(), order="F")
     values.flags.writeable = False
     array = xr.DataArray(values, coords, ("draw", "strategy"), name)
     require_finite(array, f"The {name}")
     return array
-
-
-def parameters_from(source: Any) -> xr.Dataset:
-    """θ from a PSA, or from anything that `as_draws` takes."""
-    return source.parameters if isinstance(source, PSA) else as_draws(source)

@@ -25,9 +25,10 @@ def test_conversions_invert_one_another():
 
 
 def test_competing_risks_match_simulated_first_events():
-    times = np.random.default_rng(1).exponential([1 / 2, 1 / 3], (100_000, 2))
+    times = np.random.default_rng(1).exponential([1 / 2, 1 / 3], (400_000, 2))
     first = (times[:, 0] < times[:, 1]) & (times[:, 0] < 0.25)
-    assert convert.competing_risks({"a": 2, "b": 3}, 0.25)["a"] == pytest.approx(first.mean(), abs=0.005)
+    se = first.std() / np.sqrt(len(first))
+    assert convert.competing_risks({"a": 2, "b": 3}, 0.25)["a"] == pytest.approx(first.mean(), abs=4.5 * se)
     assert convert.competing_risks({"a": 0.0, "b": 0.0}) == {"a": 0, "b": 0}
 
 

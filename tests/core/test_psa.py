@@ -46,6 +46,11 @@ def test_rows_pair_up_by_label(frame):
     assert (psa.parameters["Old"].values == frame["Old"].values).all()
 
 
+def test_another_psa_gives_its_parameters(frame):
+    psa = hta.PSA(frame, frame, frame)
+    assert hta.PSA(2 * frame, frame, psa).parameters.equals(psa.parameters)
+
+
 def test_a_psa_does_not_change_with_its_input(frame):
     psa, first = hta.PSA(frame, frame), frame.iloc[0, 0]
     frame.iloc[0, 0] = 99
