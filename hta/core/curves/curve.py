@@ -3,128 +3,159 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import xarray as xr
+from numpy.typing import ArrayLike
 
 from ..arguments import count
 from ..errors import InputError, listing, unknown
 from ..labels import Labels, Value, laid_out
-from .formulas import Added, After, Formula, HazardRatio, Joined, TimeRatio, gain
+from .formulas import Added, After, Formula, HazardRatio, Joined, TimeRatio, hazard_between
 from .layout import Layout, checked
 from .segments import Floored, Waned, integral, smooth_segments
 from .special import Array
 
 MAX_CYCLES = 1_000_000
+# An event that has not happened by this time is taken never to happen.
 NEVER = 1e9
+
+# A number, a flat list of numbers or a DataArray.
+Points: TypeAlias = ArrayLike | xr.DataArray
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Curve:
-    """The distribution of the time to an event. Build one with the functions of `hta.curves`.
+    """A survival curve: the distribution of the time to an event.
 
-    Parameters are numbers or DataArrays over any dimensions, such as `draw`, `arm`, `subgroup` and `patient`.
-    Results have those dimensions. A list of times adds the dimension `time`; a DataArray adds its own.
+    Build one with the functions of `hta.curves`. A curve never changes, and methods such as `hazard_ratio`
+    give a new one. It has no unit of time of its own, and economic models read it in years.
+
+    Its parameters are numbers, or DataArrays over any dimensions, such as `draw`, `arm`, `subgroup` and
+    `patient`. Results have those dimensions. A list of times adds the dimension `time`, and a DataArray of
+    times adds its own.
+
+    Examples:
+        A curve on which survival halves every two years, and a treatment that halves the hazard:
+
+        >>> control = hta.curves.exponential(np.log(2) / 2)
+        >>> control.survival([2, 4]).round(6).values.tolist()
+        [0.5, 0.25]
+        >>> treated = control.hazard_ratio(0.5)
+        >>> round(float(treated.inverse(0.5)), 6)  # The median.
+        4.0
+
+        If the effect stops at four years, survival halves again by six.
+
+        >>> round(float(treated.wane(control, start=4, stop=4).survival(6)), 6)
+        0.25
     """
 
     formula: Formula
     description: str
 
     def __post_init__(self) -> None:
-        Layout(self.formula.parameters())
+        Layout(self.formula.parameters())  # This checks that the parameters' labels agree.
 
     @property
     def sizes(self) -> dict[str, int]:
-        """The dimensions over which the curve varies."""
+        """The dimensions over which the curve varies, with their lengths."""
         return Layout(self.formula.parameters()).sizes
 
     def __repr__(self) -> str:
-        over = ", ".join(f"{dim}: {size:,}" for dim, size in self.sizes.items())
-        return f"<Curve {self.description}{f' over ({over})' if over else ''}>"
+        sizes = ", ".join(f"{dim}: {size:,}" for dim, size in self.sizes.items())
+        over = f" over ({sizes})" if sizes else ""
+        return f"<Curve {self.description}{over}>"
 
-    def survival(self, times: Any) -> xr.DataArray:
-        """S(t), the probability of no event by t."""
-        return self._at(times, lambda formula, t: np.exp(-formula.cumulative_hazard(t))).rename("survival")
+    def survival(self, times: Points) -> xr.DataArray:
+        """S(t), the probability of no event by each time."""
+        survival = self._at_times(times, lambda formula, t: np.exp(-formula.cumulative_hazard(t)))
+        return survival.rename("survival")
 
-    def hazard(self, times: Any) -> xr.DataArray:
-        """h(t). Where the hazard jumps, it is the value just before t."""
-        return self._at(times, lambda formula, t: formula.hazard(t)).rename("hazard")
+    def hazard(self, times: Points) -> xr.DataArray:
+        """h(t), the rate of the event among those still free of it. At a jump, it is the value before."""
+        return self._at_times(times, lambda formula, t: formula.hazard(t)).rename("hazard")
 
-    def cumulative_hazard(self, times: Any) -> xr.DataArray:
-        """H(t) = −log S(t)."""
-        return self._at(times, lambda formula, t: formula.cumulative_hazard(t) + 0.0).rename(
-            "cumulative_hazard"
-        )
+    def cumulative_hazard(self, times: Points) -> xr.DataArray:
+        """H(t) = −log S(t), the hazard added up to each time."""
+        # Adding 0 turns the −0 at time 0 into a plain 0.
+        cumulative_hazard = self._at_times(times, lambda formula, t: formula.cumulative_hazard(t) + 0.0)
+        return cumulative_hazard.rename("cumulative_hazard")
 
-    def restricted_mean(self, horizon: Any) -> xr.DataArray:
-        """The area under S from 0 to `horizon`: the mean event-free time within it."""
+    def restricted_mean(self, horizon: Points) -> xr.DataArray:
+        """The mean event-free time up to `horizon`, which is the area under S from 0 to there."""
+        return self._at_times(horizon, _area_under_survival).rename("restricted_mean")
 
-        def area(formula: Formula, stop: Array) -> Array:
-            segments = pairwise(smooth_segments(formula, 0.0, stop))
-            return sum(
-                integral(lambda t: np.exp(-formula.cumulative_hazard(t)), *segment) for segment in segments
-            )
-
-        return self._at(horizon, area).rename("restricted_mean")
-
-    def inverse(self, survival: Any) -> xr.DataArray:
+    def inverse(self, survival: Points) -> xr.DataArray:
         """The time at which S falls to `survival`, or infinity if it never does. 0.5 gives the median."""
         levels = checked("The survival", _along("survival", survival), "between 0 and 1")
         until = min(self.formula.end(), NEVER)
         times = self._apply(levels, lambda formula, level: formula.inverse(-np.log(level), until))
         if until < NEVER:
             self.require_until(float(times.max()))
-        return times.where(levels < 1, 0.0).where(levels > 0, np.inf).rename("time")
+        times = times.where(levels < 1, 0.0)
+        times = times.where(levels > 0, np.inf)
+        return times.rename("time")
 
     def transition_probabilities(
         self, cycles: int, cycle_length: float = 1.0, *, dim: str = "cycle"
     ) -> xr.DataArray:
-        """1 − S(k Δ) / S((k − 1) Δ) for k = 1 to `cycles`, as `hta.markov` takes them.
+        """The probability of the event in each cycle, for those free of it at the cycle's start.
 
-        With `dim="time_in_state"` the curve's clock starts on entry to the state.
+        For cycle k of length Δ, it is 1 − S(k Δ) / S((k − 1) Δ).
+
+        Args:
+            cycles: The number of cycles.
+            cycle_length: The length of a cycle, in the curve's unit of time.
+            dim: "cycle" to count time from the start of the model, or "time_in_state" to count it from entry
+                to the state.
+
+        Returns:
+            The probabilities along `dim`, numbered from 1, as `hta.markov` takes them.
+
+        Examples:
+            >>> curve = hta.curves.from_survival([1, 2], [0.8, 0.4])
+            >>> curve.transition_probabilities(2).round(6).values.tolist()
+            [0.2, 0.5]
         """
-        steps = np.arange(1, count("cycles", cycles, most=MAX_CYCLES) + 1)
+        numbers = np.arange(count("cycles", cycles, most=MAX_CYCLES) + 1)
         length = checked("cycle_length", cycle_length, "above 0")
-
-        def probability(formula: Formula, t: Array) -> Array:
-            totals = np.broadcast_to(
-                formula.cumulative_hazard(t),
-                np.broadcast_shapes(np.shape(formula.cumulative_hazard(0.0)), t.shape),
-            )
-            return -np.expm1(-np.maximum(gain(np.roll(totals, 1, axis=-1), totals), 0.0))
-
         if dim in self.sizes:
             raise InputError(f"The curve's parameters already vary over {dim!r}. Use join or wane instead.")
-        edges = xr.DataArray(np.append(0, steps) * length, {dim: np.append(0, steps)}, [dim])
-        return self._at(edges, probability).isel({dim: slice(1, None)}).rename("probability")
+        ends_of_cycles = xr.DataArray(numbers * length, {dim: numbers}, [dim])
+        probabilities = self._at_times(ends_of_cycles, _probability_since_previous_time)
+        return probabilities.isel({dim: slice(1, None)}).rename("probability")
 
     def sel(self, **labels: Any) -> "Curve":
-        """The curve of one arm, subgroup or draw, as in `curve.sel(arm="New")`."""
+        """The curve of one arm, subgroup or draw, or of a list of them, as in `curve.sel(arm="New")`."""
         layout = Layout(self.formula.parameters())
         for dim, wanted in labels.items():
             if dim not in layout.sizes:
                 raise unknown("dimension", dim, layout.sizes)
             known = layout.labels[dim].tolist()
-            if missing := set(np.ravel(wanted).tolist()).difference(known):
+            missing = set(np.ravel(wanted).tolist()) - set(known)
+            if missing:
                 raise unknown(dim, missing.pop(), known)
 
-        def selected(values: xr.DataArray) -> xr.DataArray:
-            own = [dim for dim in labels if dim in values.dims]
-            values = values.assign_coords(
-                {dim: layout.labels[dim] for dim in own if dim not in values.coords}
-            )
-            return values.sel({dim: labels[dim] for dim in own}, drop=True)
+        def selected(parameter: xr.DataArray) -> xr.DataArray:
+            own_labels = {dim: wanted for dim, wanted in labels.items() if dim in parameter.dims}
+            # A parameter without labels on a dimension takes those of the other parameters.
+            borrowed = {dim: layout.labels[dim] for dim in own_labels if dim not in parameter.coords}
+            return parameter.assign_coords(borrowed).sel(own_labels, drop=True)
 
         return Curve(self.formula.map(selected), self.description)
 
     def hazard_ratio(self, ratio: Value) -> "Curve":
-        """The hazard multiplied by `ratio` at all times."""
+        """The curve with its hazard multiplied by `ratio` at all times: a proportional hazards effect."""
         formula = HazardRatio(self.formula, checked("The hazard ratio", ratio, "above 0"))
         return Curve(formula, f"{self.description} with a hazard ratio")
 
     def time_ratio(self, ratio: Value) -> "Curve":
-        """Every event time multiplied by `ratio`. 1 / 12 turns a curve in months into one in years."""
+        """The curve with every event time multiplied by `ratio`: an accelerated failure time effect.
+
+        A ratio of 1 / 12 turns a curve in months into one in years.
+        """
         formula = TimeRatio(self.formula, checked("The time ratio", ratio, "above 0"))
         return Curve(formula, f"{self.description} with a time ratio")
 
@@ -143,19 +174,23 @@ class Curve:
         at = checked("The time of the join", at, "at least 0")
         self.require_until(float(np.max(at)))
         later = as_curve(later, "The curve to join")
-        formula = Joined(self.formula, (later if restart else later.after(at)).formula, at)
+        from_join = later if restart else later.after(at)
+        formula = Joined(self.formula, from_join.formula, at)
         return Curve(formula, f"{self.description} joined to ({later.description})")
 
     def wane(self, towards: "Curve", *, start: Value, stop: Value) -> "Curve":
-        """This hazard until `start` and that of `towards` from `stop`, mixed linearly in between.
+        """Treatment waning: this hazard until `start`, that of `towards` from `stop`, and a mix in between.
 
-        The ratio of the hazard to that of `towards` therefore moves from its own value to 1.
+        The mix changes linearly, so the ratio of the hazard to that of `towards` moves from its own value
+        to 1. The survival curves do not come together.
         """
         start = checked("The start of waning", start, "at least 0")
         stop = checked("The stop of waning", stop, "at least 0")
         self.require_until(float(np.max(stop)))
-        formula = Waned(self.formula, as_curve(towards, "The curve to wane towards").formula, start, stop)
+        towards = as_curve(towards, "The curve to wane towards")
+        formula = Waned(self.formula, towards.formula, start, stop)
         waned = Curve(formula, f"{self.description} waning to ({towards.description})")
+        # This comes last, since making the curve has checked that `start` and `stop` have the same labels.
         checked("The length of waning, stop − start,", stop - start, "at least 0")
         return waned
 
@@ -170,30 +205,37 @@ class Curve:
         return Curve(formula, f"{self.description} plus ({other.description})")
 
     def on_axes(self, labels: Labels, dims: tuple[str, ...], what: str) -> Formula:
-        """For engines: the formula with plain parameters that have an axis for each of `dims`."""
+        """For economic engines: the formula with plain arrays as parameters, with an axis for each of `dims`.
+
+        The parameters are lined up with the engine's `labels`, and an error calls the curve `what`.
+        """
         return self.formula.map(lambda values: laid_out(labels.take(values, what, dims), dims))
 
     def require_until(self, time: float) -> None:
-        """Stop if the curve rests on a table that ends before `time`."""
-        if time > (end := self.formula.end()) * (1 + 1e-12):
+        """Stop if the curve rests on a table that ends before `time`, by more than rounding."""
+        end = self.formula.end()
+        if time > end * (1 + 1e-12):
             raise InputError(
                 f"The curve ({self.description}) is known only until time {end:g}, but is needed until "
                 f"{time:g}. Extend it with .join(tail, at={end:g})."
             )
 
-    def _at(self, times: Any, function: Callable[[Formula, Array], Array]) -> xr.DataArray:
-        times = checked("The time", _along("time", times), "at least 0")
-        self.require_until(float(np.max(times)))
-        return self._apply(times, function)
+    def _at_times(self, times: Points, function: Callable[[Formula, Array], Array]) -> xr.DataArray:
+        """`function(formula, t)` at a user's times, which are checked first."""
+        t = checked("The time", _along("time", times), "at least 0")
+        self.require_until(float(np.max(t)))
+        return self._apply(t, function)
 
     def _apply(self, argument: Value, function: Callable[[Formula, Array], Array]) -> xr.DataArray:
+        """`function(formula, argument)`, computed on plain arrays and then labelled."""
         layout = Layout([*self.formula.parameters(), argument])
         with np.errstate(all="ignore"):
             result = function(self.formula.map(layout.plain), np.asarray(layout.plain(argument)))
         return layout.labelled(result)
 
 
-def as_curve(value: Any, what: str) -> Curve:
+def as_curve(value: object, what: str) -> Curve:
+    """`value` if it is a curve, and otherwise an error whose sentence starts with `what`."""
     if not isinstance(value, Curve):
         raise InputError(
             f"{what} must be a curve, not {type(value).__name__}. Build one with hta.curves, for instance "
@@ -202,8 +244,29 @@ def as_curve(value: Any, what: str) -> Curve:
     return value
 
 
-def _along(dim: str, given: Any) -> Any:
-    """A list as a DataArray along `dim`, labelled by its own values."""
+def _area_under_survival(formula: Formula, stop: Array) -> Array:
+    def survival(t: Array) -> Array:
+        return np.exp(-formula.cumulative_hazard(t))
+
+    edges = smooth_segments(formula, 0.0, stop)
+    return sum(integral(survival, left, right) for left, right in pairwise(edges))
+
+
+def _probability_since_previous_time(formula: Formula, t: Array) -> Array:
+    """The probability of the event between each time along the last axis and the one before it.
+
+    The first time has none before it, so its result means nothing.
+    """
+    shape = np.broadcast_shapes(np.shape(formula.cumulative_hazard(0.0)), t.shape)
+    at_end = np.broadcast_to(formula.cumulative_hazard(t), shape)
+    at_start = np.roll(at_end, 1, axis=-1)
+    # Rounding could otherwise give a probability just below 0.
+    hazard_in_cycle = np.maximum(hazard_between(at_start, at_end), 0.0)
+    return -np.expm1(-hazard_in_cycle)
+
+
+def _along(dim: str, given: Points) -> Points:
+    """A list as a DataArray along `dim`, labelled by its own values. Anything else stays as it is."""
     if isinstance(given, xr.DataArray) or np.ndim(given) == 0:
         return given
     values = np.asarray(given)

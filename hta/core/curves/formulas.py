@@ -1,10 +1,14 @@
-"""Curves on plain arrays: the families, and the operations that have closed forms.
+"""The arithmetic behind a `Curve`, on plain arrays.
 
-A formula is a tree. Its parameters are DataArrays until `map` turns them into arrays that broadcast against
-time. Every result is computed element by element, so it does not depend on what else is in the array.
+A curve is a tree of formulas. The leaves are families, such as the Weibull, and the branches are operations,
+such as applying a hazard ratio. Those that have closed forms are here, and the others are in `segments`.
+
+A formula's parameters are DataArrays until `map` turns them into arrays that broadcast against time. Every
+result is computed element by element, so it does not depend on what else is in the array. H is the cumulative
+hazard, h the hazard, and S = exp(−H) the survival.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, fields, replace
 from functools import reduce
 from typing import Any, Self
@@ -15,77 +19,113 @@ import xarray as xr
 from .families import MixtureCure
 from .special import NUMPY, Array
 
+# This stands in for 0 where a logarithm is taken.
 TINY = 1e-300
 MOST_ITERATIONS = 200
+# The search for a time ends at a step this small in log t. After a Newton step, the error is far smaller.
+NEWTON_TOLERANCE = 1e-10
+BISECTION_TOLERANCE = 1e-13
 
 
-def gain(before: Array, after: Array) -> Array:
-    """The rise in cumulative hazard, which is infinite once nobody is left."""
+def hazard_between(before: Array, after: Array) -> Array:
+    """The rise from one cumulative hazard to a later one. It is infinite, not NaN, once nobody is left."""
     return np.where(after == np.inf, np.inf, after - before)
 
 
 @dataclass(frozen=True, eq=False)
 class Formula:
-    """Callers silence NumPy's floating-point warnings: logs of 0 and overflows give the right limits."""
+    """A hazard as a function of time. A subclass must define `cumulative_hazard` and `hazard`.
+
+    Its fields are numbers, arrays, other formulas or tuples of these, and the other methods find them
+    unaided. Callers silence NumPy's floating-point warnings, since logs of 0 and overflows give the right
+    limits.
+    """
 
     def cumulative_hazard(self, t: Array) -> Array:
-        """The cumulative hazard."""
+        """H(t)."""
         raise NotImplementedError
 
     def hazard(self, t: Array) -> Array:
-        """The hazard; where it jumps, the value just before `t`."""
+        """h(t). Where the hazard jumps, it is the value just before `t`."""
         raise NotImplementedError
 
-    def inverse(self, total: Array, until: Array) -> Array:
-        """When the cumulative hazard reaches `total`. A time past `until` may be given as infinity.
+    def inverse(self, target: Array, until: Array) -> Array:
+        """The time at which H reaches `target`. A time past `until` may be given as infinity.
 
-        Newton's method on log H against log t, which is exact for a Weibull, held in a bracket by bisection.
+        This is for formulas with no closed form. It uses Newton's method on log H against log t, which is
+        exact in one step for a Weibull, and falls back on bisection wherever a step is not to be trusted.
         """
-        never = self.cumulative_hazard(until) < total
-        high = np.log(until) + np.zeros(never.shape)
-        low, z, moved = np.full_like(high, np.log(TINY)), high, np.inf
-        done = never | (total <= 0) | (until <= 0)
+        never = self.cumulative_hazard(until) < target
+        done = never | (target <= 0) | (until <= 0)
+        log_until = np.log(until)
+        # The answer lies between `low` and `high`, on the scale of log t.
+        high = log_until + np.zeros(never.shape)
+        low = np.full_like(high, np.log(TINY))
+        log_t = high
+        last_step = np.inf
         for _ in range(MOST_ITERATIONS):
-            t = np.exp(z)
+            t = np.exp(log_t)
             reached = self.cumulative_hazard(t)
-            low, high = np.where(reached < total, z, low), np.where(reached < total, high, z)
-            step = np.log(total / reached) * reached / (t * self.hazard(t))
-            sound = (low <= z + step) & (z + step <= high) & (np.abs(step) <= moved / 2)
-            sound &= (step != 0) | (reached == total)
-            halfway = np.maximum((low + high) / 2, high - 2 * (1 + np.log(until) - high))
-            following = np.where(done, z, np.where(sound, z + step, halfway))
-            moved, z = np.abs(following - z), following
-            done = done | (moved < np.where(sound, 1e-10, 1e-13))
+            too_early = reached < target
+            low = np.where(too_early, log_t, low)
+            high = np.where(too_early, high, log_t)
+
+            # The slope of log H against log t is t h / H.
+            step = np.log(target / reached) * reached / (t * self.hazard(t))
+            by_newton = log_t + step
+            in_bracket = (low <= by_newton) & (by_newton <= high)
+            converging = np.abs(step) <= last_step / 2
+            stuck = (step == 0) & (reached != target)
+            trusted = in_bracket & converging & ~stuck
+
+            # `low` starts so far down that halving would be slow, so the search first widens from the top.
+            widened = high - 2 * (1 + log_until - high)
+            by_bisection = np.maximum((low + high) / 2, widened)
+
+            proposed = np.where(trusted, by_newton, by_bisection)
+            next_log_t = np.where(done, log_t, proposed)
+            last_step = np.abs(next_log_t - log_t)
+            log_t = next_log_t
+            done = done | (last_step < np.where(trusted, NEWTON_TOLERANCE, BISECTION_TOLERANCE))
             if done.all():
                 break
-        return np.where(never, np.inf, np.where(total <= 0, 0.0, np.exp(z)))
+        time = np.where(target <= 0, 0.0, np.exp(log_t))
+        return np.where(never, np.inf, time)
 
     def causes(self) -> list["Formula"]:
-        """Independent causes whose hazards add up to this one."""
+        """Independent causes whose hazards add up to this one. A simulation draws a time from each."""
         return [self]
 
     def kinks(self) -> list[Array]:
-        """Times at which the hazard may not be smooth."""
-        return [kink for part in self._members(Formula) for kink in part.kinks()]
+        """The times at which the hazard may not be smooth, and at which an integral must therefore be cut."""
+        kinks = []
+        for part in self._parts():
+            kinks += part.kinks()
+        return kinks
 
     def end(self) -> float:
         """The last time at which the curve is known."""
-        return min((part.end() for part in self._members(Formula)), default=np.inf)
+        return min((part.end() for part in self._parts()), default=np.inf)
 
-    def parameters(self) -> Iterator[Any]:
-        """Every parameter that is an array, at any depth."""
-        for member in self._members(Formula | xr.DataArray | np.ndarray):
-            yield from member.parameters() if isinstance(member, Formula) else [member]
+    def parameters(self) -> Iterator[Array]:
+        """Every parameter that is an array, in this formula and in those that it is built from."""
+        for member in self._members():
+            if isinstance(member, Formula):
+                yield from member.parameters()
+            elif isinstance(member, xr.DataArray | np.ndarray):
+                yield member
 
-    def map(self, change: Callable[[Any], Any]) -> Self:
-        """The same formula with `change` applied to every parameter that is an array."""
+    def map(self, change: Callable[[Array], Array]) -> Self:
+        """The same formula with `change` applied to each of its `parameters`."""
 
-        def changed(member: Any) -> Any:
+        def changed(member: object) -> Any:
             if isinstance(member, tuple):
-                return tuple(map(changed, member))
+                return tuple(changed(each) for each in member)
             if isinstance(member, Formula):
                 return member.map(change)
-            return change(member) if isinstance(member, xr.DataArray | np.ndarray) else member
+            if isinstance(member, xr.DataArray | np.ndarray):
+                return change(member)
+            return member
 
         return replace(self, **{field.name: changed(getattr(self, field.name)) for field in fields(self)})
 
@@ -93,18 +133,27 @@ class Formula:
         """The formula for the elements `index` of an array of `shape`."""
         return self.map(lambda values: np.broadcast_to(values, shape)[index])
 
-    def _members(self, kind: Any) -> Iterator[Any]:
-        pending = [getattr(self, field.name) for field in reversed(fields(self))]
-        while pending:
-            member = pending.pop()
-            if isinstance(member, tuple):
-                pending.extend(reversed(member))
-            elif isinstance(member, kind):
-                yield member
+    def _members(self) -> Iterator[object]:
+        """The values of the fields, with tuples unpacked."""
+        return _flattened(getattr(self, field.name) for field in fields(self))
+
+    def _parts(self) -> list["Formula"]:
+        """The formulas that this one is built from."""
+        return [member for member in self._members() if isinstance(member, Formula)]
+
+
+def _flattened(values: Iterable[object]) -> Iterator[object]:
+    for value in values:
+        if isinstance(value, tuple):
+            yield from _flattened(value)
+        else:
+            yield value
 
 
 @dataclass(frozen=True, eq=False)
 class Parametric(Formula):
+    """A `family` with `values` for its parameters. `joints` are the times of any knots or cuts."""
+
     family: Any
     values: tuple[Any, ...]
     joints: tuple[Any, ...] = ()
@@ -115,10 +164,10 @@ class Parametric(Formula):
     def hazard(self, t: Array) -> Array:
         return np.exp(self.family.log_hazard(NUMPY, np.maximum(t, TINY), *self.values))
 
-    def inverse(self, total: Array, until: Array) -> Array:
+    def inverse(self, target: Array, until: Array) -> Array:
         if hasattr(self.family, "inverse"):
-            return self.family.inverse(np.maximum(total, TINY), *self.values)
-        return super().inverse(total, until)
+            return self.family.inverse(np.maximum(target, TINY), *self.values)
+        return super().inverse(target, until)
 
     def kinks(self) -> list[Array]:
         return list(self.joints)
@@ -126,26 +175,34 @@ class Parametric(Formula):
 
 @dataclass(frozen=True, eq=False)
 class Cured(Formula):
+    """A mixture cure model: the share `cured` never has the event, and the rest follow `uncured`."""
+
     uncured: Formula
     cured: Array
 
     def cumulative_hazard(self, t: Array) -> Array:
-        return np.where(
-            t > 0, -MixtureCure.log_survival(NUMPY, self.cured, -self.uncured.cumulative_hazard(t)), 0.0
-        )
+        log_survival = MixtureCure.log_survival(NUMPY, self.cured, -self.uncured.cumulative_hazard(t))
+        return np.where(t > 0, -log_survival, 0.0)
 
     def hazard(self, t: Array) -> Array:
-        total, rate = self.uncured.cumulative_hazard(t), self.uncured.hazard(t)
-        mixed = np.exp(MixtureCure.log_hazard(NUMPY, self.cured, -total, np.log(rate)))
-        return np.where(self.cured == 0, rate, np.where(total == np.inf, 0.0, mixed))
+        uncured_log_survival = -self.uncured.cumulative_hazard(t)
+        uncured_hazard = self.uncured.hazard(t)
+        log_hazard = MixtureCure.log_hazard(NUMPY, self.cured, uncured_log_survival, np.log(uncured_hazard))
+        only_cured_left = uncured_log_survival == -np.inf
+        mixed = np.where(only_cured_left, 0.0, np.exp(log_hazard))
+        return np.where(self.cured == 0, uncured_hazard, mixed)
 
-    def inverse(self, total: Array, until: Array) -> Array:
-        failed = np.minimum(-np.expm1(-total) / (1 - self.cured), 1)
-        return np.where(failed < 1, self.uncured.inverse(-np.log1p(-failed), until), np.inf)
+    def inverse(self, target: Array, until: Array) -> Array:
+        share_with_event = -np.expm1(-target)
+        share_of_uncured = np.minimum(share_with_event / (1 - self.cured), 1)
+        time = self.uncured.inverse(-np.log1p(-share_of_uncured), until)
+        return np.where(share_of_uncured < 1, time, np.inf)
 
 
 @dataclass(frozen=True, eq=False)
 class HazardRatio(Formula):
+    """The hazard of `base` multiplied by `ratio`."""
+
     base: Formula
     ratio: Array
 
@@ -155,12 +212,14 @@ class HazardRatio(Formula):
     def hazard(self, t: Array) -> Array:
         return self.ratio * self.base.hazard(t)
 
-    def inverse(self, total: Array, until: Array) -> Array:
-        return self.base.inverse(total / self.ratio, until)
+    def inverse(self, target: Array, until: Array) -> Array:
+        return self.base.inverse(target / self.ratio, until)
 
 
 @dataclass(frozen=True, eq=False)
 class TimeRatio(Formula):
+    """The event times of `base` multiplied by `ratio`."""
+
     base: Formula
     ratio: Array
 
@@ -170,8 +229,8 @@ class TimeRatio(Formula):
     def hazard(self, t: Array) -> Array:
         return self.base.hazard(t / self.ratio) / self.ratio
 
-    def inverse(self, total: Array, until: Array) -> Array:
-        return self.base.inverse(total, until / self.ratio) * self.ratio
+    def inverse(self, target: Array, until: Array) -> Array:
+        return self.base.inverse(target, until / self.ratio) * self.ratio
 
     def kinks(self) -> list[Array]:
         return [kink * self.ratio for kink in self.base.kinks()]
@@ -182,23 +241,25 @@ class TimeRatio(Formula):
 
 @dataclass(frozen=True, eq=False)
 class After(Formula):
+    """The further survival under `base` of those who reach `start`, with time counted from there."""
+
     base: Formula
     start: Array
 
     def cumulative_hazard(self, t: Array) -> Array:
-        return np.where(
-            t > 0,
-            gain(self.base.cumulative_hazard(self.start), self.base.cumulative_hazard(self.start + t)),
-            0.0,
-        )
+        at_start = self.base.cumulative_hazard(self.start)
+        at_t = self.base.cumulative_hazard(self.start + t)
+        return np.where(t > 0, hazard_between(at_start, at_t), 0.0)
 
     def hazard(self, t: Array) -> Array:
-        return self.base.hazard(np.maximum(self.start + t, np.nextafter(self.start, np.inf)))
+        # If the hazard jumps at the start, as at a birthday, time 0 has the value after the jump.
+        just_after_start = np.nextafter(self.start, np.inf)
+        return self.base.hazard(np.maximum(self.start + t, just_after_start))
 
-    def inverse(self, total: Array, until: Array) -> Array:
-        before = self.base.cumulative_hazard(self.start)
-        waited = self.base.inverse(before + total, self.start + until) - self.start
-        return np.where(before == np.inf, 0.0, np.maximum(waited, 0.0))
+    def inverse(self, target: Array, until: Array) -> Array:
+        at_start = self.base.cumulative_hazard(self.start)
+        time = self.base.inverse(at_start + target, self.start + until) - self.start
+        return np.where(at_start == np.inf, 0.0, np.maximum(time, 0.0))
 
     def kinks(self) -> list[Array]:
         return [kink - self.start for kink in self.base.kinks()]
@@ -209,38 +270,42 @@ class After(Formula):
 
 @dataclass(frozen=True, eq=False)
 class Joined(Formula):
-    """`first` until `time`, then `later`, whose clock starts there."""
+    """`first` until `time`, and then `later`, whose own time is counted from there."""
 
     first: Formula
     later: Formula
     time: Array
 
     def cumulative_hazard(self, t: Array) -> Array:
-        return self.first.cumulative_hazard(np.minimum(t, self.time)) + self.later.cumulative_hazard(
-            np.maximum(t - self.time, 0.0)
-        )
+        before_join = self.first.cumulative_hazard(np.minimum(t, self.time))
+        return before_join + self.later.cumulative_hazard(self._since_join(t))
 
     def hazard(self, t: Array) -> Array:
-        return np.where(
-            t <= self.time, self.first.hazard(t), self.later.hazard(np.maximum(t - self.time, 0.0))
-        )
+        return np.where(t <= self.time, self.first.hazard(t), self.later.hazard(self._since_join(t)))
 
-    def inverse(self, total: Array, until: Array) -> Array:
-        left = total - self.first.cumulative_hazard(self.time)
-        later = self.later.inverse(np.maximum(left, 0.0), np.maximum(until - self.time, 0.0))
-        return np.where(left <= 0, self.first.inverse(total, self.time), self.time + later)
+    def inverse(self, target: Array, until: Array) -> Array:
+        remaining = target - self.first.cumulative_hazard(self.time)
+        if_before = self.first.inverse(target, self.time)
+        if_after = self.time + self.later.inverse(np.maximum(remaining, 0.0), self._since_join(until))
+        return np.where(remaining <= 0, if_before, if_after)
 
     def kinks(self) -> list[Array]:
-        # A curve can be singular where its clock starts, so the times crowd towards the join.
-        crowded = [self.time * (1 + 4.0**-k) for k in range(1, 12)]
-        return [*self.first.kinks(), self.time, *crowded, *(self.time + kink for kink in self.later.kinks())]
+        # A hazard can be infinite where its own time starts, so integrals are cut ever closer to the join.
+        near_join = [self.time * (1 + 4.0**-k) for k in range(1, 12)]
+        later_kinks = [self.time + kink for kink in self.later.kinks()]
+        return [*self.first.kinks(), self.time, *near_join, *later_kinks]
 
     def end(self) -> float:
         return self.later.end() + float(np.min(self.time))
 
+    def _since_join(self, t: Array) -> Array:
+        return np.maximum(t - self.time, 0.0)
+
 
 @dataclass(frozen=True, eq=False)
 class Added(Formula):
+    """The sum of two hazards: the time to the first of two independent events."""
+
     first: Formula
     second: Formula
 
@@ -256,28 +321,36 @@ class Added(Formula):
 
 @dataclass(frozen=True, eq=False)
 class Mixed(Formula):
-    """The survival of a population made of groups with these starting shares."""
+    """The survival of a population that starts with these `shares` of several `groups`."""
 
     groups: tuple[Formula, ...]
     shares: tuple[Array, ...]
 
-    def _log_survivors(self, t: Array) -> list[Array]:
-        whole = sum(self.shares)
-        return [
-            np.log(n / whole) - group.cumulative_hazard(t)
-            for group, n in zip(self.groups, self.shares, strict=True)
-        ]
-
     def cumulative_hazard(self, t: Array) -> Array:
-        return np.where(t > 0, np.maximum(-reduce(np.logaddexp, self._log_survivors(t)), 0.0), 0.0)
+        log_survival = reduce(np.logaddexp, self._log_survivors(t))
+        return np.where(t > 0, np.maximum(-log_survival, 0.0), 0.0)
 
     def hazard(self, t: Array) -> Array:
-        total, groups = self.cumulative_hazard(t), zip(self.groups, self._log_survivors(t), strict=True)
-        return sum(np.exp(total + alive) * group.hazard(t) for group, alive in groups)
+        log_survival = -self.cumulative_hazard(t)
+        hazard = 0
+        for group, log_survivors in zip(self.groups, self._log_survivors(t), strict=True):
+            share_of_survivors = np.exp(log_survivors - log_survival)
+            hazard = hazard + share_of_survivors * group.hazard(t)
+        return hazard
+
+    def _log_survivors(self, t: Array) -> list[Array]:
+        """For each group, the log of the share of the whole population that is in it and alive at `t`."""
+        total = sum(self.shares)
+        return [
+            np.log(share / total) - group.cumulative_hazard(t)
+            for group, share in zip(self.groups, self.shares, strict=True)
+        ]
 
 
 @dataclass(frozen=True, eq=False)
 class Chosen(Formula):
+    """In each draw, subgroup or patient, the one of the `options` that is at `position`."""
+
     options: tuple[Formula, ...]
     position: Array
 
@@ -287,8 +360,8 @@ class Chosen(Formula):
     def hazard(self, t: Array) -> Array:
         return self._pick([option.hazard(t) for option in self.options])
 
-    def inverse(self, total: Array, until: Array) -> Array:
-        return self._pick([option.inverse(total, until) for option in self.options])
+    def inverse(self, target: Array, until: Array) -> Array:
+        return self._pick([option.inverse(target, until) for option in self.options])
 
     def _pick(self, results: list[Array]) -> Array:
         return np.select([np.equal(self.position, i) for i in range(len(results))], results)

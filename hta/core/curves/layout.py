@@ -1,4 +1,4 @@
-"""From labelled values to plain arrays that broadcast against each other, and back."""
+"""A curve's inputs: checking them, turning them into plain arrays that broadcast, and labelling results."""
 
 from collections.abc import Callable, Iterable
 from numbers import Real
@@ -10,7 +10,9 @@ import xarray as xr
 from ..draws import WEIGHT, place
 from ..errors import InputError
 from ..labels import Labels, laid_out
+from .special import Array
 
+# The test for each range that an input may have, by the words that an error uses for it.
 RANGES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "finite": np.isfinite,
     "above 0": lambda x: (x > 0) & (x < np.inf),
@@ -20,7 +22,10 @@ RANGES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 
 
 def checked(what: str, value: Any, allowed: str = "finite") -> Any:
-    """A float, or a DataArray of floats, that lies in one of `RANGES` everywhere."""
+    """`value` as a float or a DataArray of floats, if it is everywhere in the `allowed` one of `RANGES`.
+
+    `what` starts the error's sentence, as "The hazard ratio" does.
+    """
     if isinstance(value, xr.DataArray | np.ndarray | np.generic) and value.ndim == 0:
         value = value.item()
     if isinstance(value, Real):
@@ -34,36 +39,49 @@ def checked(what: str, value: Any, allowed: str = "finite") -> Any:
         value = value.astype(float)
     bad = ~RANGES[allowed](np.asarray(value))
     if bad.any():
+        first_bad = np.asarray(value)[bad].flat[0]
         where = place(value, bad) if isinstance(value, xr.DataArray) else ""
-        raise InputError(f"{what} is {np.asarray(value)[bad].flat[0]:g}{where}; it must be {allowed}.")
+        raise InputError(f"{what} is {first_bad:g}{where}; it must be {allowed}.")
     return value
 
 
 class Layout:
-    """The dimensions of some values, with `draw` first. Their labels must agree."""
+    """The dimensions that some values have between them. Making one checks that their labels agree.
+
+    Attributes:
+        dims: The dimensions in the order that they were met, but with `draw` first.
+        labels: The labels along each dimension.
+        sizes: The length of each dimension.
+    """
 
     def __init__(self, values: Iterable[Any]) -> None:
-        arrays = [value for value in values if isinstance(value, xr.DataArray)]
-        met = dict.fromkeys(str(dim) for array in arrays for dim in array.dims)
-        self.dims = tuple(sorted(met, key=lambda dim: dim != "draw"))
+        self._arrays = [value for value in values if isinstance(value, xr.DataArray)]
+        dims: list[str] = []
+        for array in self._arrays:
+            dims += [str(dim) for dim in array.dims if str(dim) not in dims]
+        self.dims = tuple(sorted(dims, key=lambda dim: dim != "draw"))
         self.labels = Labels()
-        for array in arrays:
-            self.plain(array)
+        for array in self._arrays:
+            self._lined_up(array)
         self.sizes = {dim: len(self.labels[dim]) for dim in self.dims}
-        self._arrays = arrays
 
-    def plain(self, value: Any) -> Any:
-        """An array with an axis for each dimension, of length 1 where `value` does not vary."""
+    def plain(self, value: Any) -> Array:
+        """A DataArray as an array with an axis for each dimension, of length 1 where it does not vary."""
         if not isinstance(value, xr.DataArray):
             return value
-        return laid_out(self.labels.take(value, "One of a curve's inputs", self.dims), self.dims)
+        return laid_out(self._lined_up(value), self.dims)
 
-    def labelled(self, array: Any) -> xr.DataArray:
-        """A plain array as a DataArray, whose draws keep their chains and weights."""
+    def labelled(self, array: Array) -> xr.DataArray:
+        """A plain array as a DataArray over all the dimensions, whose draws keep their chains and weights."""
         full = np.array(np.broadcast_to(array, tuple(self.sizes.values())))
         result = self.labels.attach(xr.Variable(self.dims, full))
         for source in self._arrays:
-            for name in {"chain", WEIGHT}.intersection(source.coords).difference(result.coords):
-                if source[name].dims == ("draw",):
+            for name in ("chain", WEIGHT):
+                is_new = name in source.coords and name not in result.coords
+                if is_new and source[name].dims == ("draw",):
                     result.coords[name] = source[name].reset_coords(drop=True)
         return result
+
+    def _lined_up(self, array: xr.DataArray) -> xr.Variable:
+        """The array in the order of `labels`, to which any new labels of its own are added."""
+        return self.labels.take(array, "One of a curve's inputs", self.dims)

@@ -1,93 +1,116 @@
-"""Formulas that are worked out segment by segment: tables of survival, waning and floors."""
+"""Formulas that are worked out segment by segment of time: tables of survival, waning and floors.
 
+Each builds a table once. The table's first axis is the segment, and its other axes are those of the curve's
+parameters, since each draw may have its own cuts. A time is then looked up: `locate` finds its segment, and
+`pick` reads the table there.
+"""
+
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from .formulas import Formula, gain
+from .formulas import Formula, hazard_between
 from .special import Array
 
 NODES, NODE_WEIGHTS = np.polynomial.legendre.leggauss(8)
-SEGMENTS_PER_DOUBLING = 3
+# Segments start at the time 2**FIRST_DOUBLING, and double in length every SEGMENTS_PER_DOUBLING segments.
 FIRST_DOUBLING = -20
+SEGMENTS_PER_DOUBLING = 3
 BISECTIONS = 32
 
 
-def stacked(rows: list[Array], ndim: int = 0) -> Array:
-    """Rows that broadcast against each other, along a new first axis."""
-    return np.stack(np.broadcast_arrays(np.zeros((1,) * ndim), *rows)[1:])
+def stacked(rows: Sequence[Array], ndim: int = 0) -> Array:
+    """Rows that broadcast against each other, as a table. Each row gets at least `ndim` axes."""
+    enough_axes = np.zeros((1,) * ndim)
+    _, *broadcast_rows = np.broadcast_arrays(enough_axes, *rows)
+    return np.stack(broadcast_rows)
 
 
 def pick(table: Array, row: Array) -> Array:
-    """`table[row]`, element by element; the table's other axes broadcast against `row`."""
-    return table.reshape(-1)[row * table[0].size + np.arange(table[0].size).reshape(table.shape[1:])]
+    """`table[row]`, element by element. The table's other axes broadcast against `row`."""
+    row_length = table[0].size
+    place_in_row = np.arange(row_length).reshape(table.shape[1:])
+    return table.reshape(-1)[row * row_length + place_in_row]
 
 
 def locate(edges: Array, t: Array) -> Array:
-    """The segment (edges[i], edges[i + 1]] that holds `t`; the first and last run on."""
-    last = len(edges) - 2
+    """The i for which edges[i] < t ≤ edges[i + 1]. The first and the last segment have no outer end."""
     if edges[0].size == 1:
         return np.searchsorted(edges.reshape(-1)[1:-1], t)
-    row = np.zeros(np.broadcast_shapes(np.shape(t), edges.shape[1:]), dtype=np.intp)
-    for bit in reversed(range(last.bit_length())):
-        further = np.minimum(row + (1 << bit), last)
-        row = np.where(pick(edges, further) < t, further, row)
-    return row
+    # Each element has its own edges, which np.searchsorted cannot take. So this is a binary search of all
+    # elements at once: each strides on, by half as far every time, if it would still be before `t`.
+    last = len(edges) - 2
+    segment = np.zeros(np.broadcast_shapes(np.shape(t), edges.shape[1:]), dtype=np.intp)
+    for power in reversed(range(last.bit_length())):
+        further = np.minimum(segment + 2**power, last)
+        segment = np.where(pick(edges, further) < t, further, segment)
+    return segment
 
 
 def smooth_segments(formula: Formula, start: Array, stop: Array) -> Array:
-    """Edges from `start` to `stop`, along a first axis, between which the curve is smooth and gentle.
+    """A table of edges from `start` to `stop`, between which the curve is smooth and changes gently.
 
-    They grow geometrically, so they suit any unit of time and curves that are singular at 0.
+    The segments grow geometrically, so they suit any unit of time, and hazards that are infinite at 0.
     """
-    doublings = np.log2(max(np.max(stop), 2.0**FIRST_DOUBLING))
-    steps = np.arange(FIRST_DOUBLING * SEGMENTS_PER_DOUBLING, doublings * SEGMENTS_PER_DOUBLING)
-    times = [*np.exp2(steps / SEGMENTS_PER_DOUBLING), *formula.kinks()]
-    first, last = np.min(start), np.max(stop)
-    inner = [np.clip(t, start, stop) for t in times if np.any((first < t) & (t < last))]
+    earliest = np.min(start)
+    latest = np.max(stop)
+    last_doubling = np.log2(max(latest, 2.0**FIRST_DOUBLING))
+    steps = np.arange(FIRST_DOUBLING * SEGMENTS_PER_DOUBLING, last_doubling * SEGMENTS_PER_DOUBLING)
+    cuts = [*np.exp2(steps / SEGMENTS_PER_DOUBLING), *formula.kinks()]
+    # Where a cut lies outside one element's range, clipping it gives that element a segment of no length.
+    inner = [np.clip(cut, start, stop) for cut in cuts if np.any((earliest < cut) & (cut < latest))]
     ndim = max((np.ndim(values) for values in formula.parameters()), default=0)
     return np.sort(stacked([start, *inner, stop], ndim), axis=0)
 
 
-def integral(function: Array, left: Array, right: Array) -> Array:
-    """Gauss-Legendre quadrature over one smooth segment."""
-    half = (right - left) / 2
-    terms = (w * function(left + half * (1 + x)) for x, w in zip(NODES, NODE_WEIGHTS, strict=True))
-    return half * sum(terms)
+def integral(function: Callable[[Array], Array], left: Array, right: Array) -> Array:
+    """The integral over one smooth segment, by Gauss-Legendre quadrature."""
+    half_width = (right - left) / 2
+    total = 0
+    for node, weight in zip(NODES, NODE_WEIGHTS, strict=True):
+        total = total + weight * function(left + half_width * (1 + node))
+    return half_width * total
 
 
-def running(gains: Array) -> Array:
-    """Totals before each row of `gains`."""
-    return np.concatenate([np.zeros_like(gains[:1]), np.cumsum(gains[:-1], axis=0)])
+def totals_before(table: Array) -> Array:
+    """For each row of a table, the sum of the rows before it."""
+    return np.concatenate([np.zeros_like(table[:1]), np.cumsum(table[:-1], axis=0)])
+
+
+class _HazardTable(NamedTuple):
+    """The edges of some segments, the cumulative hazard at each edge, and the hazard in each segment."""
+
+    times: Array
+    cumulative_hazards: Array
+    hazards: Array
 
 
 @dataclass(frozen=True, eq=False)
 class Tabulated(Formula):
-    """A constant hazard between given cumulative hazards. The last goes on, up to `known_until`."""
+    """A constant hazard between given cumulative hazards. The last hazard goes on, up to `known_until`."""
 
     times: tuple[float, ...]
-    totals: tuple[Array, ...]
+    cumulative_hazards: tuple[Array, ...]
     known_until: float
 
-    @cached_property
-    def _table(self) -> tuple[Array, Array, Array]:
-        times, totals = np.array(self.times), stacked(list(self.totals))
-        return times, totals, (np.diff(totals, axis=0).T / np.diff(times)).T
-
     def cumulative_hazard(self, t: Array) -> Array:
-        times, totals, rates = self._table
-        row = locate(times, t)
-        return pick(totals, row) + pick(rates, row) * (t - times[row])
+        table = self._table
+        segment = locate(table.times, t)
+        at_left_edge = pick(table.cumulative_hazards, segment)
+        return at_left_edge + pick(table.hazards, segment) * (t - table.times[segment])
 
     def hazard(self, t: Array) -> Array:
-        times, _, rates = self._table
-        return pick(rates, locate(times, t))
+        return pick(self._table.hazards, locate(self._table.times, t))
 
-    def inverse(self, total: Array, until: Array) -> Array:
-        times, totals, rates = self._table
-        row = locate(totals, total)
-        return times[row] + np.where(total > 0, (total - pick(totals, row)) / pick(rates, row), 0.0)
+    def inverse(self, target: Array, until: Array) -> Array:
+        table = self._table
+        segment = locate(table.cumulative_hazards, target)
+        remaining = target - pick(table.cumulative_hazards, segment)
+        time_in_segment = np.where(target > 0, remaining / pick(table.hazards, segment), 0.0)
+        return table.times[segment] + time_in_segment
 
     def kinks(self) -> list[Array]:
         return list(self.times)
@@ -95,12 +118,21 @@ class Tabulated(Formula):
     def end(self) -> float:
         return self.known_until
 
+    @cached_property
+    def _table(self) -> _HazardTable:
+        times = np.array(self.times)
+        cumulative_hazards = stacked(self.cumulative_hazards)
+        # Transposing puts the segments last, where their lengths broadcast against them.
+        hazards = (np.diff(cumulative_hazards, axis=0).T / np.diff(times)).T
+        return _HazardTable(times, cumulative_hazards, hazards)
+
 
 @dataclass(frozen=True, eq=False)
 class Waned(Formula):
     """h = (1 − w) h_treated + w h_untreated, where w rises in a line from 0 at `start` to 1 at `stop`.
 
-    By parts, with D = H_untreated − H_treated: H = H_treated + w D − ∫ D dw.
+    Call D = H_untreated − H_treated the benefit of treatment. Integration by parts gives
+    H = H_treated + w D − ∫ D dw, which needs only cumulative hazards, and those are smoother than hazards.
     """
 
     treated: Formula
@@ -108,35 +140,31 @@ class Waned(Formula):
     start: Array
     stop: Array
 
-    def _share(self, t: Array) -> Array:
-        return np.where(t > self.stop, 1.0, np.where(t > self.start, (t - self.start) / self._span, 0.0))
-
-    def _gap(self, t: Array) -> Array:
-        return self.untreated.cumulative_hazard(t) - self.treated.cumulative_hazard(t)
-
-    @cached_property
-    def _span(self) -> Array:
-        return np.where(self.stop > self.start, self.stop - self.start, 1.0)
-
-    @cached_property
-    def _table(self) -> tuple[Array, Array]:
-        edges = smooth_segments(self, self.start, self.stop)
-        return edges, running(integral(self._gap, edges[:-1], edges[1:]))
-
     def cumulative_hazard(self, t: Array) -> Array:
-        edges, areas = self._table
-        within, early = np.clip(t, self.start, self.stop), np.minimum(t, self.stop)
-        row = locate(edges, within)
-        area = pick(areas, row) + integral(self._gap, pick(edges, row), within)
-        treated, untreated = self.treated.cumulative_hazard(early), self.untreated.cumulative_hazard(early)
-        shift = (within - self.start) * (untreated - treated) - area
-        total = treated + np.where(t > self.start, shift / self._span, 0.0)
-        total = total + np.where(t > self.stop, gain(untreated, self.untreated.cumulative_hazard(t)), 0.0)
+        until_stop = np.minimum(t, self.stop)
+        treated = self.treated.cumulative_hazard(until_stop)
+        untreated = self.untreated.cumulative_hazard(until_stop)
+
+        while_waning = np.clip(t, self.start, self.stop)
+        time_waned = while_waning - self.start
+        benefit_lost = (
+            time_waned * (untreated - treated) - self._benefit_area(while_waning)
+        ) / self._duration
+        after_stop = hazard_between(untreated, self.untreated.cumulative_hazard(t))
+
+        total = (
+            treated + np.where(t > self.start, benefit_lost, 0.0) + np.where(t > self.stop, after_stop, 0.0)
+        )
+        # NaN comes from one infinity less another, and so means that nobody is left.
         return np.where(np.isnan(total), np.inf, total)
 
     def hazard(self, t: Array) -> Array:
-        share, treated, untreated = self._share(t), self.treated.hazard(t), self.untreated.hazard(t)
-        return np.where(share < 1, (1 - share) * treated, 0.0) + np.where(share > 0, share * untreated, 0.0)
+        waned = np.where(t > self.start, (t - self.start) / self._duration, 0.0)
+        waned = np.where(t > self.stop, 1.0, waned)
+        # A hazard that has no weight is left out, since it may be infinite.
+        from_treated = np.where(waned < 1, (1 - waned) * self.treated.hazard(t), 0.0)
+        from_untreated = np.where(waned > 0, waned * self.untreated.hazard(t), 0.0)
+        return from_treated + from_untreated
 
     def kinks(self) -> list[Array]:
         return [*super().kinks(), self.start, self.stop]
@@ -144,63 +172,124 @@ class Waned(Formula):
     def end(self) -> float:
         return self.untreated.end()
 
+    @cached_property
+    def _duration(self) -> Array:
+        """How long the waning takes, or 1 where it is sudden, so that it can be divided by."""
+        return np.where(self.stop > self.start, self.stop - self.start, 1.0)
+
+    def _benefit(self, t: Array) -> Array:
+        """D(t)."""
+        return self.untreated.cumulative_hazard(t) - self.treated.cumulative_hazard(t)
+
+    def _benefit_area(self, t: Array) -> Array:
+        """The area under D from `start` to `t`: that of the whole segments, and a part of the next."""
+        segment = locate(self._edges, t)
+        return pick(self._areas_before, segment) + integral(self._benefit, pick(self._edges, segment), t)
+
+    @cached_property
+    def _edges(self) -> Array:
+        return smooth_segments(self, self.start, self.stop)
+
+    @cached_property
+    def _areas_before(self) -> Array:
+        return totals_before(integral(self._benefit, self._edges[:-1], self._edges[1:]))
+
+
+class _FloorTable(NamedTuple):
+    """Segment i is cut in two where the hazards cross, into the parts 2i and 2i + 1.
+
+    Attributes:
+        edges: The edges of the segments.
+        crossings: The time at which each segment is cut.
+        follows_floor: For each part, whether the floor has the greater hazard there.
+        result_at_start: For each part, the cumulative hazard of the floored curve at its start.
+        followed_at_start: For each part, that of the curve which it follows.
+    """
+
+    edges: Array
+    crossings: Array
+    follows_floor: Array
+    result_at_start: Array
+    followed_at_start: Array
+
 
 @dataclass(frozen=True, eq=False)
 class Floored(Formula):
-    """The greater of two hazards. Each segment is cut where they cross, and each part follows one curve."""
+    """The greater of two hazards. Time is cut where they cross, and each part follows one of the curves."""
 
     base: Formula
     floor: Formula
 
-    @cached_property
-    def _tables(self) -> dict[float, tuple[Array, ...]]:
-        return {}
+    def cumulative_hazard(self, t: Array) -> Array:
+        table = self._table_until(float(np.max(t, initial=1.0)))
+        segment = locate(table.edges, t)
+        is_second_part = t > pick(table.crossings, segment)
+        part = 2 * segment + is_second_part
+        follows_floor = pick(table.follows_floor, part)
+        followed = np.where(follows_floor, self.floor.cumulative_hazard(t), self.base.cumulative_hazard(t))
+        within_part = hazard_between(pick(table.followed_at_start, part), followed)
+        return pick(table.result_at_start, part) + within_part
 
     def hazard(self, t: Array) -> Array:
         return np.maximum(self.base.hazard(t), self.floor.hazard(t))
 
-    def cumulative_hazard(self, t: Array) -> Array:
-        furthest = max(float(np.max(t, initial=0.0)), 1.0)
-        reach = next((known for known in self._tables if known >= furthest), 2 ** np.ceil(np.log2(furthest)))
-        if reach not in self._tables:
-            self._tables[reach] = self._table(reach)
-        edges, crossings, floored, before, origin = self._tables[reach]
-        row = locate(edges, t)
-        part = 2 * row + (t > pick(crossings, row))
-        followed = np.where(
-            pick(floored, part), self.floor.cumulative_hazard(t), self.base.cumulative_hazard(t)
-        )
-        return pick(before, part) + gain(pick(origin, part), followed)
+    @cached_property
+    def _tables(self) -> dict[float, _FloorTable]:
+        """The tables that have been built, by the time at which they end."""
+        return {}
 
-    def _table(self, reach: float) -> tuple[Array, ...]:
-        edges = smooth_segments(self, 0.0, reach)
+    def _table_until(self, time: float) -> _FloorTable:
+        """A table that reaches `time`. A new one ends at a power of 2, so that later calls can use it too."""
+        for end, table in self._tables.items():
+            if end >= time:
+                return table
+        end = 2 ** np.ceil(np.log2(time))
+        self._tables[end] = self._build_table(end)
+        return self._tables[end]
+
+    def _build_table(self, end: float) -> _FloorTable:
+        edges = smooth_segments(self, 0.0, end)
         crossings = self._crossings(edges[:-1], edges[1:])
-        cuts = np.empty((2 * len(crossings) + 1, *crossings.shape[1:]))
-        cuts[::2], cuts[1::2] = edges, crossings
+        cuts = np.empty((len(edges) + len(crossings), *crossings.shape[1:]))
+        cuts[::2] = edges
+        cuts[1::2] = crossings
+
         base, floor = np.broadcast_arrays(
             self.base.cumulative_hazard(cuts), self.floor.cumulative_hazard(cuts)
         )
-        base_gain, floor_gain = gain(base[:-1], base[1:]), gain(floor[:-1], floor[1:])
-        floored = floor_gain > base_gain
-        before = running(np.maximum(base_gain, floor_gain))
-        return edges, crossings, floored, before, np.where(floored, floor[:-1], base[:-1])
+        base_rise = hazard_between(base[:-1], base[1:])
+        floor_rise = hazard_between(floor[:-1], floor[1:])
+        follows_floor = floor_rise > base_rise
+        return _FloorTable(
+            edges,
+            crossings,
+            follows_floor,
+            result_at_start=totals_before(np.maximum(base_rise, floor_rise)),
+            followed_at_start=np.where(follows_floor, floor[:-1], base[:-1]),
+        )
 
     def _crossings(self, left: Array, right: Array) -> Array:
         """Where the hazards cross in each segment, or its right edge if they do not."""
+        # A hazard may jump at an edge, so the two are compared just inside the segment.
         inset = 1e-9 * (right - left)
-        starts_below = self._below(left + inset)
-        crosses = starts_below != self._below(right - inset)
-        found = np.nonzero(crosses)
+        starts_below = self._is_below_floor(left + inset)
+        crosses = starts_below != self._is_below_floor(right - inset)
         crossings = np.array(np.broadcast_to(right, crosses.shape))
-        if crosses.any():
-            few = self.at(crosses.shape, found)
-            low, high = np.broadcast_to(left, crosses.shape)[found], crossings[found]
-            for _ in range(BISECTIONS):
-                middle = (low + high) / 2
-                early = few._below(middle) == starts_below[found]
-                low, high = np.where(early, middle, low), np.where(early, high, middle)
-            crossings[found] = high
+        if not crosses.any():
+            return crossings
+
+        # Few segments have a crossing, so only those are searched.
+        found = np.nonzero(crosses)
+        crossing_curves = self.at(crosses.shape, found)
+        low = np.broadcast_to(left, crosses.shape)[found]
+        high = crossings[found]
+        for _ in range(BISECTIONS):
+            middle = (low + high) / 2
+            before_crossing = crossing_curves._is_below_floor(middle) == starts_below[found]
+            low = np.where(before_crossing, middle, low)
+            high = np.where(before_crossing, high, middle)
+        crossings[found] = high
         return crossings
 
-    def _below(self, t: Array) -> Array:
+    def _is_below_floor(self, t: Array) -> Array:
         return self.base.hazard(t) < self.floor.hazard(t)
