@@ -1,8 +1,7 @@
 """`hta.partitioned_survival`: states read off nested survival curves."""
 
-from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, Literal
 
@@ -14,32 +13,40 @@ from ..core.curves.builders import population
 from ..core.curves.curve import Curve, as_curve
 from ..core.discount import Discount, Rate
 from ..core.errors import InputError
-from ..core.labels import Labels, Value
+from ..core.labels import Labels, Value, combined
+from ..core.ledger import Move
 from ..core.life_table import LifeTable, Sex
-from ..core.outcome import Outcome, Subgroups, subgroup_shares
-from .ageing import Norms, age_adjusted, starting_age
-from .batch import draw_labels, engine, warn
-from .rewards import Move, known_state, read_rewards
+from ..core.outcome import Cost, Outcome, Subgroups, subgroup_shares
+from .ageing import Norms, age_adjusted, age_adjustment, starting_age
+from .context import model_labels, warn
+from .rewards import Table, known_state, read_rewards
 from .timeline import Counting, Timeline
-from .valuation import Cycles, Request, value
+from .trace import CohortTrace
+from .valuation import value
 
 ON_TREATMENT = "on treatment"
+# The curves do not say which state people die from, so every death is one move from here.
 ALIVE = "(alive)"
 AXES = ("time", "subgroup", "draw")
+REWARD_DIMS = ("draw", "cycle", "subgroup")
 # Curves that cross by less than this share of the population are not worth a warning.
 NEGLIGIBLE = 1e-9
 
+# For each living state, from best to worst, the share who are in it or a better one at each `time`.
+Survival = dict[Hashable, xr.Variable]
 
-@engine
+
 def partitioned_survival(
     curves: Mapping[Any, Curve],
     *,
     cycles: int,
     cycle_length: float = 1.0,
-    costs: Mapping[Any, Any] | None = None,
-    utilities: Mapping[Any, Any] | None = None,
-    death_cost: Value | Mapping[str, Value] | None = None,
-    entry_cost: Value | Mapping[str, Value] | None = None,
+    costs: Table | None = None,
+    utilities: Table | None = None,
+    death_cost: Cost | None = None,
+    transition_costs: Table | None = None,
+    transition_effects: Table | None = None,
+    entry_cost: Cost | None = None,
     entry_effect: Value | None = None,
     discount: Discount | Rate | None = None,
     counting: Counting = "trapezoid",
@@ -53,12 +60,38 @@ def partitioned_survival(
     sex: Sex = None,
     utility_norms: Norms | None = None,
 ) -> Outcome:
-    """The Outcome of a partitioned survival model. Arguments that are not listed are as in `hta.markov`.
+    """The expected cost and effect of a cohort in a partitioned survival model.
+
+    The share of people in each state is read off survival curves, with no transition probabilities (Woods
+    et al. 2017, NICE Decision Support Unit Technical Support Document 19). With progression-free survival
+    (PFS) and overall survival (OS), the share who are stable is PFS, the share who have progressed is
+    OS − PFS, and the rest are dead.
+
+    **Units.** The curves must be in years, and state costs and utilities are per year, whatever the cycle
+    length. The cycles only set the times at which the curves are read, so shorter ones are more exact.
+
+    **The half-cycle correction** is made by default: each cycle counts the mean of its start and its end.
+
+    The model does not know when anyone entered a state, so it has no tunnel states. A cost or utility is a
+    number, or a DataArray over any of `draw`, `cycle` (see `hta.cycle`) and `subgroup`.
 
     Args:
-        curves: The living states from best to worst, each with the curve, in years, of being in it or a
-            better one, as in `{"stable": pfs, "progressed": os}`. The last is overall survival.
-        death_cost: Paid for each death; or `{component: cost}`.
+        curves: The living states from best to worst, each with the curve of being in it or a better one, as
+            in `{"stable": pfs, "progressed": os}`. The last is overall survival.
+        cycles: The number of cycles. The horizon is `cycles * cycle_length` years.
+        cycle_length: The length of a cycle, in years.
+        costs: The cost of a year in each state, as `{state: cost}` or `{component: {state: cost}}`.
+        utilities: The quality-adjusted life years (QALYs) from a year in each state, as `{state: utility}`.
+        death_cost: The cost of each death; or `{component: cost}`.
+        transition_costs: Costs of death in the form that `hta.markov` takes, `{"dead": cost}`. The curves
+            show no other move. They add to any `death_cost`.
+        transition_effects: Likewise, in QALYs. A disutility is negative.
+        entry_cost: A cost that is paid once, at time 0; or `{component: cost}`.
+        entry_effect: Likewise, in QALYs.
+        discount: A `Discount`, or one yearly rate for both costs and effects. By default there is none.
+        counting: "trapezoid" (the half-cycle correction), "start", "end", "simpson" or weights, as in
+            `hta.markov`.
+        subgroups: `{subgroup: share of the population}`.
         time_on_treatment: The curve of being on treatment. `costs` and `utilities` may then have the key
             "on treatment", whose values add to those of the states.
         treat_through: The last state in which treatment can go on. By default it can go on until death.
@@ -66,107 +99,176 @@ def partitioned_survival(
             survival stands; "raise" lifts the later one. Either gives a warning.
         dead: The name of the dead state.
         life_table: Keeps the hazard of every curve at or above the general population's, for `age` and `sex`.
+        age: The cohort's age at the start, in years, for `life_table` and `utility_norms`.
+        sex: For `life_table`: a name, names over `subgroup`, or a mix such as `{"female": 0.4, "male": 0.6}`.
+        utility_norms: The general population's utility by age, as a Series, dict or function. Utilities are
+            multiplied by the norm at the current age over the norm at `age`.
+
+    Returns:
+        The `Outcome` per person, with its trace and its results by state, component, subgroup and cycle.
+
+    Examples:
+        With invented curves, people live 2 years on average before progression, and 5 years in all:
+
+        >>> pfs, os = hta.curves.exponential(1 / 2), hta.curves.exponential(1 / 5)
+        >>> outcome = hta.partitioned_survival(
+        ...     {"stable": pfs, "progressed": os},
+        ...     cycles=1_200,
+        ...     cycle_length=1 / 12,
+        ...     utilities={"stable": 0.8, "progressed": 0.5},
+        ... )
+        >>> outcome.by_state["life_years"].round(2).to_series().to_dict()
+        {'stable': 2.0, 'progressed': 3.0, 'dead': 0.0}
+        >>> round(float(outcome.effect), 2)  # 0.8 × 2 + 0.5 × 3
+        3.1
     """
-    if not isinstance(curves, Mapping) or not curves or {dead, ON_TREATMENT} & set(curves):
+    if not isinstance(curves, Mapping) or not curves or dead in curves or ON_TREATMENT in curves:
         raise InputError(
             "curves must be a dict with a curve for each living state, from best to worst, as in "
             f"{{'stable': pfs, 'progressed': os}}. Leave out {dead!r} and {ON_TREATMENT!r}."
         )
     timeline = Timeline.regular(cycles, cycle_length, counting)
-    labels = draw_labels()
-    labels["cycle"] = timeline.cycles
+    labels = model_labels(timeline)
     shares = subgroup_shares(subgroups, labels)
-    general = None
+    general_population = None
     if life_table is not None:
-        general = population(life_table, starting_age(age, labels, "A life table"), sex)
+        general_population = population(life_table, starting_age(age, labels, "A life table"), sex)
     elif sex is not None or (age is not None and utility_norms is None):
         raise InputError("age and sex apply to a life table. Give life_table=.")
 
-    def survival(given: Any, what: str) -> xr.Variable:
-        curve = as_curve(given, what)
-        return _on_grid(curve if general is None else curve.floor(general), timeline, labels, what)
-
-    levels = {state: survival(curve, f"The curve of {state!r}") for state, curve in curves.items()}
-    levels = _nested(levels, choice("rule for crossing curves", crossing, ("cap", "raise")))
-    first, last = next(iter(levels)), next(reversed(levels))
-    occupancy = {first: levels[first]} | {b: levels[b] - levels[a] for a, b in pairwise(levels)}
-    alive = levels[last]
-    occupancy[dead] = 1 - alive
-
-    overlay: dict[Hashable, Any] = {}
+    # Where people are.
+    reader = _CurveReader(timeline, labels, general_population)
+    survival = {state: reader.survival(curve, f"The curve of {state!r}") for state, curve in curves.items()}
+    if choice("rule for crossing curves", crossing, ("cap", "raise")) == "cap":
+        survival = _capped(survival)
+    else:
+        survival = _raised(survival)
+    overall_survival = list(survival.values())[-1]
+    occupancy = _between_curves(survival) | {dead: 1 - overall_survival}
+    groups: dict[Hashable, xr.Variable] = {}
     if time_on_treatment is not None:
-        treated = survival(time_on_treatment, "time_on_treatment")
-        if treat_through is None:
-            message = "Time on treatment rises above overall survival, and was capped there."
-            warn(message, treated - alive > NEGLIGIBLE)
-        through = last if treat_through is None else known_state(treat_through, levels, "treat_through")
-        overlay[ON_TREATMENT] = np.minimum(treated, levels[through])
+        treated = reader.survival(time_on_treatment, "time_on_treatment")
+        groups[ON_TREATMENT] = _on_treatment(treated, survival, treat_through)
     elif treat_through is not None:
         raise InputError("treat_through limits time on treatment. Give time_on_treatment= too.")
 
+    # What that is worth.
     death: Move = (ALIVE, dead)
-    parts = death_cost if isinstance(death_cost, Mapping) else {"Cost at death": death_cost}
     rewards = read_rewards(
         labels,
-        [*occupancy, *overlay],
+        [*occupancy, *groups],
         [death],
         costs=costs,
         utilities=utilities,
-        transition_costs={name: {dead: cost} for name, cost in parts.items() if cost is not None},
+        transition_costs=_as_transition_costs(death_cost, dead),
         entry_cost=entry_cost,
         entry_effect=entry_effect,
-        dims=("draw", "cycle", "subgroup"),
+        dims=REWARD_DIMS,
+    )
+    rewards += read_rewards(
+        labels,
+        list(occupancy),
+        [death],
+        transition_costs=transition_costs,
+        transition_effects=transition_effects,
+        dims=REWARD_DIMS,
     )
     if utility_norms is not None:
-        rewards = age_adjusted(rewards, utility_norms, age, timeline, labels)
-    flows = (
-        {death: xr.Variable(("cycle", *alive.dims[1:]), -np.diff(alive.data, axis=0))}
-        if any(r.move for r in rewards)
-        else {}
+        rewards = age_adjusted(rewards, age_adjustment(utility_norms, age, timeline, labels))
+    flows = {}
+    if any(reward.move is not None for reward in rewards):
+        deaths = -np.diff(overall_survival.data, axis=0)
+        flows[death] = xr.Variable(("cycle", *overall_survival.dims[1:]), deaths)
+
+    model = CohortTrace(
+        timeline,
+        occupancy,
+        dead=[dead],
+        moves=[death],
+        flows=flows,
+        groups=groups,
+        life_table_survival=reader.general_survival(),
     )
-    expected = None if general is None else _on_grid(general, timeline, labels, "The life table")
-    course = _Partition(timeline, occupancy, flows, [dead], [death], expected, overlay)
-    return value(course, rewards, labels, discount, shares)
+    return value(model, rewards, labels, discount, shares)
 
 
-@dataclass(eq=False)
-class _Partition(Cycles):
-    """States, and an `overlay` of groups that cut across them and so are no part of the trace."""
+@dataclass(frozen=True)
+class _CurveReader:
+    """Reads curves at the ends of a model's cycles. Each result has `time` as its first dimension."""
 
-    overlay: Mapping[Hashable, xr.Variable] = field(default_factory=dict)
+    timeline: Timeline
+    labels: Labels
+    general_population: Curve | None
 
-    @cached_property
-    def _groups(self) -> Cycles:
-        groups = {**self.occupancy, **self.overlay}
-        return Cycles(self.timeline, groups, self.flows, self.dead, self.moves)
+    def survival(self, given: object, what: str) -> xr.Variable:
+        """A user's curve, with its hazard kept at or above that of the life table, if there is one."""
+        curve = as_curve(given, what)
+        if self.general_population is not None:
+            curve = curve.floor(self.general_population)
+        return self._read(curve, what)
 
-    def accrue(self, requests: Sequence[Request], delay: float) -> list[xr.Variable]:
-        return self._groups.accrue(requests, delay)
+    def general_survival(self) -> xr.Variable | None:
+        if self.general_population is None:
+            return None
+        return self._read(self.general_population, "The life table")
 
-    def by_cycle(self, request: Request, delay: float) -> xr.Variable:
-        return self._groups.by_cycle(request, delay)
+    def _read(self, curve: Curve, what: str) -> xr.Variable:
+        if "time" in curve.sizes:
+            raise InputError(f"{what} has parameters that vary over 'time'. Use join or wane instead.")
+        curve.require_until(self.timeline.times[-1])
+        times = self.timeline.times[:, np.newaxis, np.newaxis]
+        with np.errstate(all="ignore"):
+            survival = np.exp(-curve.on_axes(self.labels, AXES, what).cumulative_hazard(times))
+        people = [dim for dim in AXES if dim in curve.sizes]
+        sizes = [len(self.labels[dim]) for dim in people]
+        return xr.Variable(["time", *people], survival.reshape(-1, *sizes))
 
 
-def _on_grid(curve: Curve, timeline: Timeline, labels: Labels, what: str) -> xr.Variable:
-    if "time" in curve.sizes:
-        raise InputError(f"{what} has parameters that vary over 'time'. Use join or wane instead.")
-    curve.require_until(timeline.times[-1])
-    with np.errstate(all="ignore"):
-        survival = np.exp(-curve.on_axes(labels, AXES, what).cumulative_hazard(timeline.times[:, None, None]))
-    dims = ["time", *(dim for dim in AXES if dim in curve.sizes)]
-    return xr.Variable(dims, survival.reshape(-1, *(len(labels[dim]) for dim in dims[1:])))
+def _capped(survival: Survival) -> Survival:
+    """The curves, each lowered where it rises above a later one."""
+    capped = dict(survival)
+    for better, worse in reversed(list(pairwise(survival))):
+        _warn_of_crossing(capped, better, worse, "was capped there")
+        capped[better] = combined(np.minimum, capped[better], capped[worse])
+    return capped
 
 
-def _nested(levels: dict[Hashable, xr.Variable], crossing: str) -> dict[Hashable, xr.Variable]:
-    """Survival at each time, with no curve above a later one."""
-    nested: dict[Hashable, Any] = dict(levels)
-    pairs = list(pairwise(levels))
-    for better, worse in reversed(pairs) if crossing == "cap" else pairs:
-        done = "was capped there" if crossing == "cap" else "the latter was raised to it"
-        message = f"The curve of {better!r} rises above that of {worse!r}, and {done}."
-        warn(message, (nested[better] - nested[worse]).max("time") > NEGLIGIBLE)
-        if crossing == "cap":
-            nested[better] = np.minimum(nested[better], nested[worse])
-        else:
-            nested[worse] = np.maximum(nested[worse], nested[better])
-    return nested
+def _raised(survival: Survival) -> Survival:
+    """The curves, each lifted where it falls below an earlier one."""
+    raised = dict(survival)
+    for better, worse in pairwise(survival):
+        _warn_of_crossing(raised, better, worse, "the latter was raised to it")
+        raised[worse] = combined(np.maximum, raised[worse], raised[better])
+    return raised
+
+
+def _warn_of_crossing(survival: Survival, better: Hashable, worse: Hashable, remedy: str) -> None:
+    excess = (survival[better] - survival[worse]).max("time")
+    warn(f"The curve of {better!r} rises above that of {worse!r}, and {remedy}.", excess > NEGLIGIBLE)
+
+
+def _between_curves(survival: Survival) -> dict[Hashable, xr.Variable]:
+    """The share in each living state, which is the gap between its curve and the one before."""
+    best = next(iter(survival))
+    occupancy = {best: survival[best]}
+    for better, worse in pairwise(survival):
+        occupancy[worse] = survival[worse] - survival[better]
+    return occupancy
+
+
+def _on_treatment(treated: xr.Variable, survival: Survival, treat_through: Hashable | None) -> xr.Variable:
+    """The share on treatment, which cannot exceed the share in the states where treatment goes on."""
+    if treat_through is None:
+        limit = list(survival.values())[-1]
+        warn(
+            "Time on treatment rises above overall survival, and was capped there.",
+            treated - limit > NEGLIGIBLE,
+        )
+    else:
+        limit = survival[known_state(treat_through, survival, "treat_through")]
+    return combined(np.minimum, treated, limit)
+
+
+def _as_transition_costs(death_cost: Cost | None, dead: Hashable) -> Table:
+    components = death_cost if isinstance(death_cost, Mapping) else {"Cost at death": death_cost}
+    return {name: {dead: cost} for name, cost in components.items() if cost is not None}

@@ -1,27 +1,41 @@
-"""What states and moves are worth, read from an engine's arguments."""
+"""What states and moves are worth, read from an engine's arguments.
+
+A *reward* is any cost or effect that people accrue: for each year in a state, for each move that they make,
+or once on entering the model.
+"""
 
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from ..core.errors import InputError, listing, unknown
-from ..core.labels import Labels
+from ..core.labels import Labels, Value
+from ..core.ledger import Move
+from ..core.outcome import Cost
 from .timeline import TIME_IN_STATE
 
-Move = tuple[Hashable, Hashable]
+# The dimensions that say whose value it is, and all those over which a cohort's value may vary.
 PEOPLE = ("draw", "subgroup")
-DIMS = ("draw", "cycle", TIME_IN_STATE, "subgroup")
+COHORT_DIMS = ("draw", "cycle", TIME_IN_STATE, "subgroup")
+
+# Values keyed by state or by move, as users give them.
+Table = Mapping[Any, Any] | xr.DataArray
 
 
 @dataclass(frozen=True, eq=False)
 class Reward:
-    """An `amount` of "cost", "effect" or "life_years": a year in `state`, for each `move`, or once at entry.
+    """An amount that people accrue.
 
-    A reward on a move has the state that it enters as its `state`; one at entry has neither.
+    Attributes:
+        measure: "cost", "effect" or "life_years".
+        amount: A checked `xr.Variable`. In a simulation it may instead be a function of the patients.
+        state: The state in which it accrues each year, or that its move enters. None for one at entry.
+        move: The move for which it accrues each time, if it is a reward on a move.
+        component: The name under which a cost is reported.
     """
 
     measure: str
@@ -30,106 +44,154 @@ class Reward:
     move: Move | None = None
     component: str = ""
 
+    @property
+    def is_yearly(self) -> bool:
+        """Whether it accrues for each year in its state."""
+        return self.state is not None and self.move is None
 
-def read_value(labels: Labels, value: Any, what: str, dims: Collection[str] = DIMS) -> xr.Variable:
-    """A user's value, lined up with `labels`. Each value may have its own span of time in state."""
-    if isinstance(value, xr.DataArray) and TIME_IN_STATE in value.dims:
-        span = pd.RangeIndex(1, max(1, value.sizes[TIME_IN_STATE]) + 1, name=TIME_IN_STATE)
-        labels[TIME_IN_STATE] = span
-    return labels.take(value, what, dims)
+    @property
+    def is_utility(self) -> bool:
+        """Whether it is an effect for each year in its state."""
+        return self.measure == "effect" and self.is_yearly
 
+    @property
+    def is_at_entry(self) -> bool:
+        """Whether it accrues once, at the start of the model."""
+        return self.state is None
 
-def by_name(given: Any, what: str) -> Mapping[Any, Any]:
-    """A dict as it is, or a Series or DataArray split along the one dimension that names states."""
-    if given is None or isinstance(given, Mapping):
-        return given or {}
-    if isinstance(given, pd.Series):
-        return given.to_dict()
-    if isinstance(given, xr.DataArray) and len(named := set(given.dims) - set(DIMS)) == 1:
-        dim = named.pop()
-        return {name: given.isel({dim: i}, drop=True) for i, name in enumerate(given[dim].values.tolist())}
-    raise InputError(f"{what} must be a dict keyed by state, not {type(given).__name__}.")
-
-
-def known_state(state: Hashable, states: Collection[Hashable], where: str) -> Hashable:
-    if state not in states:
-        raise InputError(f"In {where}: {unknown('state', state, states)}")
-    return state
+    @property
+    def is_zero(self) -> bool:
+        """Whether its amount is known to be 0 for everyone. That of a function is not known."""
+        return not callable(self.amount) and not self.amount.data.any()
 
 
 def read_rewards(
     labels: Labels,
     states: Sequence[Hashable],
-    moves: Sequence[Move],
+    moves: Sequence[Move] = (),
     *,
     dead: Collection[Hashable] = (),
-    costs: Any = None,
-    utilities: Any = None,
-    transition_costs: Any = None,
-    transition_effects: Any = None,
-    entry_cost: Any = None,
-    entry_effect: Any = None,
-    dims: Collection[str] = DIMS,
-    keep: Callable[[Any], bool] = lambda amount: False,
+    costs: Table | None = None,
+    utilities: Table | None = None,
+    transition_costs: Table | None = None,
+    transition_effects: Table | None = None,
+    entry_cost: Cost | None = None,
+    entry_effect: Value | None = None,
+    dims: Collection[str] = COHORT_DIMS,
+    allow_functions: bool = False,
 ) -> list[Reward]:
-    """Rewards from the arguments that every engine takes, as `hta.markov` documents them.
+    """The rewards in the arguments that every engine takes, as `hta.markov` documents them.
 
-    Amounts become checked `Variable`s over `dims`, but those that `keep` picks (functions of a patient's
-    history, say) are left as they are for the engine's own `Course.accrue`.
+    Each amount becomes a checked Variable over some of `dims`. With `allow_functions`, a function that is
+    given for a state or a move is kept as it is, for a simulation to call.
     """
 
-    def amount(value: Any, what: str, allowed: Collection[str]) -> Any:
-        if keep(value):
+    def read_amount(value: object, what: str, allowed: Collection[str]) -> xr.Variable | Callable:
+        if allow_functions and callable(value):
             return value
-        values = read_value(labels, value, what, allowed)
-        labels.require(values, -np.inf, np.inf, what, "It must be a finite number.")
-        return values
+        return _read_finite(labels, value, what, allowed)
 
     rewards = []
-    for measure, name, given in (("cost", "costs", costs), ("effect", "utilities", utilities)):
-        for component, state, value in _entries(given, name, "State costs"):
-            values = amount(
-                value, f"The value in {name} for state {known_state(state, states, name)!r}", dims
-            )
-            rewards.append(Reward(measure, values, state, component=component))
-    on_moves = [dim for dim in dims if dim != TIME_IN_STATE]
-    for measure, given in (("cost", transition_costs), ("effect", transition_effects)):
-        name = f"transition_{measure}s"
-        for component, key, value in _entries(given, name, "Transition costs"):
-            values = amount(value, f"The value in {name} for {key!r}", on_moves)
-            chosen = _moves_meant(key, states, moves, dead, name)
-            rewards += [Reward(measure, values, move[1], move, component) for move in chosen]
-    for measure, given in (("cost", entry_cost), ("effect", entry_effect)):
-        parts = given if isinstance(given, Mapping) else {} if given is None else {"Entry cost": given}
-        for component, value in parts.items():
-            values = amount(value, f"entry_{measure}", PEOPLE)
-            rewards.append(Reward(measure, values, component=str(component)))
+    for measure, argument, table in [("cost", "costs", costs), ("effect", "utilities", utilities)]:
+        for entry in _entries(table, argument, default_component="State costs"):
+            state = known_state(entry.key, states, argument)
+            amount = read_amount(entry.value, f"The value in {argument} for state {state!r}", dims)
+            rewards.append(Reward(measure, amount, state, component=entry.component))
+
+    dims_of_moves = [dim for dim in dims if dim != TIME_IN_STATE]
+    for measure, table in [("cost", transition_costs), ("effect", transition_effects)]:
+        argument = f"transition_{measure}s"
+        for entry in _entries(table, argument, default_component="Transition costs"):
+            amount = read_amount(entry.value, f"The value in {argument} for {entry.key!r}", dims_of_moves)
+            for source, target in _moves_meant(entry.key, states, moves, dead, argument):
+                rewards.append(Reward(measure, amount, target, (source, target), entry.component))
+
+    for measure, given in [("cost", entry_cost), ("effect", entry_effect)]:
+        if given is None:
+            continue
+        components = given if isinstance(given, Mapping) else {"Entry cost": given}
+        for component, value in components.items():
+            amount = _read_finite(labels, value, f"entry_{measure}", PEOPLE)
+            rewards.append(Reward(measure, amount, component=str(component)))
     return rewards
 
 
-def _entries(given: Any, name: str, default: str) -> Iterator[tuple[str, Any, Any]]:
-    """(component, key, value) from `{key: value}` and `{component: {key: value}}`, which may be mixed."""
-    for key, value in by_name(given, name).items():
-        by_state = isinstance(value, xr.DataArray) and "state" in value.dims
-        if by_state or isinstance(value, Mapping | pd.Series):
-            yield from ((str(key), inner, each) for inner, each in by_name(value, name).items())
+def read_value(labels: Labels, value: object, what: str, dims: Collection[str] = COHORT_DIMS) -> xr.Variable:
+    """A user's value, in the order of `labels`. Each may have its own length along `time_in_state`."""
+    if isinstance(value, xr.DataArray) and TIME_IN_STATE in value.dims:
+        longest = max(1, value.sizes[TIME_IN_STATE])
+        labels[TIME_IN_STATE] = pd.RangeIndex(1, longest + 1, name=TIME_IN_STATE)
+    return labels.take(value, what, dims)
+
+
+def by_state(given: object, what: str) -> Mapping[Any, Any]:
+    """A user's table as a dict. A Series or DataArray is split along the one dimension that names states."""
+    if given is None:
+        return {}
+    if isinstance(given, Mapping):
+        return given
+    if isinstance(given, pd.Series):
+        return given.to_dict()
+    if isinstance(given, xr.DataArray):
+        other_dims = [dim for dim in given.dims if dim not in COHORT_DIMS]
+        if len(other_dims) == 1:
+            [dim] = other_dims
+            states = given[dim].values.tolist()
+            return {state: given.isel({dim: i}, drop=True) for i, state in enumerate(states)}
+    raise InputError(f"{what} must be a dict keyed by state, not {type(given).__name__}.")
+
+
+def known_state(state: Hashable, states: Collection[Hashable], where: str) -> Hashable:
+    """`state`, which must be one of `states`. `where` names the argument that mentions it."""
+    if state not in states:
+        raise InputError(f"In {where}: {unknown('state', state, states)}")
+    return state
+
+
+class _Entry(NamedTuple):
+    """One value in a table of rewards. Its key is a state or a move."""
+
+    component: str
+    key: Hashable
+    value: object
+
+
+def _entries(table: Table | None, argument: str, default_component: str) -> Iterator[_Entry]:
+    """The values in `{key: value}` and in `{component: {key: value}}`, which may be mixed."""
+    for name, given in by_state(table, argument).items():
+        has_states = isinstance(given, xr.DataArray) and "state" in given.dims
+        if has_states or isinstance(given, Mapping | pd.Series):
+            for key, value in by_state(given, argument).items():
+                yield _Entry(str(name), key, value)
         else:
-            yield default, key, value
+            yield _Entry(default_component, name, given)
+
+
+def _read_finite(labels: Labels, value: object, what: str, dims: Collection[str]) -> xr.Variable:
+    values = read_value(labels, value, what, dims)
+    labels.require(values, -np.inf, np.inf, what, "It must be a finite number.")
+    return values
 
 
 def _moves_meant(
-    key: Any, states: Sequence[Hashable], moves: Sequence[Move], dead: Collection[Hashable], name: str
+    key: Hashable,
+    states: Sequence[Hashable],
+    moves: Sequence[Move],
+    dead: Collection[Hashable],
+    argument: str,
 ) -> list[Move]:
+    """The one move that a pair (from, to) names, or all the moves into a state."""
     if isinstance(key, tuple) and len(key) == 2 and key not in states:
-        source, target = (known_state(state, states, name) for state in key)
-        chosen = [move for move in moves if move == (source, target)]
+        for state in key:
+            known_state(state, states, argument)
+        chosen = [move for move in moves if move == key]
     else:
+        known_state(key, states, argument)
         # Passing from one dead state to another is not a second death.
-        known_state(key, states, name)
-        chosen = [move for move in moves if move[1] == key and move[0] not in dead]
+        chosen = [(source, target) for source, target in moves if target == key and source not in dead]
     if not chosen:
         possible = listing(f"{source} to {target}" for source, target in moves)
         raise InputError(
-            f"{name} has a value for {key!r}, but the model has no such move. It has {possible}."
+            f"{argument} has a value for {key!r}, but the model has no such move. It has {possible}."
         )
     return chosen

@@ -32,6 +32,16 @@ def test_sums_and_scales_keep_components():
     assert sum([total] * 1500).cost[0] == pytest.approx(2700)
 
 
+@pytest.mark.parametrize("total", ["cost", "effect", "life_years", "undiscounted_cost", "cost_by_component"])
+def test_dividing_and_negating(total):
+    model = cohort(5, entry_cost=9)
+    whole = getattr(model, total)
+    xr.testing.assert_allclose(getattr(model / 2, total), whole / 2)
+    xr.testing.assert_allclose(getattr(model / -RISK, total), whole / -RISK)
+    xr.testing.assert_allclose(getattr(model * RISK / RISK, total), whole)
+    xr.testing.assert_equal(getattr(-model, total), -whole)
+
+
 @pytest.mark.parametrize("total", ["cost", "effect", "life_years", "undiscounted_cost"])
 def test_a_model_in_two_parts_equals_the_whole_though_rates_change(total):
     first = cohort(5, entry_cost=9)
@@ -92,6 +102,10 @@ def test_noise_is_the_variance_of_the_mean_of_batches():
         (lambda: hta.Outcome(hta.cycle(3)), "varies over 'cycle'"),
         (lambda: hta.Outcome("12"), "must be a number"),
         (lambda: hta.Outcome(1) + 5, "hta.Outcome"),
+        (lambda: hta.Outcome(1) / 0, "divisor of an Outcome is 0. It must be a finite number other than 0"),
+        (lambda: hta.Outcome(1) / (RISK - 0.2), "divisor of an Outcome is 0 at draw 6"),
+        (lambda: hta.Outcome(1) / np.nan, "divisor of an Outcome is nan"),
+        (lambda: hta.Outcome(1) / hta.Outcome(2), "must be a number"),
         (lambda: RISK * hta.Outcome(1), "Outcome first"),
         (lambda: hta.Outcome(1).delayed(2), "discount="),
         (lambda: cohort(2).delayed(2, 0.035), "one Discount"),

@@ -7,8 +7,10 @@ import xarray as xr
 
 import hta
 
+from .simulation_error import assert_within_noise
+
 TABLE = hta.LifeTable(pd.DataFrame({"age": [0, 62, 66], "mx": [0.02, 0.08, 0.2]}), rate="mx")
-PATIENTS = 20_000
+PATIENTS = 45_000
 
 
 def settings(dim, ill):
@@ -31,7 +33,8 @@ def test_simulations_agree_with_the_cohort(continuous, ill):
     cohort = settings("subgroup", 0.5) | {"subgroups": {"a": 0.5, "b": 0.5}}
     patients = settings("patient", ill) | {"patients": PATIENTS}
     if continuous:
-        exact = hta.markov(rates=rows, cycles=128, cycle_length=1 / 16, **cohort)
+        # With cycles so short, the cohort's own error is far below the simulation's noise.
+        exact = hta.markov(rates=rows, cycles=512, cycle_length=1 / 64, **cohort)
         curved = {
             state: {to: hta.curves.exponential(x) for to, x in row.items()} for state, row in rows.items()
         }
@@ -40,6 +43,6 @@ def test_simulations_agree_with_the_cohort(continuous, ill):
         exact = hta.markov(rows, cycles=8, **cohort)
         simulated = hta.microsimulation(rows, cycles=8, **patients)
     for name in ("cost", "effect"):
-        assert (abs(getattr(simulated, name) - getattr(exact, name)) < 4 * simulated.noise[name] ** 0.5).all()
+        assert_within_noise(simulated, name, getattr(exact, name))
     general = TABLE.survival(np.array([60, 64]), 8).mean()
-    assert simulated.courses[0].general_survival[-1] == pytest.approx(general)
+    assert simulated.models[0].general_survival()[-1] == pytest.approx(general)

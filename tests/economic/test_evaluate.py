@@ -8,7 +8,7 @@ import xarray as xr
 
 import hta
 from hta import Outcome
-from hta.economic.batch import warn
+from hta.economic.context import warn
 
 AGES = xr.DataArray(np.arange(9.0), {"subgroup": list("abcdefghi")})
 
@@ -140,7 +140,7 @@ def test_dependence_across_draws_is_an_error(mistake, size):
 
 @pytest.mark.parametrize("wrap", [lambda f: f, hta.per_draw])
 @pytest.mark.parametrize("chunk_size", [None, 7])
-def test_an_error_names_strategy_state_cycle_and_draw(wrap, chunk_size):
+def test_an_error_names_engine_line_state_cycle_and_draw(wrap, chunk_size):
     def faulty(p):
         def model(risk):
             return hta.markov(
@@ -154,7 +154,7 @@ def test_an_error_names_strategy_state_cycle_and_draw(wrap, chunk_size):
     theta.loc[1013, "risk"] = -0.1
     with pytest.raises(hta.InputError) as error:
         hta.evaluate(wrap(faulty), theta, chunk_size=chunk_size)
-    for words in ("strategy 'New':", "'well'", "cycle 3", "draw 1013", "-0.1"):
+    for words in ("in markov", "`model(p.risk)`", "'well'", "cycle 3", "draw 1013", "-0.1"):
         assert words in str(error.value)
     assert "every draw" not in str(error.value)
 

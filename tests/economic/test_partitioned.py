@@ -1,5 +1,6 @@
 import json
 import runpy
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,8 @@ import xarray as xr
 import hta
 from hta import curves
 from hta.economic.partitioned import ON_TREATMENT
+
+from .simulation_error import KNOWN_ERRORS
 
 ONCOLOGY = Path(__file__).parents[2] / "case_studies" / "oncology" / "study.py"
 SOURCE = "hesim 0.5.6, on its simulated onc3 data"
@@ -74,13 +77,14 @@ def test_oncology_draw_by_draw_against_plain_numpy(oncology):
 
 
 def test_oncology_study(oncology):
-    psa = oncology["study"].run().psa
+    psa = replace(oncology["study"], draws=2_000).run().psa
     assert hta.incremental(psa).loc["New 1", "status"] == "extendedly dominated"
-    for values, expected in (
-        (psa.cost, [66458.00, 121224.90, 144930.56]),
-        (psa.effect, [6.28741, 6.80502, 7.168]),
+    for values, expected, its_se in (
+        (psa.cost, [66458.00, 121224.90, 144930.56], 27.4),
+        (psa.effect, [6.28741, 6.80502, 7.168], 0.00083),
     ):
-        assert (abs(values.mean("draw") - expected) < 4 * psa.sampling.se(values.values)).all()
+        se = np.hypot(psa.sampling.se(values.values), its_se)
+        assert (abs(values.mean("draw") - expected) < KNOWN_ERRORS * se).all()
 
 
 @pytest.mark.parametrize(("crossing", "expected"), [("cap", [0.5, 0, 0.5]), ("raise", [0.6, 0, 0.4])])
@@ -104,6 +108,18 @@ def test_a_cost_at_death_needs_no_extra_state():
     )
     np.testing.assert_allclose(outcome.by_cycle["cost"], [200, 300])
     assert outcome.trace["state"].values.tolist() == ["alive", "dead"]
+
+
+def test_death_can_be_valued_with_the_arguments_of_the_other_engines():
+    shared = {
+        "cycles": 8,
+        "transition_costs": {"End of life": {"dead": 900}},
+        "transition_effects": {"dead": -0.1},
+    }
+    ours = hta.partitioned_survival({"alive": curves.exponential(0.2)}, **shared)
+    cohort = hta.markov(rates={"alive": {"dead": 0.2}, "dead": {}}, start="alive", **shared)
+    xr.testing.assert_allclose(ours.cost_by_component, cohort.cost_by_component)
+    xr.testing.assert_allclose(ours.effect, cohort.effect)
 
 
 @pytest.mark.parametrize("counting", ["start", "end", "trapezoid", "simpson"])
@@ -154,6 +170,7 @@ def test_a_life_table_floors_every_curve():
         ({"curves": {"a": curves.from_survival([1], [0.5])}}, "known only until time 1"),
         ({"costs": {"stabel": 1}}, "Did you mean 'stable'"),
         ({"costs": {ON_TREATMENT: 1}}, "Unknown state 'on treatment'"),
+        ({"transition_costs": {("stable", "progressed"): 1}}, "no such move"),
         ({"treat_through": "stable"}, "Give time_on_treatment"),
         ({"age": 60}, "life_table"),
         ({"discount": 3.5}, "0.035"),

@@ -5,7 +5,6 @@ import signal
 import subprocess
 import sys
 import threading
-import time
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +21,10 @@ SCRIPT = """
 import os, sys
 import numpy as np, pandas as pd, hta
 import prices
+from itertools import count
+from hta.economic.evaluation import run
 
+run.perf_counter = run.process_time = count(0, 0.001).__next__
 SHARE = {share}
 
 def economics(p):
@@ -53,21 +55,24 @@ def assert_as_serial(psa):
         xr.testing.assert_identical(getattr(psa, name), getattr(serial, name))
 
 
-def noting_processes(folder, pause=0.0):
+def noting_processes(folder):
     economics = model()
 
     def noted(p):
         (folder / str(os.getpid())).touch()
-        time.sleep(pause)
         return economics(p)
 
     return noted
 
 
-@pytest.fixture
-def eager(monkeypatch):
-    monkeypatch.setattr(run, "SECONDS_PER_WORKER", 1e-6)
+@pytest.fixture(autouse=True)
+def two_cores(monkeypatch):
     monkeypatch.setattr(run, "cores", lambda: 2)
+
+
+@pytest.fixture
+def slow(every_call_takes):
+    every_call_takes(2.0)
 
 
 def test_two_workers_give_the_same_bits(tmp_path):
@@ -80,12 +85,12 @@ def test_quick_work_stays_here(tmp_path):
     assert [file.name for file in tmp_path.iterdir()] == [str(os.getpid())]
 
 
-def test_slow_work_spreads_by_default(tmp_path, eager):
+def test_slow_work_spreads_by_default(tmp_path, slow):
     assert_as_serial(hta.evaluate(noting_processes(tmp_path), THETA, chunk_size=20))
     assert len(list(tmp_path.iterdir())) > 1
 
 
-def test_a_function_that_cannot_travel_stays_here(eager):
+def test_a_function_that_cannot_travel_stays_here(slow):
     lock, economics = threading.Lock(), model()
 
     def locked(p):
@@ -97,7 +102,7 @@ def test_a_function_that_cannot_travel_stays_here(eager):
         hta.evaluate(locked, THETA, workers=2)
 
 
-def test_workers_with_other_state_are_not_trusted(eager):
+def test_workers_with_other_state_are_not_trusted(slow):
     def local(p):
         return {"A": hta.Outcome(os.getpid() * p.risk)}
 
@@ -111,7 +116,7 @@ def test_workers_with_other_state_are_not_trusted(eager):
 def test_an_error_on_a_worker_keeps_its_words():
     theta = THETA.copy()
     theta.loc[119, "risk"] = 2
-    with pytest.raises(hta.InputError, match="strategy 'A'.*at draw 119"):
+    with pytest.raises(hta.InputError, match='at draw 119.* in markov, .*test_scale.py.*"A": hta.markov'):
         hta.evaluate(model(), theta, workers=2)
 
 
@@ -162,28 +167,31 @@ def test_an_interrupted_run_resumes_and_mends_damaged_parts(tmp_path, monkeypatc
 
 
 def test_a_checkpoint_is_never_stale(tmp_path):
-    """Each change touches only draw 13, which the probes do not hold."""
+    """Each change touches only one draw, which the spot checks do not hold."""
+    unchecked = min(set(THETA.index) - set(np.concatenate(run.spot_check_positions(as_draws(THETA)))))
     table = tmp_path / "table.txt"
     table.write_text("0")
 
+    def only(p):
+        return p.draw == unchecked
+
     def total(theta=THETA, captured=0, code="0"):
         read = lambda: float(Path(table).read_text())  # noqa: E731
-        scope = {"hta": hta, "captured": np.array([captured]), "read": read}
+        scope = {"hta": hta, "captured": np.array([captured]), "read": read, "only": only}
         function = eval(
-            f"lambda p: {{'A': hta.Outcome((p.draw == 13) * (p.risk + captured[0] + {code} + read()))}}",
+            f"lambda p: {{'A': hta.Outcome(only(p) * (p.risk + captured[0] + {code} + read()))}}",
             scope,
         )
         return float(hta.evaluate(function, theta, checkpoint=tmp_path / "parts").cost.sum())
 
-    assert 13 not in np.concatenate(run.probe_positions(as_draws(THETA)))
     base = total()
     assert total() == base
     assert len(list((tmp_path / "parts").iterdir())) == 1
-    assert total(THETA.assign(risk=THETA["risk"] + (THETA.index == 13))) == base + 1
-    assert total(captured=2) == base + 2
-    assert total(code="3") == base + 3
+    assert total(THETA.assign(risk=THETA["risk"] + (THETA.index == unchecked))) == pytest.approx(base + 1)
+    assert total(captured=2) == pytest.approx(base + 2)
+    assert total(code="3") == pytest.approx(base + 3)
     table.write_text("4")
-    assert total() == base + 4
+    assert total() == pytest.approx(base + 4)
 
 
 @pytest.mark.long

@@ -48,12 +48,14 @@ def test_paths_add_up_over_draws_and_subgroups():
     assert table["probability"].sum() == pytest.approx(1)
 
 
-def test_an_error_names_strategy_branch_and_draw():
+def test_an_error_names_engine_line_branch_and_draw():
     def economics(p):
         inner = chance({"Cured": (p.cure, Outcome()), "Not": (REST, Outcome())})
         return {"Old": Outcome(), "New": chance({"All": (1, inner)})}
 
-    with pytest.raises(hta.InputError, match="strategy 'New'.*'Cured' is 1.5 at draw 'y'"):
+    with pytest.raises(
+        hta.InputError, match=r"'Cured' is 1.5 at draw 'y'.* in chance, .*test_tree.py.*p\.cure"
+    ):
         hta.evaluate(economics, pd.DataFrame({"cure": [0.5, 1.5, 0.2]}, index=list("xyz")))
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import hta
 from hta import Outcome
@@ -12,13 +13,20 @@ from hta.economic.tree import REST, chance
 from hta.uncertainty.validation import information
 
 RNG = np.random.default_rng(1)
+
+
+def evenly_spread(distribution):
+    """400 quantiles in random order, so that the tails are there whatever the random numbers."""
+    return RNG.permutation(distribution.ppf((np.arange(400) + 0.5) / 400))
+
+
 THETA = pd.DataFrame(
     {
-        "onset": RNG.beta(20, 80, 400),
-        "ratio": RNG.lognormal(-0.4, 0.2, 400),
-        "u_well": RNG.beta(90, 10, 400),
-        "u_ill": RNG.beta(60, 40, 400),
-        "care": RNG.gamma(9, 100, 400),
+        "onset": evenly_spread(stats.beta(20, 80)),
+        "ratio": evenly_spread(stats.lognorm(0.2, scale=np.exp(-0.4))),
+        "u_well": evenly_spread(stats.beta(90, 10)),
+        "u_ill": evenly_spread(stats.beta(60, 40)),
+        "care": evenly_spread(stats.gamma(9, scale=100)),
         "drug": 500.0,
     }
 )
@@ -146,13 +154,13 @@ def test_a_planted_fault_is_caught(test, status, words, strategy, options):
 
 
 def test_faults_planted_in_the_engine_are_caught(monkeypatch):
-    step = stepping.Chances.step
+    step = stepping.ProbabilityStage.step
 
     def leaky(self, cohort, cycle, flows):
         step(self, cohort, cycle, flows)
         cohort["dead"] *= 0.9
 
-    monkeypatch.setattr(stepping.Chances, "step", leaky)
+    monkeypatch.setattr(stepping.ProbabilityStage, "step", leaky)
     monkeypatch.setattr(valuation, "UNDISCOUNTED", hta.Discount(0.01).cost)
     assert [name.split()[1] for name in flagged(new).index] == ["sums", "dead", "discounting"]
 

@@ -7,73 +7,104 @@ from dataclasses import dataclass
 import numpy as np
 import xarray as xr
 
+from ...core.arguments import Floats
 from ...core.errors import InputError
 from ...core.labels import Labels, laid_out
-from ..batch import claim
+from ...core.ledger import Move
+from ..context import declare_memory
 from ..rewards import Reward
-from ..timeline import TIME_IN_STATE
+from ..timeline import TIME_IN_STATE, longest_stay
 from . import stepping
-from .transitions import Moves
+from .transitions import Transitions
 
-MOST_VALUES = 500_000_000
+MOST_VALUES_IN_TRACE = 500_000_000
+# About how many arrays of the cohort's size a cycle needs while it is computed.
+WORKING_COPIES = 4
 
 
 @dataclass(frozen=True)
 class Layout:
-    people: tuple[str, ...]
-    spans: dict[Hashable, int]  # the cycles that each state remembers; 0 if none
-    labels: Labels
+    """The shape of a model's arrays.
+
+    Attributes:
+        cycles: The number of cycles.
+        people: The size of each of `subgroup` and `draw` that affects where people go. If only costs and
+            utilities are uncertain, one trace serves all the draws.
+        tunnels: How many cycles of a stay each state tells apart; 0 if time in it does not matter.
+    """
+
+    cycles: int
+    people: dict[str, int]
+    tunnels: dict[Hashable, int]
 
     @classmethod
     def of(
         cls,
         states: Sequence[Hashable],
-        tables: Sequence[Moves],
+        tables: Sequence[Transitions],
         start: Mapping[Hashable, xr.Variable],
         rewards: Sequence[Reward],
         labels: Labels,
     ) -> "Layout":
-        inputs = [(move[0], values) for table in tables for move, values in table.items()] + [*start.items()]
-        people = tuple(dim for dim in ("subgroup", "draw") if any(dim in x.dims for _, x in inputs))
-        spans = dict.fromkeys(states, 0)
-        for state, values in inputs + [(r.state, r.amount) for r in rewards if r.state is not None]:
-            longest = min(values.sizes.get(TIME_IN_STATE, 0), len(labels["cycle"]) + 1)
-            spans[state] = max(spans[state], longest)
-        claim(sum(values.nbytes for _, values in inputs))
-        return cls(people, spans, labels)
+        """The smallest layout that holds the transitions in `tables`, the start and the rewards."""
+        cycles = len(labels["cycle"])
+        # Each value that affects where people go, after the state that it belongs to.
+        inputs = [(source, values) for table in tables for (source, _), values in table.items()]
+        inputs += start.items()
+        declare_memory(sum(values.nbytes for _, values in inputs))
+        varying = {dim for _, values in inputs for dim in values.dims}
+        people: dict[str, int] = {dim: len(labels[dim]) for dim in ("subgroup", "draw") if dim in varying}
 
-    def array(self, values: xr.Variable, state: Hashable) -> np.ndarray:
+        amounts = [(reward.state, reward.amount) for reward in rewards if not reward.is_at_entry]
+        tunnels = dict.fromkeys(states, 0)
+        for state, values in inputs + amounts:
+            # No stay can outlast the model.
+            longest = min(longest_stay(values), cycles + 1)
+            tunnels[state] = max(tunnels[state], longest)
+        return cls(cycles, people, tunnels)
+
+    def array(self, values: xr.Variable, state: Hashable) -> Floats:
+        """A probability or rate of leaving `state`, over (cycle, time in state, *people)."""
         data = laid_out(values, ("cycle", TIME_IN_STATE, *self.people))
-        if data.shape[1] > 1:
-            data = data.take(np.arange(-1, self.spans[state]).clip(0, data.shape[1] - 1), axis=1)
-        return np.broadcast_to(np.ascontiguousarray(data), (len(self.labels["cycle"]), *data.shape[1:]))
+        given_stays = data.shape[1]
+        if given_stays > 1:
+            # Row 0, for those who have just entered, repeats the first value. Longer stays repeat the last.
+            rows = np.arange(-1, self.tunnels[state]).clip(0, given_stays - 1)
+            data = data.take(rows, axis=1)
+        return np.broadcast_to(np.ascontiguousarray(data), (self.cycles, *data.shape[1:]))
 
     def run(
         self,
         start: Mapping[Hashable, xr.Variable],
         stages: Sequence[stepping.Stage],
         rewards: Sequence[Reward],
-    ) -> tuple[dict[Hashable, xr.Variable], Moves]:
-        shape = [len(self.labels[dim]) for dim in self.people]
-        timed = {r.state for r in rewards if TIME_IN_STATE in r.amount.dims}
-        counted = {r.move for r in rewards if r.move is not None}
-        rows = len(counted) + sum(span if state in timed else 1 for state, span in self.spans.items())
-        if (size := rows * len(self.labels["cycle"]) * math.prod(shape)) > MOST_VALUES:
-            raise InputError(
-                f"This model's trace would hold {size:,} numbers, and the most is {MOST_VALUES:,}. Use fewer "
-                "cycles or subgroups, or run it through hta.evaluate with a smaller chunk_size."
-            )
-        cohort = {state: np.zeros((span + 1, *shape)) for state, span in self.spans.items()}
+    ) -> tuple[dict[Hashable, xr.Variable], dict[Move, xr.Variable]]:
+        """The occupancy of each state and the flows of the moves, in as much detail as the rewards need."""
+        kept_by_stay = {reward.state for reward in rewards if TIME_IN_STATE in reward.amount.dims}
+        counted_moves = {reward.move for reward in rewards if reward.move is not None}
+        rows_of_states = sum(stays if state in kept_by_stay else 1 for state, stays in self.tunnels.items())
+        self._require_room(rows_of_states + len(counted_moves))
+
+        cohort = {
+            state: np.zeros((stays + 1, *self.people.values())) for state, stays in self.tunnels.items()
+        }
         for state, share in start.items():
-            cohort[state][0] = laid_out(share, self.people)
-        claim(4 * sum(share.nbytes for share in cohort.values()))
-        occupancy, flows = stepping.run(
-            cohort, stages, len(self.labels["cycle"]), counted=counted, timed=timed
+            cohort[state][0] = laid_out(share, tuple(self.people))
+        declare_memory(WORKING_COPIES * sum(share.nbytes for share in cohort.values()))
+        shares, flows = stepping.run(
+            cohort, stages, self.cycles, counted_moves=counted_moves, kept_by_stay=kept_by_stay
         )
-        return (
-            {
-                state: xr.Variable(("time", *[TIME_IN_STATE] * (state in timed), *self.people), share)
-                for state, share in occupancy.items()
-            },
-            {move: xr.Variable(("cycle", *self.people), flow) for move, flow in flows.items()},
-        )
+
+        occupancy = {}
+        for state, values in shares.items():
+            clocks = ("time", TIME_IN_STATE) if state in kept_by_stay else ("time",)
+            occupancy[state] = xr.Variable((*clocks, *self.people), values)
+        return occupancy, {move: xr.Variable(("cycle", *self.people), flow) for move, flow in flows.items()}
+
+    def _require_room(self, rows: int) -> None:
+        size = rows * self.cycles * math.prod(self.people.values())
+        if size > MOST_VALUES_IN_TRACE:
+            raise InputError(
+                f"This model's trace would hold {size:,} numbers, and the most is {MOST_VALUES_IN_TRACE:,}. "
+                "Use fewer cycles or subgroups, or run it through hta.evaluate with a smaller chunk_size."
+            )

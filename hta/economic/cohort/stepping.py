@@ -1,11 +1,14 @@
-"""Moving a cohort through its cycles, over only the moves that it can make.
+"""Moving a cohort through its cycles, on plain arrays.
 
-Arrays are laid out as (time in state, *people), and inputs have `cycle` before that. A state that remembers
-time has a row for each cycle spent in it, after a row 0 for those who enter during the current cycle; any
-other state has only row 0.
+No transition matrix is ever built. Most of one would be zeros, above all with tunnel states, so only the
+moves that the model lists are computed, each for all the draws at once.
+
+The share of people in a state is an array over (time in state, *people), where `people` stands for any of
+subgroup and draw. Probabilities and rates have `cycle` before those. A state with tunnels has a row for each
+cycle spent in it, after a row 0 for those who enter during the current cycle. Any other state has only row 0.
 """
 
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import Protocol
@@ -13,115 +16,149 @@ from typing import Protocol
 import numpy as np
 
 from ...core.arguments import Floats
-from ..rewards import Move
+from ...core.ledger import Move
 
+# A term of the matrix exponential's series that is too small to change the sum.
 NEGLIGIBLE = 1e-18
 
+# The share of people in each state.
 Cohort = dict[Hashable, Floats]
+# The share of people who make a move, in each cycle.
 Flows = dict[Move, Floats]
 
 
 class Stage(Protocol):
+    """Some moves that happen together. A cycle is one or more stages, each applied after the one before."""
+
     def step(self, cohort: Cohort, cycle: int, flows: Flows) -> None:
         """Move the cohort, in place, through this stage of a cycle. Moves in `flows` are added to it."""
 
 
 @dataclass(frozen=True)
-class Chances:
-    """At most one move each, with given probabilities.
+class ProbabilityStage:
+    """Each person makes at most one move, with given probabilities.
 
-    `stay` is what the row leaves, for states with several exits: subtracting each could round below zero.
+    Attributes:
+        probabilities: The probability of each move.
+        staying: The probability of staying, for the states with several exits. Subtracting each of their
+            flows in turn could leave a share that rounds to below zero.
     """
 
-    moves: Mapping[Move, Floats]
-    stay: Mapping[Hashable, Floats]
+    probabilities: Mapping[Move, Floats]
+    staying: Mapping[Hashable, Floats]
 
     def step(self, cohort: Cohort, cycle: int, flows: Flows) -> None:
-        leaving = [(move, cohort[move[0]] * chance[cycle]) for move, chance in self.moves.items()]
-        for state, chance in self.stay.items():
-            cohort[state] *= chance[cycle]
-        for move, flow in leaving:
-            if move[0] not in self.stay:
-                cohort[move[0]] -= flow
-            arriving, entrance = _total(flow), cohort[move[1]][:1]
-            entrance += arriving
-            if move in flows:
-                counted = flows[move][cycle]
+        # Every flow is worked out before anyone moves, so that no one moves twice.
+        leaving = [
+            (source, target, cohort[source] * probability[cycle])
+            for (source, target), probability in self.probabilities.items()
+        ]
+        for state, probability in self.staying.items():
+            cohort[state] *= probability[cycle]
+        for source, target, flow in leaving:
+            if source not in self.staying:
+                cohort[source] -= flow
+            arriving = _over_all_stays(flow)
+            # `+=` on a named view adds in place, without the copy back that `array[index] +=` would make.
+            entrants = cohort[target][:1]
+            entrants += arriving
+            if (source, target) in flows:
+                counted = flows[source, target][cycle]
                 counted += arriving
 
 
 @dataclass(frozen=True)
-class Rates:
-    """Any number of moves each, at given rates per cycle: the matrix exponential, by uniformisation.
+class RateStage:
+    """Each person makes any number of moves, at given rates per cycle.
 
-    Events come at a `pace` that no state's exits exceed, and at each a person moves with probability
-    rate / pace. The cohort after a cycle is then a Poisson mixture of the cohorts after 0, 1, 2... events.
+    This is the matrix exponential, computed by uniformisation. Imagine that events come to everyone at one
+    `event_rate`, which no state's exits exceed. At each event a person makes a move with probability
+    rate / event_rate, and otherwise stays. The number of events in a cycle is then Poisson, so the cohort
+    after the cycle is a Poisson mixture of the cohorts after 0, 1, 2... events.
     """
 
-    moves: Mapping[Move, Floats]
+    rates: Mapping[Move, Floats]
 
     def step(self, cohort: Cohort, cycle: int, flows: Flows) -> None:
-        exits: Cohort = {}
-        for (source, _), rate in self.moves.items():
-            exits[source] = exits.get(source, 0.0) + rate[cycle]
-        pace = reduce(np.maximum, [total.max(axis=0) for total in exits.values()], np.array(NEGLIGIBLE))
-        event = Chances(
-            {move: rate[cycle][None] / pace for move, rate in self.moves.items()},
-            {state: 1 - total[None] / pace for state, total in exits.items()},
-        )
-        after_events = {state: share.copy() for state, share in cohort.items()}
-        moved = {move: np.zeros_like(flow[:1]) for move, flow in flows.items()}
-        events, weight = 0, np.exp(-pace)
+        event_rate, one_event = self._uniformised(cycle)
+        cohort_so_far = {state: share.copy() for state, share in cohort.items()}
+        moves_so_far = {move: np.zeros_like(flow[:1]) for move, flow in flows.items()}
+        events = 0
+        poisson = np.exp(-event_rate)
         for share in cohort.values():
-            share *= weight
-        while weight.any():
+            share *= poisson
+        while poisson.any():
             events += 1
-            event.step(after_events, 0, moved)
-            # Each draw stops its own series, so that its result does not depend on its neighbours.
-            weight = weight * pace / events * ((weight > NEGLIGIBLE) | (events <= pace))
-            for state, share in after_events.items():
-                cohort[state] += weight * share
-            for move, so_far in moved.items():
-                flows[move][cycle] += weight * so_far[0]
+            one_event.step(cohort_so_far, 0, moves_so_far)
+            # Each draw ends its own series, so that its result does not depend on the draws beside it.
+            unfinished = (poisson > NEGLIGIBLE) | (events <= event_rate)
+            poisson = poisson * event_rate / events * unfinished
+            for state, share in cohort_so_far.items():
+                cohort[state] += poisson * share
+            for move, made in moves_so_far.items():
+                flows[move][cycle] += poisson * made[0]
+
+    def _uniformised(self, cycle: int) -> tuple[Floats, ProbabilityStage]:
+        """The rate of events in a cycle, and what one event does, as a stage of a single cycle."""
+        exit_rates: dict[Hashable, Floats] = {}
+        for (source, _), rate in self.rates.items():
+            exit_rates[source] = exit_rates.get(source, 0.0) + rate[cycle]
+        fastest = [total.max(axis=0) for total in exit_rates.values()]
+        # It is kept above 0, so that it can divide.
+        event_rate = reduce(np.maximum, fastest, np.array(NEGLIGIBLE))
+        probabilities = {move: rate[cycle][np.newaxis] / event_rate for move, rate in self.rates.items()}
+        staying = {state: 1 - total[np.newaxis] / event_rate for state, total in exit_rates.items()}
+        return event_rate, ProbabilityStage(probabilities, staying)
 
 
 def run(
     cohort: Cohort,
-    stages: Collection[Stage],
+    stages: Sequence[Stage],
     cycles: int,
     *,
-    counted: Collection[Move],
-    timed: Collection[Hashable],
+    counted_moves: Collection[Move],
+    kept_by_stay: Collection[Hashable],
 ) -> tuple[Cohort, Flows]:
-    """Occupancy at each time, by time in state for the `timed` states, and flows of the `counted` moves."""
+    """The share of people in each state at each time, and the flows of the `counted_moves` in each cycle.
+
+    The states in `kept_by_stay` keep their axis of time in state. The others are summed over it.
+    """
     people = next(iter(cohort.values())).shape[1:]
-    occupancy = {
-        state: np.empty((cycles + 1, len(share) - 1 if state in timed else 1, *people))
-        for state, share in cohort.items()
-    }
-    flows = {move: np.zeros((cycles, 1, *people)) for move in counted}
+    occupancy = {}
+    for state, share in cohort.items():
+        stays = len(share) - 1 if state in kept_by_stay else 1
+        occupancy[state] = np.empty((cycles + 1, stays, *people))
+    flows = {move: np.zeros((cycles, 1, *people)) for move in counted_moves}
+    with_tunnels = [state for state, share in cohort.items() if len(share) > 1]
+
     for time in range(cycles + 1):
+        for state in with_tunnels:
+            cohort[state] = _one_cycle_longer(cohort[state])
         for state, share in cohort.items():
-            if len(share) > 1:
-                cohort[state] = share = _aged(share)
-            occupancy[state][time] = share[1:] if state in timed else _total(share)
-        for stage in stages if time < cycles else ():
-            stage.step(cohort, time, flows)
-    return (
-        {state: share if state in timed else share[:, 0] for state, share in occupancy.items()},
-        {move: flow[:, 0] for move, flow in flows.items()},
-    )
+            occupancy[state][time] = share[1:] if state in kept_by_stay else _over_all_stays(share)
+        if time < cycles:
+            for stage in stages:
+                stage.step(cohort, time, flows)
+
+    occupancy = {state: share if state in kept_by_stay else share[:, 0] for state, share in occupancy.items()}
+    flows = {move: flow[:, 0] for move, flow in flows.items()}
+    return occupancy, flows
 
 
-def _aged(share: Floats) -> Floats:
-    older = np.empty_like(share)
-    older[0], older[1:] = 0, share[:-1]
-    older[-1] += share[-1]
-    return older
+def _one_cycle_longer(share: Floats) -> Floats:
+    """Everyone in a state with tunnels moves on to the next row. The last row keeps those already in it."""
+    later = np.empty_like(share)
+    later[0] = 0
+    later[1:] = share[:-1]
+    later[-1] += share[-1]
+    return later
 
 
-def _total(share: Floats) -> Floats:
-    """The sum over time in state, as one row. It is taken in order, which `sum` is not for a lone column."""
+def _over_all_stays(share: Floats) -> Floats:
+    """The sum over time in state, as one row."""
     if len(share) == 1:
         return share
-    return share.cumsum(axis=0)[-1:] if share[0].size == 1 else share.sum(axis=0, keepdims=True)
+    if share[0].size == 1:
+        # `sum` adds up a lone column in another order, which would round a lone draw differently.
+        return share.cumsum(axis=0)[-1:]
+    return share.sum(axis=0, keepdims=True)

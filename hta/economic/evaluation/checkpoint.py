@@ -10,28 +10,40 @@ import numpy as np
 
 from ...core.atomic import write_bytes
 from ...core.errors import ModelWarning
-from .chunk import Results
+from .results import Key, Results
+
+FINGERPRINT_CHARACTERS = 24
 
 
 class Checkpoint:
-    """One `.npz` file for each part, named for the run's fingerprint and the part's draws."""
+    """A folder with one `.npz` file for each part, named for the run's fingerprint and the part's draws.
+
+    A file holds the part's arrays in order, and a record in JSON of everything else. Nothing is pickled, so
+    reading one cannot run code.
+    """
 
     def __init__(self, folder: Path, fingerprint: str) -> None:
-        self.folder, self.prefix = folder, fingerprint[:24]
+        self.folder = folder
+        self.prefix = fingerprint[:FINGERPRINT_CHARACTERS]
         folder.mkdir(parents=True, exist_ok=True)
 
-    def spans(self) -> dict[int, int]:
-        """The stop of the part saved at each start."""
-        names = (file.stem.split("-") for file in sorted(self.folder.glob(f"{self.prefix}-*-*.npz")))
-        return {int(name[1]): int(name[2]) for name in names if name[1].isdigit() and name[2].isdigit()}
+    def saved_parts(self) -> dict[int, int]:
+        """For the position at which each saved part starts, the position at which it stops."""
+        parts = {}
+        for file in sorted(self.folder.glob(f"{self.prefix}-*-*.npz")):
+            start, stop = file.stem.split("-")[1:3]
+            if start.isdigit() and stop.isdigit():
+                parts[int(start)] = int(stop)
+        return parts
 
     def save(self, start: int, stop: int, part: Results) -> None:
+        """Save the part that holds the draws from position `start` up to `stop`."""
         record = {
             "strategies": part.strategies,
             "kept": list(part.kept),
             "averaged": list(part.averaged),
             "times": part.times,
-            "notes": part.notes,
+            "affected_draws": part.affected_draws,
             "warnings": [(message, category.__name__) for message, category in part.warnings],
         }
         file = io.BytesIO()
@@ -47,12 +59,15 @@ class Checkpoint:
         except (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile):
             return None
         return Results(
-            record["strategies"],
-            {tuple(key): next(arrays) for key in record["kept"]},
-            {tuple(key): next(arrays) for key in record["averaged"]},
-            record["times"],
-            record["notes"],
-            [(message, getattr(builtins, name, ModelWarning)) for message, name in record["warnings"]],
+            strategies=record["strategies"],
+            kept={Key(*key): next(arrays) for key in record["kept"]},
+            averaged={Key(*key): next(arrays) for key in record["averaged"]},
+            times=record["times"],
+            affected_draws=record["affected_draws"],
+            # A category that is not one of Python's own comes back as a ModelWarning.
+            warnings=[
+                (message, getattr(builtins, name, ModelWarning)) for message, name in record["warnings"]
+            ],
         )
 
     def _path(self, start: int, stop: int) -> Path:

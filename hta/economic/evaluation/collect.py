@@ -1,113 +1,149 @@
 """From the parts of a run to one PSA."""
 
 import warnings
-from typing import Any
+from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
 import xarray as xr
 
 from ...core.arguments import Floats
 from ...core.draws import draw_weights
-from ...core.labels import BATCH
-from ...core.ledger import NO_STATE, TOTALS
+from ...core.ledger import NO_STATE
 from ...core.psa import PSA
-from ..batch import warn_of_share
-from .chunk import Key, Results
-from .parts import absent, merge
+from ..context import warn_of_share
+from .results import NO_STRATEGY, SPLIT_ALONG, SUBGROUP_WEIGHT, Key, Results
 
-DIMENSIONS = {"component": "component", "subgroup": "subgroup", "batch": BATCH}
+# Strategies' times that agree to so many decimal places of a year are the same time.
 TIME_DECIMALS = 9
 
 
 class Collector:
-    """Takes the parts of a run in order, and keeps no more of them than the PSA needs."""
+    """Takes the parts of a run in order, and keeps no more of them than the PSA needs.
+
+    Attributes:
+        theta: All the draws of the run.
+        done: How many of them have been added.
+        whole: Their results, but for those that are averaged.
+        sums: The weighted sum so far of each result that is averaged.
+    """
 
     def __init__(self, theta: xr.Dataset) -> None:
         self.theta = theta
         self.done = 0
         self.whole = Results([])
+        self.sums: dict[Key, Floats] = {}
 
     def add(self, part: Results) -> None:
-        totals = self.whole.averaged
-        merge(self.whole, part, self.done, self.theta.sizes["draw"])
-        for key, blocks in self.whole.usable(part.averaged).items():
-            so_far = totals.get(key, np.zeros(blocks.shape[:-1]))
-            running = np.concatenate([so_far[..., None], blocks], axis=-1).cumsum(axis=-1)
-            totals[key] = running.take(-1, axis=-1)
+        """Take in the next part."""
+        self.whole.merge(part, self.done, self.theta.sizes["draw"])
+        for key, block_sums in part.averaged.items():
+            if self.whole.can_average(key):
+                so_far = self.sums.get(key, np.zeros(block_sums.shape[:-1]))
+                terms = np.concatenate([so_far[..., np.newaxis], block_sums], axis=-1)
+                # `cumsum` adds one block after another, wherever the parts happen to end.
+                self.sums[key] = terms.cumsum(axis=-1).take(-1, axis=-1)
         self.done += part.draws
 
     def psa(self) -> PSA:
+        """Give each of the run's warnings once, and return its PSA. This empties the collector."""
         for message, category in self.whole.warnings:
             warnings.warn(message, category, stacklevel=3)
-        for message, affected in self.whole.notes.items():
+        for message, affected in self.whole.affected_draws.items():
             warn_of_share(message, affected, self.done)
-        coords: dict[str, Any] = {
+        cost = xr.DataArray(self._pop_total("cost"), self._coords(), ("draw", "strategy"))
+        effect = xr.DataArray(self._pop_total("effect"), self._coords(), ("draw", "strategy"))
+        return PSA(cost, effect, self.theta, details=self._details(), averages=self._averages())
+
+    def _coords(self) -> dict[str, object]:
+        return {
             "draw": self.theta["draw"].variable,
             "strategy": np.array(self.whole.strategies, dtype=object),
         }
-        cost, effect = (
-            xr.DataArray(self._table(name, [None])[..., 0], coords, ("draw", "strategy"))
-            for name in TOTALS[:2]
-        )
-        details, averages = self._details(dict(coords)), self._averages(coords["strategy"])
-        return PSA(cost, effect, self.theta, details=details, averages=averages)
 
-    def _table(self, measure: str, labels: list) -> Floats:
-        """Values by (draw, strategy, label). Each is freed as it is copied, so none is held twice."""
+    def _pop(self, measure: str, labels: Sequence[Hashable]) -> Floats:
+        """A measure over (draw, strategy, label). Each array is freed once copied, to save memory."""
         values = np.empty((len(labels), len(self.whole.strategies), self.done))
         for i, label in enumerate(labels):
-            for j, name in enumerate(self.whole.strategies):
-                values[i, j] = self.whole.kept.pop((measure, name, label), absent((measure, name, label)))
+            for j, strategy in enumerate(self.whole.strategies):
+                key = Key(measure, strategy, label)
+                values[i, j] = self.whole.kept.pop(key, key.value_if_absent)
         return values.T
 
-    def _details(self, coords: dict[str, Any]) -> xr.Dataset | None:
+    def _pop_total(self, measure: str) -> Floats:
+        return self._pop(measure, [None])[..., 0]
+
+    def _details(self) -> xr.Dataset | None:
+        """What is kept for each draw, besides cost and effect."""
         variables: dict[str, tuple] = {}
+        coords = self._coords()
         for measure, labels in _labels_by_measure(self.whole.kept).items():
-            if measure == "subgroup_weight":
-                shares = np.array([self.whole.kept[measure, "", label] for label in labels]).T
-                fixed = (shares == shares[0]).all()
-                coords[measure] = ("subgroup", shares[0]) if fixed else (("draw", "subgroup"), shares)
-            elif measure not in TOTALS:
-                dim = DIMENSIONS[measure.partition("_by_")[2]]
-                variables[measure] = (("draw", "strategy", dim), self._table(measure, labels))
+            if measure == SUBGROUP_WEIGHT:
+                coords[measure] = self._subgroup_weights(labels)
+            elif measure in SPLIT_ALONG:
+                dim = SPLIT_ALONG[measure]
+                variables[measure] = (("draw", "strategy", dim), self._pop(measure, labels))
                 coords[dim] = labels
-            elif not np.isnan((values := self._table(measure, labels)).sum()):
-                variables[measure] = (("draw", "strategy"), values[..., 0])
+            else:
+                total = self._pop_total(measure)
+                # A total is left out unless every strategy has it in every draw.
+                if not np.isnan(total.sum()):
+                    variables[measure] = (("draw", "strategy"), total)
         return xr.Dataset(variables, coords) if variables else None
 
-    def _averages(self, names: np.ndarray) -> xr.Dataset | None:
+    def _subgroup_weights(self, subgroups: Sequence[Hashable]) -> xr.Variable:
+        """The subgroups' shares, which have the dimension `draw` only if they vary with it."""
+        shares = np.array([self.whole.kept[Key(SUBGROUP_WEIGHT, NO_STRATEGY, name)] for name in subgroups]).T
+        if (shares == shares[0]).all():
+            return xr.Variable("subgroup", shares[0])
+        return xr.Variable(("draw", "subgroup"), shares)
+
+    def _averages(self) -> xr.Dataset | None:
+        """The weighted means over draws of the trace, the results by state and the discount rates."""
         weights = draw_weights(self.theta)
-        total = self.done if weights is None else weights.sum()
-        means = {key: sums / total for key, sums in self.whole.usable(self.whole.averaged).items()}
-        named = dict.fromkeys(key[2] for key in means if key[2] is not None)
-        states = sorted(named, key=lambda state: state == NO_STATE)
+        total_weight = self.done if weights is None else weights.sum()
+        means = {key: sums / total_weight for key, sums in self.sums.items() if self.whole.can_average(key)}
+        strategies = self.whole.strategies
+        states = list(dict.fromkeys(key.label for key in means if key.label is not None))
+        # What belongs to no state is listed last.
+        states.sort(key=lambda state: state == NO_STATE)
+
         variables: dict[str, tuple] = {}
-        coords: dict[str, Any] = {"strategy": names} | ({"state": states} if states else {})
+        coords = {"strategy": self._coords()["strategy"]}
+        if states:
+            coords["state"] = states
         for measure, labels in _labels_by_measure(means).items():
             if labels == [None]:
-                variables[measure] = ("strategy", [means.get((measure, x, None), np.nan) for x in names])
+                variables[measure] = (
+                    "strategy",
+                    [means.get(Key(measure, name), np.nan) for name in strategies],
+                )
             elif measure == "trace":
                 coords["time"], trace = self._trace(means, states)
                 variables[measure] = (("strategy", "time", "state"), trace)
             else:
-                table = [[means.get((measure, x, state), 0.0) for state in states] for x in names]
+                table = np.zeros((len(strategies), len(states)))
+                for row, strategy in zip(table, strategies, strict=True):
+                    row[:] = [means.get(Key(measure, strategy, state), 0.0) for state in states]
                 if not np.isnan(table).any():
                     variables[measure] = (("strategy", "state"), table)
         return xr.Dataset(variables, coords) if variables else None
 
-    def _trace(self, means: dict[Key, Floats], states: list[str]) -> tuple[Floats, Floats]:
+    def _trace(self, means: dict[Key, Floats], states: Sequence[Hashable]) -> tuple[Floats, Floats]:
         """Every strategy's times, and the traces over them: NaN at the times that a strategy lacks."""
-        grids = [np.round(self.whole.times.get(name, []), TIME_DECIMALS) for name in self.whole.strategies]
-        times = np.unique(np.concatenate(grids))
-        trace = np.full((len(grids), len(times), len(states)), np.nan)
-        for rows, name, grid in zip(trace, self.whole.strategies, grids, strict=True):
+        strategies = self.whole.strategies
+        own_times = [np.round(self.whole.times.get(name, []), TIME_DECIMALS) for name in strategies]
+        times = np.unique(np.concatenate(own_times))
+        trace = np.full((len(strategies), len(times), len(states)), np.nan)
+        for i, strategy in enumerate(strategies):
+            rows = np.searchsorted(times, own_times[i])
             for column, state in enumerate(states):
-                rows[np.searchsorted(times, grid), column] = means.get(("trace", name, state), 0.0)
+                trace[i, rows, column] = means.get(Key("trace", strategy, state), 0.0)
         return times, trace
 
 
-def _labels_by_measure(arrays: dict[Key, Floats]) -> dict[str, list]:
-    found: dict[str, dict] = {}
-    for measure, _, label in arrays:
-        found.setdefault(measure, {})[label] = None
-    return {measure: list(labels) for measure, labels in found.items()}
+def _labels_by_measure(keys: Iterable[Key]) -> dict[str, list[Hashable]]:
+    """The labels that each measure has in any strategy, in the order in which they first appear."""
+    labels: dict[str, list[Hashable]] = {}
+    for key in keys:
+        labels.setdefault(key.measure, []).append(key.label)
+    return {measure: list(dict.fromkeys(found)) for measure, found in labels.items()}

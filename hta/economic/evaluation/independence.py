@@ -1,39 +1,51 @@
-"""The check that a draw's result does not depend on the draws evaluated with it."""
+"""The check that a draw's result does not depend on the draws evaluated with it.
+
+An economic function works on many draws at once, so a slip such as `x.sum()` for `x.sum("cycle")` mixes them
+up without any error. To catch that, a few draws are also evaluated on their own, and must give the same.
+"""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
-from time import perf_counter, process_time
 
 import numpy as np
 import xarray as xr
 
 from ...core.arguments import Floats
 from ...core.errors import InputError
-from .chunk import Economics, Results, call, require_same_strategies
+from .chunk import Economics, evaluate_chunk
+from .results import Results, require_same_strategies
 
-LARGEST_PROBE = 64
-SECOND_PROBE_BELOW = 4096
-SEARCHED = 100_000
-SHORT_WAIT = 0.2
+# A spot check holds one draw in 64 at random, within these limits.
+DRAWS_FOR_EACH_RANDOM = 64
+FEWEST_RANDOM = 4
+MOST_RANDOM = 64
+# It also holds two draws from the tails of each parameter, as far as the size of the run allows.
+DRAWS_FOR_EACH_PARAMETER = 32
+MOST_PARAMETERS = 32
+SEARCHED_FOR_TAILS = 100_000
+SECOND_CHECK_BELOW = 4096
+# The user's own sums and matrix products may round differently in a chunk of another size.
+RELATIVE_TOLERANCE = 1e-10
 
 
 @dataclass(frozen=True)
-class Probe:
-    """A few scattered draws evaluated on their own, in another order."""
+class SpotCheck:
+    """The results of a few scattered draws, at `positions` in θ, evaluated on their own."""
 
     positions: np.ndarray
     results: Results
-    seconds: float
 
     @classmethod
-    def run(cls, economics: Economics, theta: xr.Dataset, positions: np.ndarray) -> "Probe":
-        started, busy, draws = perf_counter(), process_time(), theta.sizes["draw"]
+    def run(cls, economics: Economics, theta: xr.Dataset, positions: np.ndarray) -> "SpotCheck":
+        """Evaluate the draws at `positions`. As the first call, this meets any mistake in array sizes."""
         try:
-            results = call(economics, theta.isel(draw=positions), details=False)
+            return cls(positions, evaluate_chunk(economics, theta.isel(draw=positions), details=False))
+        except InputError:
+            raise
         except ValueError as error:
-            if isinstance(error, InputError):
-                raise
+            draws = theta.sizes["draw"]
             if re.search(rf"\b{draws}\b", str(error)):
                 raise InputError(
                     f"The economic function seems to expect all {draws:,} draws at once ({error}). It is "
@@ -45,65 +57,82 @@ class Probe:
                     "Name the array's axis, as in xr.DataArray(values, dims='cycle')."
                 ) from error
             raise
-        # A short wait says more about what else the machine is doing than about the function.
-        waited = perf_counter() - started
-        return cls(positions, results, waited if waited > SHORT_WAIT else max(process_time() - busy, 1e-4))
 
-    def equals(self, other: Results) -> bool:
+    def agrees_with(self, other: Results) -> bool:
+        """Whether another evaluation of the same draws gave the same results."""
         ours = self.results.kept
-        return ours.keys() == other.kept.keys() and not any(
-            _differs(values, other.kept[key], values).any() for key, values in ours.items()
-        )
+        if ours.keys() != other.kept.keys():
+            return False
+        return not any(_differs(values, other.kept[key], scale=values).any() for key, values in ours.items())
 
     def require_same(self, part: Results, start: int, theta: xr.Dataset) -> None:
-        """Compare with those of the probe's draws that lie in `part`, which begins at `start`."""
+        """Stop if any of these draws gave another result in `part`, which begins at `start`."""
         require_same_strategies(self.results.strategies, part.strategies)
         inside = (self.positions >= start) & (self.positions < start + part.draws)
-        for key in [key for key in self.results.kept if key in part.kept]:
-            alone = self.results.kept[key]
-            ours, theirs = alone[inside], part.kept[key][self.positions[inside] - start]
-            if (differs := _differs(ours, theirs, alone)).any():
-                at = int(np.argmax(differs))
+        positions = self.positions[inside]
+        for key, values in self.results.kept.items():
+            if key not in part.kept:
+                continue
+            in_check = values[inside]
+            in_part = part.kept[key][positions - start]
+            differs = _differs(in_check, in_part, scale=values)
+            if differs.any():
+                first = int(np.argmax(differs))
                 raise InputError(
-                    f"A draw's result must not depend on the other draws, but the {key[0]} of strategy "
-                    f"{key[1]!r} at draw {theta['draw'].values[self.positions[inside][at]]} is "
-                    f"{theirs[at]:.12g} among some draws and {ours[at]:.12g} among others. Look for a mean, "
-                    "sum, max, cumsum, shift or sort that takes in the draw dimension, and name the one you "
-                    "mean, as in x.sum('cycle'). Random numbers belong among the parameters, or need a seed "
-                    "made from p['draw']."
+                    f"A draw's result must not depend on the other draws, but the {key.measure} of strategy "
+                    f"{key.strategy!r} at draw {theta['draw'].values[positions[first]]} is "
+                    f"{in_part[first]:.12g} among some draws and {in_check[first]:.12g} among others. "
+                    "Look for a mean, sum, max, cumsum, shift or sort that takes in the draw dimension, "
+                    "and name the one you mean, as in x.sum('cycle'). "
+                    "Random numbers belong among the parameters, or need a seed made from p['draw']."
                 )
 
 
-def _differs(ours: Floats, theirs: Floats, scale: Floats) -> np.ndarray:
-    # The user's own sums and matrix products may round differently in a batch of another size.
-    return np.abs(ours - theirs) > 1e-10 * np.abs(scale).max()
-
-
-def probe_positions(theta: xr.Dataset) -> list[np.ndarray]:
-    """Sets of draws to probe: some from the parameters' tails, where caps apply, and others at random.
+def spot_check_positions(theta: xr.Dataset) -> list[np.ndarray]:
+    """The draws of each spot check: some from the parameters' tails, where caps apply, and others at random.
 
     In a short run one set may well hold a parameter's extreme draw, so a second holds others.
     """
-    draws, rng = theta.sizes["draw"], np.random.default_rng(0)
-    size = max(1, min(LARGEST_PROBE, max(4, draws // 64), draws // 2))
-    probes = min(draws, 2 if draws < SECOND_PROBE_BELOW else 1)
-    sets = np.split(rng.choice(draws, size * probes, replace=False), probes)
-    if not (parameters := min(LARGEST_PROBE, draws // 16) // 2):
-        return sets
-    ends, near_ends = _tails(theta, parameters)
+    draws = theta.sizes["draw"]
+    # The choice affects no result, so it needs no seed from the user.
+    rng = np.random.default_rng(0)
+    wanted = min(MOST_RANDOM, max(FEWEST_RANDOM, draws // DRAWS_FOR_EACH_RANDOM))
+    size = max(1, min(wanted, draws // 2))
+    checks = 2 if 1 < draws < SECOND_CHECK_BELOW else 1
+    random_sets = np.split(rng.choice(draws, size * checks, replace=False), checks)
+    parameters = min(MOST_PARAMETERS, draws // DRAWS_FOR_EACH_PARAMETER)
+    if parameters == 0:
+        return random_sets
+
+    extremes, next_to_extremes = _tails(theta, parameters)
     # The first set lacks the very extremes, so that its maximum differs from that of all the draws.
-    first = np.setdiff1d(np.append(sets[0], near_ends), ends)
-    others = [np.union1d(each, ends) for each in sets[1:]]
-    return [rng.permutation(each) for each in (first, *others) if each.size]
+    first = np.setdiff1d(np.append(random_sets[0], next_to_extremes), extremes)
+    others = [np.union1d(positions, extremes) for positions in random_sets[1:]]
+    return [rng.permutation(positions) for positions in (first, *others) if positions.size]
 
 
-def _tails(theta: xr.Dataset, most: int) -> tuple[np.ndarray, np.ndarray]:
-    """The draws at which each of `most` parameters is lowest and highest, and those at which it is next."""
-    numeric = (x.values for x in theta.variables.values() if "draw" in x.dims and x.dtype.kind == "f")
-    scalars = (each for x in numeric for each in x[:SEARCHED].reshape(min(len(x), SEARCHED), -1).T)
-    ends, near_ends = [], []
-    for values in islice((each.copy() for each in scalars if np.ptp(each)), most):
-        ends += [values.argmin(), values.argmax()]
-        values[ends[-2:]] = values.mean()
-        near_ends += [values.argmin(), values.argmax()]
-    return np.array(ends, dtype=int), np.array(near_ends, dtype=int)
+def _differs(ours: Floats, theirs: Floats, scale: Floats) -> np.ndarray:
+    return np.abs(ours - theirs) > RELATIVE_TOLERANCE * np.abs(scale).max()
+
+
+def _tails(theta: xr.Dataset, parameters: int) -> tuple[np.ndarray, np.ndarray]:
+    """The draws at which each of the first `parameters` is most extreme, and next most extreme."""
+    extremes = []
+    next_to_extremes = []
+    for values in islice(_uncertain_scalars(theta), parameters):
+        ends = [values.argmin(), values.argmax()]
+        without_ends = values.copy()
+        without_ends[ends] = values.mean()
+        extremes += ends
+        next_to_extremes += [without_ends.argmin(), without_ends.argmax()]
+    return np.array(extremes, dtype=int), np.array(next_to_extremes, dtype=int)
+
+
+def _uncertain_scalars(theta: xr.Dataset) -> Iterator[Floats]:
+    """The draws of each real number in θ that varies."""
+    for variable in theta.variables.values():
+        if "draw" in variable.dims and variable.dtype.kind == "f":
+            searched = variable.values[:SEARCHED_FOR_TAILS]
+            for values in searched.reshape(len(searched), -1).T:
+                if np.ptp(values):
+                    yield values

@@ -1,16 +1,16 @@
 """Parts of a run, whose sums over draws round the same way however the draws are divided.
 
-Sums are taken in blocks whose size depends only on the number of draws, and a part is whole blocks.
+Rounding depends on the order of a sum. So the draws are first added up in blocks, whose size depends only on
+the number of draws in the run, and the blocks are then added in order. A part is always whole blocks.
 """
-
-from collections import Counter
 
 import numpy as np
 import xarray as xr
 
 from ...core.arguments import Floats
 from ...core.draws import draw_weights
-from .chunk import Economics, Key, Results, call, require_same_strategies
+from .chunk import Economics, evaluate_chunk
+from .results import Results, copy_into
 
 LARGEST_BLOCK = 256
 FEWEST_BLOCKS = 64
@@ -18,54 +18,41 @@ ROWS_AT_ONCE = 128
 
 
 def block_size(draws: int) -> int:
-    """A power of two that leaves enough blocks to share among workers."""
-    return min(LARGEST_BLOCK, 2 ** (max(1, draws // FEWEST_BLOCKS).bit_length() - 1))
+    """The largest power of two that leaves enough blocks to share among workers."""
+    size = LARGEST_BLOCK
+    while size > 1 and size * FEWEST_BLOCKS > draws:
+        size //= 2
+    return size
 
 
 def run_part(economics: Economics, theta: xr.Dataset, chunk_size: int, block: int, details: bool) -> Results:
     """The results of some whole blocks, with `averaged` reduced to a weighted sum for each block."""
-    draws = theta.sizes["draw"]
-    if draws <= chunk_size:
-        part = call(economics, theta, details=details)
+    if theta.sizes["draw"] <= chunk_size:
+        part = evaluate_chunk(economics, theta, details=details)
     else:
-        part = Results([])
-        for start in range(0, draws, chunk_size):
-            chunk = call(economics, theta.isel(draw=slice(start, start + chunk_size)), details=details)
-            merge(part, chunk, start, draws)
-            _place(part.averaged, part.usable(chunk.averaged), start, draws)
+        part = _in_chunks(economics, theta, chunk_size, details)
     weights = draw_weights(theta)
     part.averaged = {key: _block_sums(values, weights, block) for key, values in part.averaged.items()}
     return part
 
 
-def merge(whole: Results, part: Results, start: int, draws: int) -> None:
-    """Put all of `part` but its `averaged` into `whole`, which is to hold `draws`."""
-    whole.strategies = whole.strategies or part.strategies
-    require_same_strategies(whole.strategies, part.strategies)
-    for name, times in part.times.items():
-        if whole.times.setdefault(name, times) != times:
-            whole.times[name] = []
-    whole.notes = dict(Counter(whole.notes) + Counter(part.notes))
-    whole.warnings = list(dict.fromkeys(whole.warnings + part.warnings))
-    _place(whole.kept, part.kept, start, draws)
-
-
-def absent(key: Key) -> float:
-    """A total that is not stated is unknown; a component or state that is not there is zero."""
-    return np.nan if key[2] is None else 0.0
-
-
-def _place(whole: dict[Key, Floats], part: dict[Key, Floats], start: int, draws: int) -> None:
-    for key, values in part.items():
-        if key not in whole:
-            whole[key] = np.full((*values.shape[:-1], draws), absent(key))
-        whole[key][..., start : start + values.shape[-1]] = values
+def _in_chunks(economics: Economics, theta: xr.Dataset, chunk_size: int, details: bool) -> Results:
+    draws = theta.sizes["draw"]
+    part = Results([])
+    for start in range(0, draws, chunk_size):
+        chunk = evaluate_chunk(economics, theta.isel(draw=slice(start, start + chunk_size)), details=details)
+        part.merge(chunk, start, draws)
+        averaged = {key: values for key, values in chunk.averaged.items() if part.can_average(key)}
+        copy_into(part.averaged, averaged, start, draws)
+    return part
 
 
 def _block_sums(values: Floats, weights: Floats | None, block: int) -> Floats:
+    """The weighted sum over each block of draws, which lie along the last axis."""
     # A trace that is the same in every draw is held as a view, and would be huge if written out whole.
     if values.ndim > 1 and len(values) > ROWS_AT_ONCE:
-        starts = range(0, len(values), ROWS_AT_ONCE)
-        return np.concatenate([_block_sums(values[i : i + ROWS_AT_ONCE], weights, block) for i in starts])
+        pieces = [values[start : start + ROWS_AT_ONCE] for start in range(0, len(values), ROWS_AT_ONCE)]
+        return np.concatenate([_block_sums(piece, weights, block) for piece in pieces])
     weighted = np.ascontiguousarray(values if weights is None else values * weights)
-    return np.add.reduceat(weighted, np.arange(0, values.shape[-1], block), axis=-1)
+    block_starts = np.arange(0, values.shape[-1], block)
+    return np.add.reduceat(weighted, block_starts, axis=-1)

@@ -1,12 +1,15 @@
-"""`hta.evaluate`: dividing the draws into parts, and deciding where each is computed."""
+"""`hta.evaluate`: dividing the draws into parts, and deciding where each is computed.
+
+The sizes of the parts, and whether other cores are worth starting, follow from how long the function takes.
+None of that alters a result.
+"""
 
 import os
 from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
-from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
-from time import perf_counter
+from time import perf_counter, process_time
 from typing import Any
 
 import xarray as xr
@@ -15,25 +18,32 @@ from ...core.arguments import count, hidden
 from ...core.draws import MAX_DRAWS, as_draws
 from ...core.errors import InputError
 from ...core.psa import PSA
-from ..batch import RUNNING
+from ..context import current_chunk
 from .checkpoint import Checkpoint
-from .chunk import Economics, Results, call
+from .chunk import Economics, evaluate_chunk
 from .collect import Collector
 from .fingerprint import files_read, fingerprint
-from .independence import Probe, probe_positions
+from .independence import SpotCheck, spot_check_positions
 from .parts import block_size, run_part
-from .workers import Runner, Task, cores, here, on_cluster, on_cores
+from .results import Results
+from .workers import Runner, Task, cores, in_this_process, on_cluster, on_cores, threads_of
 
 LARGEST_CHUNK = 10_240
 CHUNK_BYTES = 256e6
 # So few draws go in one chunk without first measuring what a draw needs.
 SMALL_RUN = 512
+# How long a part should take. The first is judged by a spot check, whose time is mostly overhead, so it is
+# allowed to look longer.
 FIRST_PART_SECONDS = 6.0
 PART_SECONDS = 1.0
+# A wait shorter than this says more about what else the machine is doing than about the function.
+SHORT_WAIT_SECONDS = 0.2
+SHORTEST_SECONDS = 1e-4
 # A new process takes a second or two to start, so each needs this much work to pay for itself.
 SECONDS_PER_WORKER = 2.5
-
-Span = tuple[int, int]
+# Several parts for each worker keep them all busy until the end.
+PARTS_PER_WORKER = 4
+MOST_WORKERS = 1024
 
 
 def evaluate(
@@ -48,41 +58,66 @@ def evaluate(
     check: bool = True,
     details: bool = True,
 ) -> PSA:
-    """Run an economic function over every draw of θ.
+    """A probabilistic sensitivity analysis (PSA): each strategy's cost and effect in every draw of θ.
 
-    The result is the same, bit for bit, whatever `chunk_size`, `workers` and `client` are.
+    The economic function is called more than once, each time on some of the draws. The result is the same,
+    bit for bit, whatever `chunk_size`, `workers` and `client` are. If an engine such as `hta.markov` refuses
+    its input, the error names that engine and the lines of your code that led to it.
 
     Args:
         economics: Takes `p`, whose `p.name` or `p["name"]` is a DataArray over some of the draws, and
             returns `{strategy: Outcome}`. See `per_draw` for code that takes one draw at a time.
-        theta: A Dataset with a `draw` dimension, a DataFrame with a row for each draw, or a dict.
+        theta: The draws of the parameters: a Dataset with a `draw` dimension, such as `hta.combine` gives or
+            `psa.parameters`; a DataFrame with a row for each draw; or a dict.
         chunk_size: The most draws in one call. By default it follows from the memory that a draw needs.
-        workers: Local processes. By default as many as pay for their start-up.
+        workers: The number of local processes. By default as many as pay for their start-up.
         client: A `distributed.Client`, to run on its cluster instead.
         checkpoint: A folder in which finished parts are kept, so that an interrupted run resumes. Parts
             made with other draws, code or data are never used.
         progress: Whether a long run shows a bar. By default it does in a terminal or notebook.
         check: Whether to make sure that no draw's result depends on the others.
         details: Whether to fill `PSA.details` and `PSA.averages`.
+
+    Returns:
+        A `PSA`, with `cost` and `effect` over `draw` and `strategy`, and θ as its `parameters`.
+
+    Examples:
+        Three invented draws of the risk of an event, which costs 10,000 and which a drug halves:
+
+        >>> def economics(p):
+        ...     event = hta.Outcome(cost=10_000, effect=-1)
+        ...     return {"Usual care": event * p.risk, "Drug": hta.Outcome(cost=800) + event * p.risk / 2}
+        >>> psa = hta.evaluate(economics, pd.DataFrame({"risk": [0.1, 0.2, 0.3]}))
+        >>> psa.cost.round().values.tolist()
+        [[1000.0, 1300.0], [2000.0, 1800.0], [3000.0, 2300.0]]
     """
     if not callable(economics):
         raise InputError("Call evaluate(economics, theta), with the economic function first.")
     if client is not None and workers is not None:
         raise InputError("Give either workers= or client=, not both.")
-    run = _Run(economics, as_draws(theta), check, details, chunk_size)
+    if chunk_size is not None:
+        chunk_size = count("chunk_size", chunk_size, most=MAX_DRAWS)
+    if workers is not None:
+        workers = count("workers", workers, most=MOST_WORKERS)
+
+    run = _Run(economics, as_draws(theta), check=check, details=details)
     if checkpoint is not None:
         run.resume_from(Path(checkpoint))
+    run.choose_sizes(chunk_size)
     if client is not None:
-        run.move_to(on_cluster(client), sum(client.nthreads().values()))
-    elif workers is not None and count("workers", workers, most=1024) > 1:
-        run.move_to(on_cores(int(workers)), int(workers))
+        run.move_to(on_cluster(client), threads_of(client))
+    elif workers is not None and workers > 1:
+        run.move_to(on_cores(workers), workers)
+
     collector = Collector(run.theta)
-    # Inside an economic function the outer run has the cores.
-    may_spread = workers is None and client is None and RUNNING.get() is None
-    with closing(run.parts(may_spread)) as parts:
-        for part in _with_bar(parts, run.draws, progress) if run.size < run.draws else parts:
-            for probe in run.probes if check and run.draws > 1 else ():
-                probe.require_same(part, collector.done, run.theta)
+    # Inside an economic function, the cores belong to the outer run.
+    may_add_workers = workers is None and client is None and current_chunk() is None
+    with closing(run.parts(may_add_workers)) as parts:
+        shown = _with_bar(parts, run.draws, progress) if run.part_size < run.draws else parts
+        for part in shown:
+            if check and run.draws > 1:
+                for spot_check in run.spot_checks():
+                    spot_check.require_same(part, collector.done, run.theta)
             collector.add(part)
     return collector.psa()
 
@@ -96,112 +131,149 @@ def _with_bar(parts: Iterator[Results], draws: int, progress: bool | None) -> It
             yield part
 
 
-@dataclass(eq=False)
 class _Run:
-    economics: Economics
-    theta: xr.Dataset
-    check: bool
-    details: bool
-    chunk_size: int | None
-    runner: Runner = here
-    store: Checkpoint | None = None
-    saved: dict[int, int] = field(default_factory=dict)
+    """One run of `evaluate`, which adjusts its plan as it learns how fast the function is.
 
-    @property
-    def draws(self) -> int:
-        return self.theta.sizes["draw"]
+    Attributes:
+        chunk_size: The most draws in one call of the function.
+        part_size: The draws in the next part.
+        runner: Where the next parts are computed.
+        checkpoint: Where finished parts are saved, if anywhere.
+    """
 
-    @cached_property
-    def probes(self) -> list[Probe]:
-        positions = probe_positions(self.theta)[: None if self.check else 1]
-        return [Probe.run(self.economics, self.theta, each) for each in positions]
+    def __init__(self, economics: Economics, theta: xr.Dataset, *, check: bool, details: bool) -> None:
+        self.economics = economics
+        self.theta = theta
+        self.check = check
+        self.details = details
+        self.draws = theta.sizes["draw"]
+        self.chunk_size = self.draws
+        self.part_size = self.draws
+        self.runner: Runner = in_this_process
+        self.checkpoint: Checkpoint | None = None
+        self._spot_checks: list[SpotCheck] = []
+        self._spot_check_speeds: list[float] = []  # in draws a second
 
-    @cached_property
-    def most(self) -> int:
-        """The most draws in one call."""
-        if self.chunk_size is not None:
-            return count("chunk_size", self.chunk_size, most=MAX_DRAWS)
-        if self._unmeasured:
-            return self.draws
-        probe = self.probes[0]
-        fitting = CHUNK_BYTES * probe.positions.size / max(1, probe.results.held_bytes)
-        return max(1, min(LARGEST_CHUNK, int(fitting)))
-
-    @cached_property
-    def size(self) -> int:
-        """The draws in the next part. A probe's time is mostly overhead, so the first may look long."""
-        if self._unmeasured:
-            return self._whole_blocks(self.draws)
-        rate = max(probe.positions.size / probe.seconds for probe in self.probes)
-        return self._whole_blocks(rate * FIRST_PART_SECONDS)
-
-    @property
-    def _unmeasured(self) -> bool:
-        return self.draws == 1 or (self.draws <= SMALL_RUN and not self.check and self.store is None)
-
-    def _whole_blocks(self, wanted: float) -> int:
-        block, size = block_size(self.draws), int(min(wanted, self.most))
-        return self.draws if size >= self.draws else max(block, size // block * block)
+    def spot_checks(self) -> list[SpotCheck]:
+        """The spot checks, run when first needed. They also measure the function's time and memory."""
+        if self._spot_checks:
+            return self._spot_checks
+        sets_of_positions = spot_check_positions(self.theta)
+        if not self.check:
+            sets_of_positions = sets_of_positions[:1]
+        for positions in sets_of_positions:
+            started, processor_started = perf_counter(), process_time()
+            self._spot_checks.append(SpotCheck.run(self.economics, self.theta, positions))
+            seconds = perf_counter() - started
+            if seconds <= SHORT_WAIT_SECONDS:
+                seconds = max(process_time() - processor_started, SHORTEST_SECONDS)
+            self._spot_check_speeds.append(positions.size / seconds)
+        return self._spot_checks
 
     def resume_from(self, folder: Path) -> None:
-        variables = {name: (x.dims, x.values) for name, x in self.theta.variables.items()}
-        code = fingerprint(self.economics, variables, self.details)
-        with files_read() as contents:
-            samples = [x.tobytes() for probe in self.probes for x in probe.results.kept.values()]
-        self.store = Checkpoint(folder, fingerprint(code, contents, samples))
-        self.saved = self.store.spans()
+        """Use the parts in `folder` that the same draws, code and data gave, and save new ones there."""
+        variables = {
+            name: (variable.dims, variable.values) for name, variable in self.theta.variables.items()
+        }
+        # Taken before the function first runs, since running may fill the user's caches.
+        code_and_draws = fingerprint(self.economics, variables, self.details)
+        with files_read() as data_files:
+            spot_checks = self.spot_checks()
+        # The results reveal a change in what the digest cannot see, such as a database.
+        results = [values.tobytes() for each in spot_checks for values in each.results.kept.values()]
+        self.checkpoint = Checkpoint(folder, fingerprint(code_and_draws, data_files, results))
+
+    def choose_sizes(self, chunk_size: int | None) -> None:
+        """Size the chunks by the memory that a draw needs, unless given, and the first part by its time."""
+        if chunk_size is not None:
+            self.chunk_size = chunk_size
+        needs_no_spot_check = not self.check and self.checkpoint is None
+        if self.draws == 1 or (self.draws <= SMALL_RUN and needs_no_spot_check):
+            self._resize_parts(self.draws)
+            return
+        measured = self.spot_checks()[0]
+        if chunk_size is None:
+            fitting = CHUNK_BYTES * measured.positions.size / max(1, measured.results.held_bytes)
+            self.chunk_size = max(1, min(LARGEST_CHUNK, int(fitting)))
+        self._resize_parts(max(self._spot_check_speeds) * FIRST_PART_SECONDS)
 
     def move_to(self, runner: Runner, workers: int) -> None:
-        """Compute the remaining parts elsewhere, once a rehearsal there gives the results it gave here."""
-        probe = self.probes[0]
-        chunk = self.theta.isel(draw=probe.positions)
+        """Compute the remaining parts on workers, once a spot check there gives what it gave here."""
+        spot_check = self.spot_checks()[0]
+        theta = self.theta.isel(draw=spot_check.positions)
         try:
-            [there] = runner([partial(call, self.economics, chunk, details=False)])
+            [on_worker] = runner([partial(evaluate_chunk, self.economics, theta, details=False)])
         except Exception as error:
             raise InputError(
                 f"The economic function runs here but not on a worker ({error!r}). It must be able to travel "
                 "by cloudpickle, and the workers need the same modules and files. Or pass workers=1."
             ) from error
-        if not probe.equals(there):
+        if not spot_check.agrees_with(on_worker):
             raise InputError(
                 "The economic function gives other results on a worker than here. Look for a module that "
                 "differs there or was changed after import, or for unseeded random numbers."
             )
         self.runner = runner
-        self.size = self._whole_blocks(min(self.size, self.draws / (4 * max(1, workers))))
+        self._resize_parts(min(self.part_size, self.draws / (PARTS_PER_WORKER * workers)))
 
-    def parts(self, may_spread: bool) -> Generator[Results, None, None]:
+    def parts(self, may_add_workers: bool) -> Generator[Results, None, None]:
         """The results of every part, in order."""
+        saved = {} if self.checkpoint is None else self.checkpoint.saved_parts()
         done = 0
         while done < self.draws:
-            if self.store and done in self.saved:
-                if part := self.store.load(done, self.saved.pop(done)):
-                    done += part.draws
+            if self.checkpoint is not None and done in saved:
+                part = self.checkpoint.load(done, saved.pop(done))
+                # A damaged part is no longer among the saved ones, so it is computed next.
+                if part is not None:
                     yield part
+                    done += part.draws
                 continue
-            stop = min((start for start in self.saved if start > done), default=self.draws)
-            if self.runner is here:
-                stop = min(stop, done + self.size)
-            started, first = perf_counter(), done
-            spans = [(start, min(start + self.size, stop)) for start in range(done, stop, self.size)]
-            for part in self.runner(map(self._task, spans)):
-                if self.store:
-                    self.store.save(done, done + part.draws, part)
-                done += part.draws
-                yield part
-            if self.runner is here and done < self.draws:
-                rate = (done - first) / (perf_counter() - started)
-                self.size = self._whole_blocks(rate * PART_SECONDS)
-                may_spread = may_spread and not self._try_cores((self.draws - done) / rate)
 
-    def _try_cores(self, seconds_left: float) -> bool:
-        """Whether the work left called for more cores. A function that cannot travel stays here."""
-        workers = int(seconds_left / SECONDS_PER_WORKER)
-        if workers > 1 and (workers := min(workers, cores())) > 1:
-            with suppress(InputError):
-                self.move_to(on_cores(workers), workers)
-        return workers > 1
+            next_saved = min((start for start in saved if start > done), default=self.draws)
+            if self.runner is not in_this_process:
+                yield from self._compute(done, next_saved)
+                done = next_saved
+                continue
 
-    def _task(self, span: Span) -> Task:
-        part = self.theta if span == (0, self.draws) else self.theta.isel(draw=slice(*span))
-        return partial(run_part, self.economics, part, self.most, block_size(self.draws), self.details)
+            # In this process the parts are computed one at a time, and each one's speed shapes the plan.
+            stop = min(next_saved, done + self.part_size)
+            started = perf_counter()
+            yield from self._compute(done, stop)
+            draws_per_second = (stop - done) / (perf_counter() - started)
+            done = stop
+            self._resize_parts(draws_per_second * PART_SECONDS)
+            if may_add_workers:
+                workers = _workers_worth_starting(seconds_left=(self.draws - done) / draws_per_second)
+                if workers > 1:
+                    may_add_workers = False
+                    # A function that cannot run on workers simply stays here.
+                    with suppress(InputError):
+                        self.move_to(on_cores(workers), workers)
+
+    def _compute(self, start: int, stop: int) -> Iterator[Results]:
+        """The parts that hold the draws from position `start` up to `stop`, each saved as it arrives."""
+        size = self.part_size
+        tasks = (self._task(first, min(first + size, stop)) for first in range(start, stop, size))
+        done = start
+        for part in self.runner(tasks):
+            if self.checkpoint is not None:
+                self.checkpoint.save(done, done + part.draws, part)
+            done += part.draws
+            yield part
+
+    def _task(self, start: int, stop: int) -> Task:
+        is_whole_run = stop - start == self.draws
+        theta = self.theta if is_whole_run else self.theta.isel(draw=slice(start, stop))
+        return partial(run_part, self.economics, theta, self.chunk_size, block_size(self.draws), self.details)
+
+    def _resize_parts(self, wanted: float) -> None:
+        """Make the next parts whole blocks, of about `wanted` draws but if possible no more than a chunk."""
+        size = int(min(wanted, self.chunk_size))
+        block = block_size(self.draws)
+        self.part_size = self.draws if size >= self.draws else max(block, size // block * block)
+
+
+def _workers_worth_starting(seconds_left: float) -> int:
+    """How many processes the work that is left would pay for."""
+    workers = int(seconds_left / SECONDS_PER_WORKER)
+    return min(workers, cores()) if workers > 1 else 1

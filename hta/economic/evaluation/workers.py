@@ -1,18 +1,23 @@
-"""Where the parts of a run are computed: here, on local cores, or on a Dask cluster."""
+"""Where the parts of a run are computed: in this process, on local cores, or on a Dask cluster."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
-from .chunk import Results
+from .results import Results
 
+# The work of one part, with its draws.
 Task = Callable[[], Results]
 # Gives each task's results, in order, with only a few tasks under way at a time.
 Runner = Callable[[Iterable[Task]], Iterator[Results]]
 
+# Enough for a thread of a cluster to have its next task waiting, without holding the whole run in memory.
+TASKS_PER_THREAD = 2
 
-def here(tasks: Iterable[Task]) -> Iterator[Results]:
+
+def in_this_process(tasks: Iterable[Task]) -> Iterator[Results]:
+    """The runner that needs no workers."""
     return (task() for task in tasks)
 
 
@@ -24,6 +29,7 @@ def cores() -> int:
 
 
 def on_cores(workers: int) -> Runner:
+    """A runner with so many local processes."""
     from joblib import Parallel, delayed
 
     def run(tasks: Iterable[Task]) -> Iterator[Results]:
@@ -33,15 +39,20 @@ def on_cores(workers: int) -> Runner:
     return run
 
 
+def threads_of(client: Any) -> int:
+    """How many tasks the cluster of a `distributed.Client` can run at once, just now."""
+    return max(1, sum(client.nthreads().values()))
+
+
 def on_cluster(client: Any) -> Runner:
-    """Each task carries its own draws, so the scheduler can run it again if its worker dies."""
+    """A runner on a cluster. Each task carries its own draws, so it can be run again if its worker dies."""
 
     def run(tasks: Iterable[Task]) -> Iterator[Results]:
         waiting: deque[Any] = deque()
         try:
             for task in tasks:
                 waiting.append(client.submit(partial(task), pure=False))
-                if len(waiting) > 2 * max(1, sum(client.nthreads().values())):
+                if len(waiting) > TASKS_PER_THREAD * threads_of(client):
                     yield waiting.popleft().result()
             while waiting:
                 yield waiting.popleft().result()

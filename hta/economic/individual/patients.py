@@ -1,25 +1,33 @@
-"""The `me` that a model's functions are given, and the values that they return."""
+"""The `me` that a model's functions are given, and the checks on what they return."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
 from itertools import accumulate
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import xarray as xr
 
 from ...core.arguments import Floats
 from ...core.errors import InputError, unknown
+from ...core.labels import first_outside
 from ..evaluation.parameters import MissingAttribute
 from ..timeline import TIME_IN_STATE
 from . import kernels
-from .population import GIVEN, Block
+from .population import BUILT_IN, Block
 
 CLOCKS = ("time", "cycle", TIME_IN_STATE)
 ADVICE = (
     "A function works on arrays of many patients at once, so use np.where in place of `if`. It reads "
     "parameters through its argument: pass parameters=p and write me.name, not p.name."
 )
+
+# One number for all the members of a group, or an array with one for each. NumPy's arithmetic treats the two
+# alike, which a type checker cannot follow.
+OneOrEach: TypeAlias = Any
+PatientFunction: TypeAlias = Callable[["Patients"], OneOrEach]
+# A probability, cost or utility of a simulation: checked numbers, or a function of the patients.
+PatientValue: TypeAlias = xr.Variable | PatientFunction
 
 
 class Patients:
@@ -36,62 +44,83 @@ class Patients:
     def __init__(self, group: "Group") -> None:
         self._group = group
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> OneOrEach:
         return self._group.look_up(name)
 
     __getitem__ = __getattr__
 
     def random(self, name: str) -> Floats:
         """Uniform numbers, fresh at each step and for each `name`, and the same in every strategy."""
-        group = self._group
-        return group.block.uniforms(group.members, kernels.code("own", name, *group.occasion), group.step)
+        return self._group.uniforms(self._group.purpose_of(name))
 
 
 class Group:
-    """For engines: the members of a block who are in one state, at a time that is one number or one each.
+    """The engine's side of `Patients`: the lives of a block who are in one state.
 
-    `cycle` and `time_in_state` count from 0 here. Random numbers are keyed on `occasion` and `step`.
-    `read` records which of the clocks a value has used.
+    Attributes:
+        block: The block that holds their lives.
+        state: Their state.
+        members: Their positions in the block.
+        time: The years since the start.
+        cycle: The cycle that values are looked up in, counted from 0.
+        step: The counter of their random numbers. In discrete time it is the number of cycles completed.
+        clocks_read: Which of the `CLOCKS` have been read since this was last emptied. An engine learns from
+            it whether a value changes with time, and so must be worked out again.
     """
 
     def __init__(
-        self, block: Block, state: Hashable, members: np.ndarray, time: Any, cycle: Any, step: Any
+        self,
+        block: Block,
+        state: Hashable,
+        members: np.ndarray,
+        *,
+        time: OneOrEach,
+        cycle: OneOrEach,
+        step: OneOrEach,
     ) -> None:
-        self.block, self.state, self.members = block, state, members
-        self.time, self.cycle, self.step = time, cycle, step
-        self.read: set[Hashable] = set()
+        self.block = block
+        self.state = state
+        self.members = members
+        self.time = time
+        self.cycle = cycle
+        self.step = step
+        self.clocks_read: set[Hashable] = set()
         self._positions: dict[Hashable, np.ndarray] = {}
 
-    @property
-    def occasion(self) -> tuple[Hashable, ...]:
-        return ()
-
     @cached_property
-    def time_in_state(self) -> Any:
+    def time_in_state(self) -> OneOrEach:
+        """The whole cycles that each member has spent in the state, counted from 0."""
         return self.step - self.block.entered[self.members]
 
-    def position(self, dim: Hashable) -> Any:
+    # Reading values
+
+    def position(self, dim: Hashable) -> OneOrEach:
+        """The members' positions along a dimension, or their reading of a clock."""
         if dim in CLOCKS:
-            self.read.add(dim)
+            self.clocks_read.add(dim)
             return getattr(self, str(dim))
         if dim not in self._positions:
             self._positions[dim] = self.block.positions[dim].take(self.members)
         return self._positions[dim]
 
-    def gather(self, values: xr.Variable) -> Any:
+    def gather(self, values: xr.Variable) -> OneOrEach:
         """Each member's entry of `values`; a single number if they vary only by cycle, or not at all."""
         index = [self.position(dim) for dim in values.dims]
         if TIME_IN_STATE in values.dims:
+            # The last value holds for all longer stays.
             axis = values.dims.index(TIME_IN_STATE)
             index[axis] = np.minimum(index[axis], values.shape[axis] - 1)
         return values.data[tuple(index)]
 
-    def look_up(self, name: str) -> Any:
+    def look_up(self, name: str) -> OneOrEach:
+        """What the user's `me.name` stands for."""
         population = self.block.population
         if name == "state":
             return self.state
         if name in CLOCKS:
-            return self.position(name) + (name != "time")
+            counted_from = 0 if name == "time" else 1
+            # The sum is also a copy, so the user's function cannot alter the clock.
+            return self.position(name) + counted_from
         if name in population.history:
             return self.block.history[name].take(self.members)
         if name in population.attributes:
@@ -100,68 +129,88 @@ class Group:
             return self.gather(population.parameter(name))
         if name == "subgroup" and name in population.labels:
             return population.labels[name].to_numpy().take(self.position(name))
-        known = [*population.attributes, *population.history, *GIVEN, *population.parameters]
+        known = [*population.attributes, *population.history, *BUILT_IN, *population.parameters]
         raise MissingAttribute(f"{unknown('attribute', name, known)} To read parameters, pass parameters=p.")
-
-    def call(self, function: Any, what: str) -> Any:
-        try:
-            return function(Patients(self))
-        except InputError:
-            raise
-        except ValueError as error:
-            raise InputError(f"{what} failed: {error}. {ADVICE}") from error
 
     def value(
         self,
-        given: Any,
+        given: PatientValue,
         what: str,
         low: float = -np.inf,
         high: float = np.inf,
         remedy: str = "It must be a finite number.",
-    ) -> Any:
-        """The members' values, one for all or one each, of a checked Variable or of a function."""
+    ) -> OneOrEach:
+        """The members' values. What a function returns is checked to lie from `low` to `high`."""
         if not callable(given):
             return self.gather(given)
-        result = self.call(given, what)
+        try:
+            result = given(Patients(self))
+        except InputError:
+            raise
+        except ValueError as error:
+            raise InputError(f"{what} failed: {error}. {ADVICE}") from error
         values = np.asarray(result)
-        labelled = isinstance(result, xr.DataArray) and result.ndim
-        if labelled or values.dtype.kind not in "fiub" or values.shape not in ((), self.members.shape):
+        # A labelled result was made from `p`. Its entries are draws, even if they are as many as the members.
+        is_labelled = isinstance(result, xr.DataArray) and result.ndim > 0
+        if is_labelled or values.dtype.kind not in "fiub" or values.shape not in ((), self.members.shape):
             raise InputError(f"{what} must be a number, or an array with one for each patient. {ADVICE}")
         values = values.astype(float, copy=False)
         self.require(values, low, high, what, remedy)
         return values
 
-    def require(self, values: Any, low: float, high: float, what: str, remedy: str) -> None:
+    def require(self, values: OneOrEach, low: float, high: float, what: str, remedy: str) -> None:
         """Stop at the first member whose value is not a finite number from `low` to `high`."""
-        least, most = values.min(), values.max()
-        if low <= least and most <= high and -np.inf < least and most < np.inf:
-            return
-        each = np.broadcast_to(values, self.members.shape)
-        at = int(np.argmin(np.isfinite(each) & (each >= low) & (each <= high)))
-        raise InputError(f"{what} is {each[at]:.10g} at {self.place(at)}. {remedy}")
+        position = first_outside(values, low, high)
+        if position is not None:
+            member = int(position[0]) if position else 0
+            raise InputError(f"{what} is {values[position]:.10g} at {self.place(member)}. {remedy}")
 
     def place(self, member: int) -> str:
+        """Words such as "draw 3, patient 7, cycle 2" for one of the members."""
         labels = self.block.population.labels
-        dims = [dim for dim in ("draw", "subgroup", "patient", "cycle") if dim in labels]
-        found = [np.broadcast_to(self.position(dim), self.members.shape)[member] for dim in dims]
-        return ", ".join(
-            f"{dim} {labels[dim][i : i + 1].tolist()[0]!r}" for dim, i in zip(dims, found, strict=True)
-        )
+        positions: dict[Hashable, int] = {
+            dim: np.broadcast_to(self.position(dim), self.members.shape)[member]
+            for dim in ("draw", "subgroup", "patient", "cycle")
+            if dim in labels
+        }
+        return labels.place(positions)
 
-    def shared_out(self, chances: Sequence[Any], purpose: np.uint64) -> list[np.ndarray]:
-        """The members who take each of `chances`, and lastly those who take none."""
-        luck = self.block.uniforms(self.members, purpose, self.step)
-        choices = np.zeros(len(luck), np.min_scalar_type(len(chances)))
-        for bound in accumulate(chances):
-            choices += (luck >= bound).view(np.uint8)
-        return [kernels.those_with(self.members, choices, option) for option in range(len(chances) + 1)]
+    # Chance and history
+
+    def purpose_of(self, name: str) -> np.uint64:
+        """The key of the random numbers that the user asks for by `name`."""
+        return kernels.hash_of("own", name)
+
+    def uniforms(self, purpose: np.uint64) -> Floats:
+        """A uniform random number for each member, fresh for each purpose and step."""
+        return self.block.uniforms(self.members, purpose, self.step)
+
+    def split_at_random(self, probabilities: Sequence[OneOrEach], purpose: np.uint64) -> list[np.ndarray]:
+        """The members who take each of some exclusive options, and lastly those who take none."""
+        uniforms = self.uniforms(purpose)
+        # A member's choice is the number of cumulative probabilities that their random number has reached.
+        choices = np.zeros(len(uniforms), np.min_scalar_type(len(probabilities)))
+        for cumulative in accumulate(probabilities):
+            choices += (uniforms >= cumulative).view(np.uint8)
+        options = range(len(probabilities) + 1)
+        return [kernels.those_with(self.members, choices, option) for option in options]
 
     def update_history(self) -> None:
-        """Every update reads the history as it was before any of them."""
-        updates = self.block.population.history
-        changed = {
+        """Apply every update, each of which reads the history as it was before any of them."""
+        updated = {
             name: self.value(update, f"The history {name!r} in {self.state!r}")
-            for name, update in updates.items()
+            for name, update in self.block.population.history.items()
         }
-        for name, values in changed.items():
+        for name, values in updated.items():
             self.block.history[name][self.members] = values
+
+
+def adjusted_utility(utility: PatientValue, factor: xr.Variable) -> PatientValue:
+    """A utility multiplied by a factor, whether it is numbers or a function."""
+    if not callable(utility):
+        return factor * utility
+
+    def adjusted(me: Patients) -> OneOrEach:
+        return me._group.value(utility, "A utility") * me._group.gather(factor)
+
+    return adjusted

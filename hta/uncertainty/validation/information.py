@@ -1,10 +1,16 @@
-"""The test that more information is never worth less."""
+"""The test that more information is never worth less.
+
+Perfect information on everything (EVPI) is worth at least that on one parameter (EVPPI), which is worth at
+least a study of that parameter (EVSI), which is worth at least nothing.
+"""
 
 import warnings
 from itertools import pairwise
-from typing import Any
+from math import ceil
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from ...core.draws import scalar_table
 from ...core.psa import PSA
@@ -18,36 +24,51 @@ FEWEST_DRAWS = 200
 STANDARD_ERRORS = 3
 
 
+class _Estimate(NamedTuple):
+    name: str
+    value: float
+    se: float
+
+
 def information_is_ordered(psa: PSA, wtp: float, seed: int) -> Finding:
-    """For the parameter most correlated with an increment, and a study that doubles its evidence."""
-    chosen = {"draw": slice(None, None, -(-psa.draws // MOST_DRAWS))}
-    psa = PSA(psa.cost.isel(chosen), psa.effect.isel(chosen), psa.parameters.isel(chosen))
-    table = scalar_table(psa.parameters)
-    table = table.loc[:, table.max() > table.min()]
-    if len(psa.strategies) < 2 or table.empty or psa.sampling.effective_draws < FEWEST_DRAWS:
+    """Test the order for the parameter that matters most, and a study that doubles the evidence on it."""
+    thinned = {"draw": slice(None, None, ceil(psa.draws / MOST_DRAWS))}
+    psa = PSA(psa.cost.isel(thinned), psa.effect.isel(thinned), psa.parameters.isel(thinned))
+    scalars = scalar_table(psa.parameters)
+    uncertain = scalars.loc[:, scalars.max() > scalars.min()]
+    if len(psa.strategies) < 2 or uncertain.empty or psa.sampling.effective_draws < FEWEST_DRAWS:
         needs = f"It needs two strategies, an uncertain parameter and {FEWEST_DRAWS} draws."
         return Finding(NOT_APPLICABLE, needs)
-    benefit = wtp * psa.effect.values - psa.cost.values
-    standard = ((table - table.mean()) / table.std()).to_numpy()
-    best = int(np.argmax(np.abs(standard.T @ (benefit - benefit[:, :1])).max(axis=1)))
-    name = str(table.columns[best])
+    name = _most_influential(uncertain, psa, wtp)
 
     def study(p: Any, n: int, rng: np.random.Generator) -> np.ndarray:
+        """One measurement of the parameter, as precise as all that is known of it now."""
         values = np.asarray(p[name], dtype=float)
         return values + values.std() * rng.standard_normal(len(values))
 
     with warnings.catch_warnings(action="ignore"):
-        found = {
+        results = {
             "EVPI": evpi(psa, wtp),
             "EVPPI": evppi(psa, name, wtp),
             "EVSI": evsi(psa, study, 1, wtp, seed=seed),
         }
-    values = [(label, float(x["estimate"]), float(x["se"])) for label, x in found.items()] + [("0", 0.0, 0.0)]
+    estimates = [
+        _Estimate(label, float(each["estimate"]), float(each["se"])) for label, each in results.items()
+    ]
+    estimates.append(_Estimate("0", 0.0, 0.0))
+    faults = []
+    for more, less in pairwise(estimates):
+        if not less.value <= more.value + STANDARD_ERRORS * np.hypot(more.se, less.se):
+            faults.append(f"For {name!r}, {less.name} is above {more.name}.")
     return verdict(
-        f"For {name!r}, and a study that halves its variance, on {psa.draws:,} draws.",
-        faults=(
-            f"For {name!r}, {lower} is above {upper}."
-            for (upper, high, high_se), (lower, low, low_se) in pairwise(values)
-            if not low <= high + STANDARD_ERRORS * np.hypot(high_se, low_se)
-        ),
+        f"For {name!r}, and a study that halves its variance, on {psa.draws:,} draws.", faults=faults
     )
+
+
+def _most_influential(parameters: pd.DataFrame, psa: PSA, wtp: float) -> str:
+    """The parameter that, once standardised, varies most with any strategy's incremental net benefit."""
+    net_benefit = wtp * psa.effect.values - psa.cost.values
+    incremental = net_benefit - net_benefit[:, :1]
+    standardised = ((parameters - parameters.mean()) / parameters.std()).to_numpy()
+    strength = np.abs(standardised.T @ incremental).max(axis=1)
+    return str(parameters.columns[int(np.argmax(strength))])

@@ -1,6 +1,6 @@
 """Tests of what happens to people in each model."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
 
 import numpy as np
 import xarray as xr
@@ -8,139 +8,183 @@ import xarray as xr
 from ...core.errors import listing
 from ...core.labels import Labels, Value
 from ...core.life_table import LifeTable, Sex
-from ...core.outcome import Outcome
-from .bench import Bench, Model
+from ...core.outcome import SHARE_TOLERANCE, Outcome
 from .findings import NOT_APPLICABLE, TOLERANCE, Finding, verdict
+from .runs import FunctionUnderTest, ObservedModel
 
 # A simulated cohort may outlive the general population by chance, within this many standard errors.
-CHANCE = 4
+STANDARD_ERRORS = 4
+# Horizons that differ by less than this share are the same.
+HORIZON_TOLERANCE = 1e-6
+# A horizon of about a year needs no discounting.
+LONGEST_UNDISCOUNTED_YEARS = 1.05
 
 
-def occupancy_sums_to_one(bench: Bench) -> Finding:
-    def faults(model: Model) -> Iterator[str]:
-        gap = (model.share(list(model.trace)) - 1).data.ravel()
-        if not abs(worst := gap[np.argmax(np.abs(gap))]) <= TOLERANCE:
-            yield f"In {model.name}, the states hold {1 + worst:.6g} of the cohort."
-        for state, share in model.trace.items():
+def occupancy_sums_to_one(tested: FunctionUnderTest) -> Finding:
+    """No model gains or loses people, and no strategy leaves out a part of its population."""
+
+    def faults(observed: ObservedModel) -> Iterator[str]:
+        gaps = (observed.share_in(observed.trace) - 1).data.ravel()
+        worst = gaps[np.argmax(np.abs(gaps))]
+        if not abs(worst) <= TOLERANCE:
+            yield f"the states hold {1 + worst:.6g} of the cohort."
+        for state, share in observed.trace.items():
             if share.data.min() < -TOLERANCE:
-                yield f"In {model.name}, state {state!r} holds a negative share."
+                yield f"state {state!r} holds a negative share."
 
-    shares = {name: _share_modelled(outcome) for name, outcome in bench.outcomes.items()}
+    doubts = []
+    for strategy, outcome in tested.outcomes.items():
+        weight = _weight_of_models(outcome)
+        if weight is not None and abs(weight - round(weight)) > SHARE_TOLERANCE:
+            doubts.append(f"Strategy {strategy!r} gives its models weights that add up to {weight:.6g}.")
     return verdict(
         "At every time, and no state holds a negative share.",
-        faults=(fault for model in bench.models for fault in faults(model)),
-        doubts=(
-            f"Strategy {name!r} gives its models weights that add up to {share:.6g}."
-            for name, share in shares.items()
-            if abs(share - round(share)) > 1e-6
-        ),
+        faults=_in_each_model(tested, faults),
+        doubts=doubts,
     )
 
 
-def _share_modelled(outcome: Outcome) -> float:
-    """The weight of a strategy's models furthest from a whole number; 1 if given amounts may be the rest."""
-    models = [scale for scale, ledger in outcome.terms if ledger.course is not None]
-    if any(scale is not None and ledger.course is None for scale, ledger in outcome.terms):
-        return 1.0
-    if not models or len({ledger.times[0] for _, ledger in outcome.terms if ledger.times is not None}) > 1:
-        return 1.0
-    total = np.ravel(sum(1.0 if scale is None else scale for scale in models))
-    return float(total[np.argmax(np.abs(total - total.round()))])
+def _weight_of_models(outcome: Outcome) -> float | None:
+    """The total weight of a strategy's models, in the draw where it is furthest from a whole number.
+
+    None if it need not be whole: scaled amounts may stand for the other people, and a model that starts later
+    is only for those who reach it.
+    """
+    factors = [term.factor for term in outcome.terms if term.ledger.model is not None]
+    has_scaled_amounts = any(term.factor is not None and term.ledger.model is None for term in outcome.terms)
+    starting_times = {ledger.times[0] for ledger in outcome.ledgers if ledger.times is not None}
+    if not factors or has_scaled_amounts or len(starting_times) > 1:
+        return None
+    totals = np.ravel(sum(1.0 if factor is None else factor for factor in factors))
+    return float(totals[np.argmax(np.abs(totals - totals.round()))])
 
 
-def the_dead_stay_dead(bench: Bench) -> Finding:
-    def faults(model: Model) -> Iterator[str]:
-        dead, moves = model.course.dead, model.course.moves
-        for source, target in moves:
-            if source in dead and target not in dead:
-                yield f"In {model.name}, people can move from {source!r} to {target!r}."
-        share = model.share(list(dead))
+def the_dead_stay_dead(tested: FunctionUnderTest) -> Finding:
+    """No one comes back to life, and no one accrues a yearly cost or a utility for ever after death."""
+
+    def faults(observed: ObservedModel) -> Iterator[str]:
+        model = observed.inputs.model
+        for source, target in model.moves:
+            if source in model.dead and target not in model.dead:
+                yield f"people can move from {source!r} to {target!r}."
+        share = observed.share_in(model.dead)
         if np.diff(share.data, axis=share.get_axis_num("time")).min() < -TOLERANCE:
-            yield f"In {model.name}, the share who are dead falls."
-        final = set(dead) - {source for source, _ in moves}
-        for measure, what in (("cost", "a yearly cost"), ("effect", "a utility")):
-            for reward in model.yearly(measure):
-                if reward.state in final and (callable(reward.amount) or reward.amount.data.any()):
-                    yield f"In {model.name}, state {reward.state!r} counts as dead but has {what}."
+            yield "the share who are dead falls."
+        # A dead state that people pass through may rightly have a cost, such as that of dying.
+        final = set(model.dead) - {source for source, _ in model.moves}
+        for measure, what in [("cost", "a yearly cost"), ("effect", "a utility")]:
+            for reward in observed.yearly_rewards(measure):
+                if reward.state in final and not reward.is_zero:
+                    yield f"state {reward.state!r} counts as dead but has {what}."
 
-    dead = dict.fromkeys(state for model in bench.models for state in model.course.dead)
+    dead = dict.fromkeys(state for observed in tested.models for state in observed.inputs.model.dead)
     if not dead:
         return Finding(NOT_APPLICABLE, "No state counts as dead.")
     return verdict(
         f"No one returns from {listing(dead)}, or accrues anything there year after year.",
-        faults=(fault for model in bench.models for fault in faults(model)),
+        faults=_in_each_model(tested, faults),
     )
 
 
-def rewards_are_plausible(bench: Bench, qalys: bool) -> Finding:
-    def too_high(model: Model) -> Iterator[str]:
-        for reward in model.yearly("effect"):
-            if qalys and not callable(reward.amount) and (most := reward.amount.data.max()) > 1 + TOLERANCE:
-                yield f"In {model.name}, the utility of {reward.state!r} reaches {most:.4g}."
+def rewards_are_plausible(tested: FunctionUnderTest, effects_are_qalys: bool) -> Finding:
+    """State costs are not negative, and utilities are given and at most 1. Functions are not checked."""
 
-    def doubts(model: Model) -> Iterator[str]:
-        valued = {reward.state for reward in model.yearly("effect")}
-        if qalys and valued and (missing := [state for state in model.living if state not in valued]):
-            yield f"In {model.name}, no utility is given for {listing(missing)}, so it is 0."
-        for reward in model.yearly("cost"):
+    def faults(observed: ObservedModel) -> Iterator[str]:
+        for reward in observed.yearly_rewards("effect"):
+            if effects_are_qalys and not callable(reward.amount):
+                highest = reward.amount.data.max()
+                if highest > 1 + TOLERANCE:
+                    yield f"the utility of {reward.state!r} reaches {highest:.4g}."
+
+    def doubts(observed: ObservedModel) -> Iterator[str]:
+        with_utility = {reward.state for reward in observed.yearly_rewards("effect")}
+        missing = [state for state in observed.inputs.model.living if state not in with_utility]
+        if effects_are_qalys and with_utility and missing:
+            yield f"no utility is given for {listing(missing)}, so it is 0."
+        for reward in observed.yearly_rewards("cost"):
             if not callable(reward.amount) and reward.amount.data.min() < 0:
-                yield f"In {model.name}, a cost of {reward.state!r} is negative."
+                yield f"a cost of {reward.state!r} is negative."
 
-    return verdict(
-        "No state has a negative cost." + " Every living state has a utility, and none is above 1." * qalys,
-        faults=(fault for model in bench.models for fault in too_high(model)),
-        doubts=(doubt for model in bench.models for doubt in doubts(model)),
-    )
+    passed = "No state has a negative cost."
+    if effects_are_qalys:
+        passed += " Every living state has a utility, and none is above 1."
+    return verdict(passed, faults=_in_each_model(tested, faults), doubts=_in_each_model(tested, doubts))
 
 
-def settings_are_shared(bench: Bench) -> Finding:
-    firsts: dict[tuple, Model] = {}
-    horizons = {
-        name: max(ends)
-        for name, outcome in bench.outcomes.items()
-        if (ends := [float(ledger.times[-1]) for _, ledger in outcome.terms if ledger.times is not None])
-    }
-    spans = ", ".join(f"{years:.4g} years for {name!r}" for name, years in horizons.items())
-    differ = horizons and max(horizons.values()) > (1 + 1e-6) * min(horizons.values())
-    undiscounted = not np.any([np.any(rate) for rate in bench.models[0].discount.cost.rates])
-    longest = max(model.course.times[-1] for model in bench.models)
+def settings_are_shared(tested: FunctionUnderTest) -> Finding:
+    """The strategies are compared under the same discount rates and over the same horizon."""
+    faults = []
+    # A rate may be a parameter, so only models of the same draws are compared.
+    first_of_draws: dict[tuple[Hashable, ...], ObservedModel] = {}
+    for observed in tested.models:
+        first = first_of_draws.setdefault(observed.draws, observed)
+        if observed.inputs.discount != first.inputs.discount:
+            faults.append(f"The discount rates of {observed.name} differ from those of {first.name}.")
+
+    doubts = []
+    horizons = _horizons(tested)
+    if horizons and max(horizons.values()) > (1 + HORIZON_TOLERANCE) * min(horizons.values()):
+        listed = ", ".join(f"{years:.4g} years for {strategy!r}" for strategy, years in horizons.items())
+        doubts.append(f"The horizon is {listed}.")
+    costs_are_discounted = any(np.any(rate) for rate in tested.models[0].inputs.discount.cost.rates)
+    longest = max(observed.inputs.model.times[-1] for observed in tested.models)
+    if not costs_are_discounted and longest > LONGEST_UNDISCOUNTED_YEARS:
+        doubts.append(f"Costs are not discounted over {longest:.4g} years.")
     return verdict(
         "All models use the same discount rates, and all strategies the same horizon.",
-        faults=(
-            f"The discount rates of {model.name} differ from those of {first.name}."
-            for model in bench.models
-            for first in [firsts.setdefault(model.draws, model)]
-            if model.discount != first.discount
-        ),
-        doubts=[f"The horizon is {spans}."] * bool(differ)
-        + [f"Costs are not discounted over {longest:.4g} years."] * bool(undiscounted and longest > 1.05),
+        faults=faults,
+        doubts=doubts,
     )
 
 
-def survival_is_no_better(bench: Bench, table: LifeTable | None, age: Value | None, sex: Sex) -> Finding:
-    faults, tested = [], False
-    for model in bench.models:
-        general = model.course.general_survival
-        if table is not None:
-            survival = table.survival(age, xr.DataArray(model.course.times, dims="time"), sex)
-            general = Labels(model.course.labels).take(
-                survival, "The cohort's age or sex", ("time", "subgroup")
-            )
+def _horizons(tested: FunctionUnderTest) -> dict[str, float]:
+    """The year in which each strategy's last model ends, of those that have a model."""
+    horizons = {}
+    for strategy, outcome in tested.outcomes.items():
+        ends = [float(ledger.times[-1]) for ledger in outcome.ledgers if ledger.times is not None]
+        if ends:
+            horizons[strategy] = max(ends)
+    return horizons
+
+
+def survival_is_no_better(
+    tested: FunctionUnderTest, table: LifeTable | None, age: Value | None, sex: Sex
+) -> Finding:
+    """Patients do not outlive the general population, by `table` or else by each model's own life table."""
+    faults = []
+    compared = False
+    for observed in tested.models:
+        model = observed.inputs.model
+        if table is None:
+            general = model.general_survival()
+        else:
+            survival = table.survival(age, xr.DataArray(model.times, dims="time"), sex)
+            labels = Labels(observed.inputs.labels)
+            general = labels.take(survival, "The cohort's age or sex", ("time", "subgroup"))
         if general is None:
             continue
-        tested, alive = True, model.share(model.living)
-        patients = model.patients
-        allowance = TOLERANCE + CHANCE * (np.sqrt(general * (1 - general) / patients) + 1 / patients)
-        excess = alive - general
-        worst = (
-            excess.where(excess > allowance, 0).transpose("time", ...).data.reshape(alive.sizes["time"], -1)
-        )
-        if worst.any():
-            year = model.course.times[np.argmax(worst.max(axis=1))]
+        compared = True
+        excess = _excess_survival(observed, general)
+        if excess.any():
             faults.append(
-                f"In {model.name}, {100 * worst.max():.3g} more in 100 are alive at {year:.4g} years than in "
-                "the general population."
+                f"In {observed.name}, {100 * excess.max():.3g} more in 100 are alive at "
+                f"{model.times[np.argmax(excess)]:.4g} years than in the general population."
             )
-    if not tested:
+    if not compared:
         return Finding(NOT_APPLICABLE, "No model has a life table; give life_table= and age= to test this.")
     return verdict("At every time, against the life table.", faults=faults)
+
+
+def _excess_survival(observed: ObservedModel, general: xr.Variable) -> np.ndarray:
+    """At each time, the most by which the share alive exceeds `general`; 0 if chance could explain it."""
+    model = observed.inputs.model
+    # The binomial standard error, widened by one patient for shares near 0 or 1. It is 0 for a cohort.
+    standard_error = np.sqrt(general * (1 - general) / model.patients) + 1 / model.patients
+    excess = observed.share_in(model.living) - general
+    beyond_chance = excess.where(excess > TOLERANCE + STANDARD_ERRORS * standard_error, 0)
+    return beyond_chance.transpose("time", ...).data.reshape(len(model.times), -1).max(axis=1)
+
+
+def _in_each_model(tested: FunctionUnderTest, find: Callable[[ObservedModel], Iterator[str]]) -> list[str]:
+    """What `find` says of each model, as sentences that name it."""
+    return [f"In {observed.name}, {words}" for observed in tested.models for words in find(observed)]

@@ -7,8 +7,10 @@ import xarray as xr
 
 import hta
 from hta import curves
-from hta.economic.individual.events import Events
-from hta.economic.individual.steps import Steps
+from hta.economic.individual.continuous import ContinuousTimeSimulation
+from hta.economic.individual.discrete import DiscreteTimeSimulation
+
+from ..simulation_error import assert_within_noise
 
 THETA = pd.DataFrame({"risk": np.linspace(0.1, 0.3, 9)}, index=list("abcdefghi"))
 
@@ -42,18 +44,18 @@ def test_four_engines_agree_on_illness_and_death():
     )
     np.testing.assert_allclose([cohort.cost, cohort.effect], [cost, effect], rtol=1e-5)
     for simulated in (
-        hta.microsimulation(chances, death_first="dead", patients=40_000, **grid, **moving),
-        hta.multistate(waits, clock="reset", horizon=10, patients=40_000, **moving),
+        hta.microsimulation(chances, death_first="dead", patients=90_000, **grid, **moving),
+        hta.multistate(waits, clock="reset", horizon=10, patients=90_000, **moving),
     ):
-        assert (abs(simulated.cost - cost) < 4 * np.sqrt(simulated.noise["cost"])).all()
-        assert (abs(simulated.effect - effect) < 4 * np.sqrt(simulated.noise["effect"])).all()
+        assert_within_noise(simulated, "cost", cost)
+        assert_within_noise(simulated, "effect", effect)
         assert (np.sqrt(simulated.noise["effect"]) < 0.005 * effect).all()
 
 
 def discrete(risk, **options):
     moves = {
         "well": {"ill": risk},
-        "ill": {"well": 0.3, "dead": lambda me: 0.9 - 0.8**me.visits / 2},
+        "ill": {"well": 0.3, "dead": lambda me: 0.7 - 0.8**me.visits / 2},
         "dead": {},
     }
     return hta.microsimulation(moves, cycles=10, **shared_options(options))
@@ -85,8 +87,8 @@ def shared_options(options):
 @pytest.mark.parametrize("engine", [discrete, continuous])
 @pytest.mark.parametrize("lives", [50, 200])
 def test_results_are_identical_whatever_the_chunks_and_order(engine, lives, monkeypatch):
-    for course in (Steps, Events):
-        monkeypatch.setattr(course, "LIVES_IN_BLOCK", lives)
+    for simulation in (DiscreteTimeSimulation, ContinuousTimeSimulation):
+        monkeypatch.setattr(simulation, "LIVES_IN_BLOCK", lives)
 
     def run(theta, **options):
         psa = hta.evaluate(lambda p: {"A": engine(p.risk)}, theta, workers=1, **options)

@@ -5,20 +5,22 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from scipy import stats
 
 import hta
 from hta import cycle, patient_noise, time_in_state
 
+from ..simulation_error import (
+    ESTIMATED_ERRORS,
+    KNOWN_ERRORS,
+    assert_within_noise,
+    deviation_tolerance,
+    share_tolerance,
+)
+
 CASE = Path(__file__).parents[3] / "case_studies" / "microsimulation" / "study.py"
 TABLE = hta.LifeTable(pd.DataFrame({"age": [0, 63, 66], "mx": [0.01, 0.05, 0.2]}), rate="mx")
 SIMPLE = {"transitions": {"well": {"dead": 0.2}, "dead": {}}, "start": "well", "cycles": 5, "patients": 100}
-
-
-def assert_within_noise(simulated, exact):
-    for name in ("cost", "effect"):
-        assert (
-            abs(getattr(simulated, name) - getattr(exact, name)) < 4 * np.sqrt(simulated.noise[name])
-        ).all()
 
 
 @pytest.mark.parametrize(
@@ -31,19 +33,22 @@ def assert_within_noise(simulated, exact):
 def test_sick_sicker_against_exact_values(model, exact, published):
     study = runpy.run_path(CASE)["study"]
     theta = study.evidence | ({"worsening": 0, "waning": 0} if model == "simple" else {})
-    psa = hta.evaluate(study.economics, pd.DataFrame([theta] * 4), check=False, workers=1)
+    draws, patients = 9, 100_000
+    psa = hta.evaluate(study.economics, pd.DataFrame([theta] * draws), check=False, workers=1)
     # Standard deviations between patients, from an independent simulation.
     spreads = {"with memory": [[38049, 73298], [5.363, 5.497]], "simple": [[57869, 108352], [4.942, 5.091]]}
     noise = patient_noise(psa, 0)
+    # The noise is pooled over the draws and 31 batches, less the mean of each.
+    rtol = deviation_tolerance((draws - 1) * 30)
     for measure, figures, sds in zip(("cost", "effect"), exact, spreads[model], strict=True):
-        np.testing.assert_allclose(noise[measure], np.array(sds) / 100_000**0.5, rtol=0.3)
+        np.testing.assert_allclose(noise[measure], np.array(sds) / patients**0.5, rtol=rtol)
         for name, figure, sd in zip(psa.strategies, figures, sds, strict=True):
             published(
                 f"Sick-Sicker microsimulation, {model}",
                 f"{name}, {measure}",
                 expected=figure,
                 ours=psa.means().loc[name, measure],
-                tolerance=3.5 * sd / 400_000**0.5,
+                tolerance=KNOWN_ERRORS * sd / (draws * patients) ** 0.5,
                 source="Exact recursion of the model of Krijkamp et al. 2018",
             )
 
@@ -51,7 +56,12 @@ def test_sick_sicker_against_exact_values(model, exact, published):
 def test_the_case_study():
     psa = runpy.run_path(CASE)["study"].run().psa
     assert psa.draws == 1
-    assert hta.incremental(psa).loc["Treatment", "icer"] == pytest.approx(107_988, rel=0.01)
+    exact_icer = 107_988
+    icer = hta.incremental(psa).loc["Treatment", "icer"]
+    # An ICER's standard error is that of the incremental net benefit at that threshold, over the gain.
+    gain = float(psa.effect[0, 1] - psa.effect[0, 0])
+    se = patient_noise(psa, exact_icer).loc["Treatment", "extra_net_benefit"] / gain
+    assert icer == pytest.approx(exact_icer, abs=ESTIMATED_ERRORS * se)
 
 
 @pytest.mark.parametrize("counting", ["start", "end", "trapezoid", "simpson", np.linspace(1, 2, 8)])
@@ -87,10 +97,12 @@ def test_it_is_markov_with_every_shared_option(counting, certain):
         "discount": hta.Discount(cost=risk / 3, effect={0: 0.05, 3: 0.01}),
     }
     exact = hta.markov(moves, **options).delayed(1.5)
-    simulated = hta.microsimulation(moves, patients=40 if certain else 20_000, **options).delayed(1.5)
+    patients = 40 if certain else 54_000
+    simulated = hta.microsimulation(moves, patients=patients, **options).delayed(1.5)
     if not certain:
-        assert_within_noise(simulated, exact)
-        assert abs(simulated.trace - exact.trace).max() < 0.012
+        assert_within_noise(simulated, "cost", exact.cost)
+        assert_within_noise(simulated, "effect", exact.effect)
+        assert abs(simulated.trace - exact.trace).max() < share_tolerance(patients)
         return
     for name in ("cost_by_component", "by_state", "by_subgroup", "by_cycle", "trace"):
         ours, theirs = xr.broadcast(getattr(simulated, name), getattr(exact, name))
@@ -139,11 +151,12 @@ def test_own_random_numbers_are_uniform_and_independent():
         seen.extend([me.random("a"), me.random("b")])
         return 0
 
-    hta.microsimulation({"well": {}}, start="well", patients=20_000, cycles=9, costs={"well": record})
+    hta.microsimulation({"well": {}}, start="well", patients=30_000, cycles=9, costs={"well": record})
     series = np.array([*seen, np.roll(seen[0], 1)])
-    assert abs(np.corrcoef(series) - np.eye(len(series))).max() < 4.5 / 20_000**0.5
+    # There are 210 correlations, each with a standard error of 1 / √patients.
+    assert abs(np.corrcoef(series) - np.eye(len(series))).max() < 5.5 / 30_000**0.5
     counts = np.bincount((np.ravel(seen) * 100).astype(int))
-    assert 60 < ((counts - counts.mean()) ** 2 / counts.mean()).sum() < 150
+    assert 1e-6 < stats.chisquare(counts).pvalue < 1 - 1e-6
 
 
 def test_starting_states_by_patient():
@@ -163,7 +176,7 @@ def test_the_order_of_states_does_not_matter():
     assert first.equals(second.sel(state=list(moves)))
 
 
-def test_errors_name_strategy_state_cycle_draw_and_patient():
+def test_errors_name_line_state_cycle_draw_and_patient():
     def economics(p):
         moves = {
             "well": {"ill": lambda me: me.risk * (me.cycle == 2), "dead": 0.3 * (cycle(5) == 2)},
@@ -175,9 +188,9 @@ def test_errors_name_strategy_state_cycle_draw_and_patient():
             "New": hta.microsimulation(**(SIMPLE | {"transitions": moves}), parameters=p),
         }
 
-    with pytest.raises(hta.InputError, match="'New'.*leaving 'well' is 1.2 at draw 1, patient 0, cycle 2"):
+    with pytest.raises(hta.InputError, match="leaving 'well' is 1.2 at draw 1, patient 0, cycle 2.*New"):
         hta.evaluate(economics, {"risk": [0.1, 0.9]})
-    with pytest.raises(hta.InputError, match="'New'.*'well' to 'ill' is -0.1 at draw 0, patient 0, cycle 2"):
+    with pytest.raises(hta.InputError, match="'well' to 'ill' is -0.1 at draw 0, patient 0, cycle 2.*New"):
         hta.evaluate(economics, {"risk": [-0.1, 0.2]})
 
 

@@ -10,14 +10,12 @@ from scipy import integrate
 import hta
 from hta import curves, cycle, patient_noise, time_in_state
 
+from ..simulation_error import KNOWN_ERRORS, assert_within_noise, deviation_tolerance, share_tolerance
+
 ONCOLOGY = Path(__file__).parents[3] / "case_studies" / "oncology" / "study.py"
 TABLE = hta.LifeTable(pd.DataFrame({"age": [0, 63, 66], "mx": [0.01, 0.05, 0.2]}), rate="mx")
 DYING = {"well": {"dead": curves.exponential(0.2)}, "dead": {}}
 SIMPLE = {"transitions": DYING, "start": "well", "horizon": 5, "patients": 100, "clock": "reset"}
-
-
-def near(outcome, measure, exact):
-    return abs(getattr(outcome, measure) - exact) < 4 * np.sqrt(outcome.noise[measure])
 
 
 def test_oncology_against_quadrature(published):
@@ -25,7 +23,8 @@ def test_oncology_against_quadrature(published):
     theta = xr.Dataset(
         {name: xr.DataArray(fit["estimate"], dims="term") for name, fit in case["FITS"].groupby("curve")}
     )
-    theta = theta.assign(u_stable=0.8, u_prog=0.6, c_stable=2000, c_prog=9500).expand_dims(draw=500)
+    draws = 1_250
+    theta = theta.assign(u_stable=0.8, u_prog=0.6, c_stable=2000, c_prog=9500).expand_dims(draw=draws)
     psa = hta.evaluate(case["simulated"], theta, workers=1)
     exact = {
         "cost": [65315.666821, 119459.831877, 143220.927402],
@@ -33,14 +32,15 @@ def test_oncology_against_quadrature(published):
     }
     noise = patient_noise(psa, 0)
     for measure, figures in exact.items():
-        np.testing.assert_allclose(noise[measure], getattr(psa, measure).std("draw"), rtol=0.1)
+        spread = getattr(psa, measure).std("draw")
+        np.testing.assert_allclose(noise[measure], spread, rtol=deviation_tolerance(draws - 1))
         for name, figure in zip(psa.strategies, figures, strict=True):
             published(
                 "Oncology, continuous-time simulation",
                 f"{name}, {measure}",
                 expected=figure,
                 ours=psa.means().loc[name, measure],
-                tolerance=3.5 * noise.loc[name, measure] / 500**0.5,
+                tolerance=KNOWN_ERRORS * noise.loc[name, measure] / draws**0.5,
                 source="Gauss-Legendre quadrature of hesim's onc3 model",
             )
 
@@ -54,9 +54,9 @@ def test_clocks_against_quadrature(clock):
     exact = integrate.quad(lambda t: 0.3 * np.exp(-0.3 * t) * years_ill(t), 0, 10)[0]
     moves = {"well": {"ill": curves.exponential(0.3)}, "ill": {"dead": curves.weibull(2, 4)}, "dead": {}}
     outcome = hta.multistate(
-        moves, start="well", clock=clock, horizon=10, patients=50_000, utilities={"ill": 1}
+        moves, start="well", clock=clock, horizon=10, patients=145_000, utilities={"ill": 1}
     )
-    assert near(outcome, "effect", exact)
+    assert_within_noise(outcome, "effect", exact)
 
 
 SCALE = xr.DataArray([2.0, 5.0], dims="draw")
@@ -75,11 +75,12 @@ COMPOSED = {
 def test_any_curve_can_be_sampled(name, clock):
     moves = {"well": {"dead": COMPOSED[name]}, "dead": {}}
     outcome = hta.multistate(
-        moves, start="well", clock=clock, horizon=7.5, patients=3_000, utilities={"well": 1}
+        moves, start="well", clock=clock, horizon=7.5, patients=7_000, utilities={"well": 1}
     )
-    assert near(outcome, "effect", COMPOSED[name].restricted_mean(7.5)).all()
+    assert_within_noise(outcome, "effect", COMPOSED[name].restricted_mean(7.5))
     assert outcome.trace["time"].values.tolist() == [*range(8), 7.5]
-    assert abs(outcome.trace.sel(state="well") - COMPOSED[name].survival([*range(8), 7.5])).max() < 0.035
+    errors = outcome.trace.sel(state="well") - COMPOSED[name].survival([*range(8), 7.5])
+    assert abs(errors).max() < share_tolerance(7_000)
 
 
 def test_values_that_change_with_time_are_exact():
@@ -116,7 +117,7 @@ def test_history_alters_hazards():
         start="well",
         clock="reset",
         horizon=6,
-        patients=40_000,
+        patients=90_000,
         history={"relapses": lambda me: me.relapses + (me.state == "ill")},
         hazard_ratios={("well", "ill"): lambda me: 2**me.relapses * (me.relapses < 3)},
         costs={"ill": lambda me: me.relapses},
@@ -124,7 +125,7 @@ def test_history_alters_hazards():
     rates = {f"well {n}": {f"ill {n + 1}": 0.3 * 2**n} for n in range(3)} | {"well 3": {}}
     rates |= {f"ill {n}": {f"well {n}": 2} for n in (1, 2, 3)}
     costs = {f"ill {n}": n for n in (1, 2, 3)}
-    assert near(
+    assert_within_noise(
         simulated,
         "cost",
         hta.markov(rates=rates, start="well 0", cycles=600, cycle_length=0.01, costs=costs).cost,
@@ -132,18 +133,18 @@ def test_history_alters_hazards():
 
 
 def test_a_life_table_follows_each_patients_age():
-    age = xr.DataArray(np.linspace(55, 70, 20_000), dims="patient")
+    age = xr.DataArray(np.linspace(55, 70, 45_000), dims="patient")
     moves = {"well": {"ill": curves.exponential(1)}, "ill": {}, "dead": {}}
     outcome = hta.multistate(
-        **(SIMPLE | {"transitions": moves, "patients": 20_000}),
+        **(SIMPLE | {"transitions": moves, "patients": 45_000}),
         life_table=TABLE,
         age=age,
         utilities={"well": 1, "ill": 1},
         transition_costs={"dead": 1},
     )
     general = curves.population(TABLE, age[50::100])
-    assert near(outcome, "effect", general.restricted_mean(5).mean())
-    assert near(outcome, "cost", 1 - general.survival(5).mean())
+    assert_within_noise(outcome, "effect", general.restricted_mean(5).mean())
+    assert_within_noise(outcome, "cost", 1 - general.survival(5).mean())
 
 
 @pytest.mark.parametrize(
@@ -169,7 +170,7 @@ def test_bad_input_is_named(changes, message):
 
 
 def test_an_endless_loop_is_stopped(monkeypatch):
-    monkeypatch.setattr("hta.economic.individual.events.MOST_EVENTS", 20)
+    monkeypatch.setattr("hta.economic.individual.continuous.MOST_EVENTS", 20)
     loop = {"well": {"ill": curves.exponential(1e9)}, "ill": {"well": curves.exponential(1e9)}}
     with pytest.raises(hta.InputError, match="moves more than 20 times"):
         hta.multistate(**(SIMPLE | {"transitions": loop}))

@@ -25,14 +25,24 @@ def test_trace():
     assert len(ax.get_legend().texts) == 3
 
 
+def test_the_trace_takes_a_psa_by_the_usual_name():
+    psa = hta.evaluate(economics, THETA)
+    by_position, by_name = hta.plots.trace(psa, "New"), hta.plots.trace(psa=psa, strategy="New")
+    np.testing.assert_array_equal(by_name.lines[0].get_xydata(), by_position.lines[0].get_xydata())
+    with pytest.raises(hta.InputError, match="one PSA or Outcome"):
+        hta.plots.trace(psa, psa=psa)
+
+
 def test_savings_are_stacked_left_of_zero():
     ax = hta.plots.cost_components(hta.evaluate(economics, THETA))
     assert [(bars[1].get_x(), bars[1].get_width()) for bars in ax.containers] == [(0, 30), (0, -10), (30, 5)]
     assert list(ax.lines[0].get_xdata()) == [35, 25]
 
 
-def test_the_diagram_has_each_state_and_move():
-    ax = hta.plots.transition_diagram(economics(THETA.rename_axis("draw").to_xarray())["Old"])
+@pytest.mark.parametrize("whole", [False, True])
+def test_the_diagram_has_each_state_and_move(whole):
+    strategies = economics(THETA.rename_axis("draw").to_xarray())
+    ax = hta.plots.transition_diagram(strategies if whole else strategies["Old"])
     ax.figure.canvas.draw()
     assert sorted(hasattr(text, "arrow_patch") for text in ax.texts) == [False] * 3 + [True] * 3
 
