@@ -10,10 +10,10 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from ...core.origin import Origin, attach
 from ...core.arguments import Floats, count, tails
 from ...core.draws import MAX_DRAWS, place
 from ...core.errors import InputError, listing
+from ...core.origin import Origin, attach
 from ..streams import DEFAULT_DRAWS, stream
 
 UNNAMED = "element"
@@ -75,9 +75,27 @@ class Distribution(ABC):
 
     def to_pymc(self, name: str, **options: Any) -> Any:
         """Add this to the current PyMC model as a prior, with its parameters in `pm.Data`."""
-        from ..engine.variables import prior_variable
+        if self.labels:
+            own_dims = [f"{name}_dim_0" if dim == UNNAMED else dim for dim in self.labels]
+            dims = np.atleast_1d(options.setdefault("dims", own_dims)).tolist()
+            for dim, labels in zip(dims[-len(own_dims) :], self.labels.values(), strict=True):
+                _add_dimension(name, dim, labels.tolist())
+        return self._pymc_variable(name, **options)
 
-        return prior_variable(self, name, **options)
+    def _pymc_variable(self, name: str, **options: Any) -> Any:
+        return self._pymc_family()(name, **self._pymc_parameters(name), **options)
+
+    def _pymc_family(self) -> Any:
+        """PyMC's class for this family, which has the same name and parameters unless this is overridden."""
+        import pymc as pm
+
+        return getattr(pm, type(self).__name__)
+
+    def _pymc_parameters(self, name: str) -> dict[str, Any]:
+        """Each parameter as a `pm.Data` called `<name>_<parameter>`."""
+        import pymc as pm
+
+        return {key: pm.Data(f"{name}_{key}", np.array(each, float)) for key, each in self.parameters.items()}
 
     def __repr__(self) -> str:
         stated = ", ".join(f"{name}={brief(value)}" for name, value in self.parameters.items())
@@ -98,6 +116,18 @@ class Univariate(Distribution):
         """The record that draws from this distribution carry."""
         low, high = self.support
         return replace(super().origin(), support=(float(np.min(low)), float(np.max(high))))
+
+
+def _add_dimension(name: str, dim: str, labels: list[Any]) -> None:
+    """Give the current PyMC model a dimension of the prior for `name`, or check the one that it has."""
+    import pymc as pm
+
+    model = pm.modelcontext(None)
+    known = model.coords.get(dim)
+    if known is None:
+        model.add_coord(dim, labels)
+    elif labels not in (list(known), list(range(len(known)))):
+        raise InputError(f"The prior for {name!r} must be labelled {list(known)}, in that order.")
 
 
 def brief(value: ArrayLike) -> str:

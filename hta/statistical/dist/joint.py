@@ -51,6 +51,11 @@ class Dirichlet(Distribution):
             values[(slice(None), *row)][:, possible] = rng.dirichlet(self.a[row][possible], draws)
         return values
 
+    def _pymc_parameters(self, name: str) -> dict[str, Any]:
+        if not self.a.all():
+            raise InputError(f"The Dirichlet prior for {name!r} needs a count above 0 in every category.")
+        return super()._pymc_parameters(name)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class MultivariateNormal(Distribution):
@@ -80,13 +85,25 @@ class MultivariateNormal(Distribution):
         root = vectors * np.sqrt(np.maximum(values, 0)) @ vectors.T
         return self.mu + self.sd * (rng.standard_normal((draws, len(self.mu))) @ root)
 
+    def _pymc_family(self) -> Any:
+        import pymc as pm
+
+        return pm.MvNormal
+
     @property
     def _correlation(self) -> Floats:
         return self.cov / np.outer(self.sd, self.sd)
 
 
 def dirichlet(
-    counts: Any = None, *, mean: Any = None, n: Any = None, dim: str | None = None, source: str = "", label: str = "", unit: str = ""
+    counts: Any = None,
+    *,
+    mean: Any = None,
+    n: Any = None,
+    dim: str | None = None,
+    source: str = "",
+    label: str = "",
+    unit: str = "",
 ) -> Dirichlet:
     """Shares that add up to 1: from `counts` by category, or `mean` shares and a sample size `n`.
 
@@ -116,7 +133,9 @@ def multivariate_normal(
     se: Any = None,
     correlation: Any = None,
     dim: str | None = None,
-    source: str = "", label: str = "", unit: str = "",
+    source: str = "",
+    label: str = "",
+    unit: str = "",
 ) -> MultivariateNormal:
     """Correlated estimates, such as regression coefficients: from `covariance`, or `se` and `correlation`.
 
@@ -135,7 +154,9 @@ def multivariate_normal(
         matrix = matrix * np.outer(given.positive("se"), given["se"])
     else:
         matrix = _matrix("covariance", covariance, labels)
-    return MultivariateNormal(given["mean"], matrix, labels=given.labels, source=source, label=label, unit=unit)
+    return MultivariateNormal(
+        given["mean"], matrix, labels=given.labels, source=source, label=label, unit=unit
+    )
 
 
 def _matrix(name: str, given: Any, labels: np.ndarray) -> Floats:

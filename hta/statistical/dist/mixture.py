@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from ...core.arguments import Floats, shares
 from ...core.errors import InputError
 from .base import Univariate
+from .families import Uniform
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -69,6 +70,24 @@ class Mixture(Univariate):
         for index, each in enumerate(self.components):
             values[chosen == index] = each.random(rng, int((chosen == index).sum()))
         return values
+
+    def _pymc_variable(self, name: str, **options: Any) -> Any:
+        import pymc as pm
+
+        first = self.components[0]
+        if len(self.components) == 1:
+            return first._pymc_variable(name, **options)
+        parts = [
+            each._pymc_family().dist(**each._pymc_parameters(f"{name}_{number}"))
+            for number, each in enumerate(self.components, 1)
+        ]
+        weights = pm.Data(f"{name}_weights", self.weights)
+        # PyMC can tell the sampler a mixture's bounds only if all its parts have the same ones.
+        if isinstance(first, Uniform) or any(type(each) is not type(first) for each in self.components):
+            low, high = (None if np.isinf(each) else float(each) for each in self.support)
+            bounds = None if low is None else pm.distributions.transforms.Interval(low, high)
+            options.setdefault("default_transform", bounds)
+        return pm.Mixture(name, weights, parts, **options)
 
     def __repr__(self) -> str:
         return " + ".join(

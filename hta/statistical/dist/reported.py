@@ -33,7 +33,9 @@ def beta(
     n: Any = None,
     level: float = 0.95,
     dim: str | None = None,
-    source: str = "", label: str = "", unit: str = "",
+    source: str = "",
+    label: str = "",
+    unit: str = "",
 ) -> Beta:
     """A probability or utility: from `mean` and `se`, an `interval`, `events` of `n`, or `alpha` and `beta`.
 
@@ -71,7 +73,9 @@ def gamma(
     scale: Any = None,
     level: float = 0.95,
     dim: str | None = None,
-    source: str = "", label: str = "", unit: str = "",
+    source: str = "",
+    label: str = "",
+    unit: str = "",
 ) -> Gamma:
     """A cost or rate: from `mean` and `se`, an `interval`, `events` in `exposure`, or `shape` with `rate`
     or `scale` (1 / rate). Counts give Gamma(shape=events, rate=exposure).
@@ -107,7 +111,9 @@ def lognormal(
     sigma: Any = None,
     level: float = 0.95,
     dim: str | None = None,
-    source: str = "", label: str = "", unit: str = "",
+    source: str = "",
+    label: str = "",
+    unit: str = "",
 ) -> LogNormal:
     """A ratio or cost: from `mean` and `se`, an `interval`, or the log scale's `mu` and `sigma`.
 
@@ -141,7 +147,9 @@ def normal(
     interval: Interval = None,
     level: float = 0.95,
     dim: str | None = None,
-    source: str = "", label: str = "", unit: str = "",
+    source: str = "",
+    label: str = "",
+    unit: str = "",
 ) -> Normal:
     """An unbounded quantity: from `mean` and `se`, or an `interval`."""
     given = _stated("normal", dim, se, sd, interval, mean=mean)
@@ -152,7 +160,9 @@ def normal(
     return Normal(centre, spread, labels=given.labels, source=source, label=label, unit=unit)
 
 
-def uniform(lower: Any, upper: Any, *, dim: str | None = None, source: str = "", label: str = "", unit: str = "") -> Uniform:
+def uniform(
+    lower: Any, upper: Any, *, dim: str | None = None, source: str = "", label: str = "", unit: str = ""
+) -> Uniform:
     """Every value from `lower` to `upper` is equally likely."""
     given = Stated("uniform", dim, lower=lower, upper=upper)
     given.require(given["upper"] > given["lower"], "upper", "above lower")
