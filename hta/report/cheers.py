@@ -1,4 +1,7 @@
-"""The CHEERS 2022 checklist (Husereau et al., BMC Medicine 2022, doi:10.1186/s12916-021-02204-0)."""
+"""The checklist of the Consolidated Health Economic Evaluation Reporting Standards (CHEERS 2022).
+
+The items are from Husereau et al., BMC Medicine 2022, doi:10.1186/s12916-021-02204-0.
+"""
 
 from collections.abc import Mapping, Sequence
 
@@ -9,59 +12,64 @@ from ..core.errors import unknown
 from .appraisal import Appraisal
 from .document import Section, Table
 
-TOPICS = dict(
-    enumerate(
-        [
-            "Title",
-            "Abstract",
-            "Background and objectives",
-            "Health economic analysis plan",
-            "Study population",
-            "Setting and location",
-            "Comparators",
-            "Perspective",
-            "Time horizon",
-            "Discount rate",
-            "Selection of outcomes",
-            "Measurement of outcomes",
-            "Valuation of outcomes",
-            "Measurement and valuation of resources and costs",
-            "Currency, price date, and conversion",
-            "Rationale and description of model",
-            "Analytics and assumptions",
-            "Characterising heterogeneity",
-            "Characterising distributional effects",
-            "Characterising uncertainty",
-            "Approach to engagement with patients and others affected by the study",
-            "Study parameters",
-            "Summary of main results",
-            "Effect of uncertainty",
-            "Effect of engagement with patients and others affected by the study",
-            "Study findings, limitations, generalisability, and current knowledge",
-            "Source of funding",
-            "Conflicts of interest",
-        ],
-        start=1,
-    )
-)
-OPEN = "To be completed by the authors."
+TOPICS = {
+    1: "Title",
+    2: "Abstract",
+    3: "Background and objectives",
+    4: "Health economic analysis plan",
+    5: "Study population",
+    6: "Setting and location",
+    7: "Comparators",
+    8: "Perspective",
+    9: "Time horizon",
+    10: "Discount rate",
+    11: "Selection of outcomes",
+    12: "Measurement of outcomes",
+    13: "Valuation of outcomes",
+    14: "Measurement and valuation of resources and costs",
+    15: "Currency, price date, and conversion",
+    16: "Rationale and description of model",
+    17: "Analytics and assumptions",
+    18: "Characterising heterogeneity",
+    19: "Characterising distributional effects",
+    20: "Characterising uncertainty",
+    21: "Approach to engagement with patients and others affected by the study",
+    22: "Study parameters",
+    23: "Summary of main results",
+    24: "Effect of uncertainty",
+    25: "Effect of engagement with patients and others affected by the study",
+    26: "Study findings, limitations, generalisability, and current knowledge",
+    27: "Source of funding",
+    28: "Conflicts of interest",
+}
+UNANSWERED = "To be completed by the authors."
 
 
 def by_number(answers: Mapping[int | str, str]) -> dict[int, str]:
-    """The authors' answers, keyed by item number whether they gave the number or the topic."""
-    numbers = {key: n for n, topic in TOPICS.items() for key in (str(n), topic.casefold())}
-    for key in answers:
-        if str(key).casefold() not in numbers:
+    """The authors' answers by item number, whether they gave the number or the topic."""
+    item_of = {}
+    for item, topic in TOPICS.items():
+        item_of[str(item)] = item
+        item_of[topic.casefold()] = item
+    numbered = {}
+    for key, text in answers.items():
+        spelling = str(key).casefold()
+        if spelling not in item_of:
             raise unknown("CHEERS item", key, TOPICS.values())
-    return {numbers[str(key).casefold()]: str(text) for key, text in answers.items()}
+        numbered[item_of[spelling]] = str(text)
+    return numbered
 
 
 def checklist(result: Appraisal, sections: Sequence[Section]) -> Section:
-    known, given = _from_study(result, [section.title for section in sections]), by_number(result.cheers)
-    answers = [" ".join(filter(None, [known.get(n), given.get(n)])) or OPEN for n in TOPICS]
-    frame = pd.DataFrame(
-        {"Topic": list(TOPICS.values()), "Reported": answers}, pd.Index(list(TOPICS), name="Item")
-    )
+    """The checklist as an appendix. Each item has what the study can tell, and then the authors' answer."""
+    from_study = _answers_from_study(result, [section.title for section in sections])
+    from_authors = by_number(result.cheers)
+    reported = []
+    for item, topic in TOPICS.items():
+        answers = [from_study.get(topic), from_authors.get(item)]
+        reported.append(" ".join(answer for answer in answers if answer) or UNANSWERED)
+    items = pd.Index(list(TOPICS), name="Item")
+    frame = pd.DataFrame({"Topic": list(TOPICS.values()), "Reported": reported}, items)
     note = (
         "Items from Husereau et al., BMC Medicine 2022. "
         "What the study filled in states facts; the reasons for them are the authors' to give."
@@ -69,36 +77,50 @@ def checklist(result: Appraisal, sections: Sequence[Section]) -> Section:
     return Section("CHEERS 2022 checklist", [Table("Reporting checklist", frame, note=note)], appendix=True)
 
 
-def _from_study(result: Appraisal, titles: list[str]) -> dict[int, str]:
+def _answers_from_study(result: Appraisal, section_titles: list[str]) -> dict[str, str]:
+    """The facts that the study has, by topic. An answer is "" where it has none."""
+
     def see(*words: str) -> str:
-        found = [f"“{title}”" for title in titles if any(word in title.casefold() for word in words)]
+        """A pointer to the sections whose titles have any of these words."""
+        found = [f"“{title}”" for title in section_titles if any(word in title.casefold() for word in words)]
         return f"See {', '.join(found)}." if found else ""
 
     psa = result.psa
-    return {
-        1: f"{result.title}.",
-        3: "See “Decision”." if result.description else "",
-        7: f"{'; '.join(psa.strategies)}. Increments are against {result.comparator}.",
-        9: f"{float(psa.averages['time'].max()):.4g} years." if "time" in psa.averages.coords else "",
-        10: _discounting(psa.averages),
-        11: f"{result.effect_unit}s.",
-        15: f"Costs are in {result.currency}." if result.currency else "",
-        17: see("meta-analysis", "survival", "trial", "calibration", "sampler", "validation"),
-        18: see("subgroup"),
-        19: see("severity", "equal-value", "equal value"),
-        20: f"Probabilistic analysis with {psa.draws:,} draws. {see('convergence')}".strip()
-        if psa.draws > 1
-        else "",
-        22: see("parameters"),
-        23: see("results"),
-        24: see("uncertainty", "sensitivity", "scenario", "robust", "information", "threshold"),
+    answers = {
+        "Title": f"{result.title}.",
+        "Comparators": f"{'; '.join(psa.strategies)}. Increments are against {result.comparator}.",
+        "Discount rate": _discount_rates(psa.averages),
+        "Selection of outcomes": f"{result.effect_unit}s.",
+        "Analytics and assumptions": see(
+            "meta-analysis", "survival", "trial", "calibration", "sampler", "validation"
+        ),
+        "Characterising heterogeneity": see("subgroup"),
+        "Characterising distributional effects": see("severity", "equal-value", "equal value"),
+        "Study parameters": see("parameters"),
+        "Summary of main results": see("results"),
+        "Effect of uncertainty": see(
+            "uncertainty", "sensitivity", "scenario", "robust", "information", "threshold"
+        ),
     }
+    if result.description:
+        answers["Background and objectives"] = "See “Decision”."
+    if "time" in psa.averages.coords:
+        answers["Time horizon"] = f"{float(psa.averages['time'].max()):.4g} years."
+    if result.currency:
+        answers["Currency, price date, and conversion"] = f"Costs are in {result.currency}."
+    if psa.draws > 1:
+        method = f"Probabilistic analysis with {psa.draws:,} draws."
+        answers["Characterising uncertainty"] = f"{method} {see('convergence')}".strip()
+    return answers
 
 
-def _discounting(averages: xr.Dataset) -> str:
-    parts = []
+def _discount_rates(averages: xr.Dataset) -> str:
+    """A sentence each on the rates at which the strategies' models discount costs and effects."""
+    sentences = []
     for measure in ("cost", "effect"):
-        if (name := f"discount_rate_{measure}") in averages:
-            rates = dict.fromkeys(f"{100 * rate:.4g}%" for rate in averages[name].dropna("strategy").values)
-            parts.append(f"{measure.capitalize()}s: {' or '.join(rates)} in the first year.")
-    return " ".join(parts)
+        name = f"discount_rate_{measure}"
+        if name in averages:
+            rates = averages[name].dropna("strategy").values
+            distinct = dict.fromkeys(f"{100 * rate:.4g}%" for rate in rates)
+            sentences.append(f"{measure.capitalize()}s: {' or '.join(distinct)} in the first year.")
+    return " ".join(sentences)

@@ -1,9 +1,12 @@
-"""A report as plain blocks, which HTML, Word and Excel each render in their own way."""
+"""A report as plain blocks, which HTML, Word and Excel each render in their own way.
+
+`Section`, `Table` and `Figure` are what a user's own section of a report is made of.
+"""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import pandas as pd
 
@@ -13,11 +16,45 @@ if TYPE_CHECKING:
 Format = Literal["money", "effect", "probability", "percent", "integer", "number", "text"]
 
 
+class TableColumn(NamedTuple):
+    """One column of a table as a report shows it."""
+
+    heading: str
+    format: Format
+    values: list[Any]
+
+
 @dataclass(frozen=True, eq=False)
 class Table:
-    """A table. Its index is its first column, unless that only counts rows.
+    """A table in a report. The report numbers it, and its values also go into `results.json`.
 
-    A column without an entry in `formats` is shown as "number". Text in any column is shown as it is.
+    Give the numbers unrounded. Their format sets only how they are shown, and Excel and `results.json` keep
+    their full precision. Text in any column is shown as it is, and a missing value as a dash.
+
+    | Format | Shows |
+    |---|---|
+    | "money" | 1234.56 as £1,235, in the study's currency |
+    | "effect" | 0.51234 as 0.512, with more decimals for a small effect |
+    | "probability" | 0.25 as 0.250 |
+    | "percent" | 0.25 as 25.0% |
+    | "integer" | 1234.56 as 1,235 |
+    | "number" | 12.3456 as 12.35: about four significant figures |
+    | "text" | 2025 as 2025, just as it is |
+
+    Args:
+        caption: What the table shows.
+        frame: The values. The index is the first column, unless it has no name and only counts the rows.
+        formats: The format of each column, by its heading. The default is "number".
+        note: A remark in small type below the table.
+
+    Examples:
+        Invented unit costs:
+
+        >>> from hta.report.document import Table
+        >>> costs = pd.DataFrame({"Item": ["Visit", "Admission"], "Cost": [42.5, 1830.0]})
+        >>> table = Table("Unit costs", costs, formats={"Cost": "money"}, note="At 2025 prices.")
+        >>> [(column.heading, column.values) for column in table.columns()]
+        [('Item', ['Visit', 'Admission']), ('Cost', [42.5, 1830.0])]
     """
 
     caption: str
@@ -25,25 +62,44 @@ class Table:
     formats: Mapping[str, Format] = field(default_factory=dict)
     note: str = ""
 
-    def columns(self) -> list[tuple[str, Format, list[Any]]]:
-        """The heading, format and values of each column, the index first."""
+    def columns(self) -> list[TableColumn]:
+        """The `heading`, `format` and `values` of each column that is shown, with the index first."""
         index = self.frame.index
-        levels = [index.get_level_values(level) for level in range(index.nlevels)]
-        if isinstance(index, pd.RangeIndex) and index.name is None:
-            levels = []
-        return [
-            (
-                "" if values.name is None else str(values.name),
-                self.formats.get(str(values.name), "number"),
-                values.tolist(),
-            )
-            for values in (*levels, *(column for _, column in self.frame.items()))
-        ]
+        only_counts_rows = isinstance(index, pd.RangeIndex) and index.name is None
+        shown: list[pd.Index | pd.Series] = []
+        if not only_counts_rows:
+            shown += [index.get_level_values(level) for level in range(index.nlevels)]
+        shown += [values for _, values in self.frame.items()]
+
+        columns = []
+        for values in shown:
+            heading = "" if values.name is None else str(values.name)
+            columns.append(TableColumn(heading, self.formats.get(heading, "number"), values.tolist()))
+        return columns
 
 
 @dataclass(frozen=True)
 class Figure:
-    """A figure, drawn on demand on the axes it is given. `height` is in inches, on a width of 7."""
+    """A figure in a report. The report numbers it, and draws it once for all formats when it is written.
+
+    Args:
+        caption: What the figure shows.
+        draw: A function that draws on the matplotlib axes that it is given. What it returns is not used.
+        height: The height in inches. The width is always 7 inches.
+
+    Examples:
+        Any plot of `hta.plots` can be a figure, since each takes `ax`. This one has an invented curve.
+
+        >>> from hta.report.document import Figure
+        >>> curve = hta.curves.weibull(shape=1.3, scale=4)
+        >>> figure = Figure("Overall survival", lambda ax: hta.plots.survival_curves(curve, 10, ax=ax))
+
+        To see it before the report is written, give it some axes.
+
+        >>> from matplotlib import pyplot
+        >>> figure.draw(pyplot.subplot()).get_ylabel()
+        'Survival'
+    """
 
     caption: str
     draw: Callable[["Axes"], object]
@@ -55,16 +111,64 @@ Block = str | Table | Figure
 
 @dataclass(frozen=True)
 class Section:
-    """A titled run of paragraphs, tables and figures. Its tables also go into `results.json`."""
+    """A titled part of a report, made of paragraphs, tables and figures.
+
+    To add your own, write a function from a study's result to a `Section`, and list it in the study's
+    `sections`. It then appears in every format, and its tables also go into `results.json`.
+
+    Args:
+        title: The heading. The report numbers it.
+        blocks: The content in order. Each is a `Table`, a `Figure`, or a paragraph as plain text.
+        appendix: Whether it goes among the appendices, after the main sections.
+
+    Examples:
+        A section with the highest cost of each strategy, for an invented PSA:
+
+        >>> from hta.report.document import Section, Table
+        >>> def worst_case(result):
+        ...     highest = result.psa.cost.max("draw").to_series().to_frame("Cost")
+        ...     table = Table("The highest cost in any draw", highest, formats={"Cost": "money"})
+        ...     return Section("Worst case", ["Budget holders asked for these figures.", table])
+        >>> psa = hta.PSA(cost={"Old": [100, 300], "New": [900, 1100]}, effect={"Old": [5, 6], "New": [6, 8]})
+        >>> hta.Study(psa=psa, wtp=20_000, sections=[worst_case]).run().write("out")
+        >>> import json, pathlib
+        >>> tables = json.loads(pathlib.Path("out/results.json").read_text())["tables"]
+        >>> [table["rows"] for table in tables if table["section"] == "Worst case"]
+        [[['Old', 300.0], ['New', 1100.0]]]
+    """
 
     title: str
     blocks: Sequence[Block]
     appendix: bool = False
 
 
+class NumberedBlock(NamedTuple):
+    """A block with its number in the report. Tables and figures are counted separately."""
+
+    number: int
+    block: Block
+
+
+class NumberedSection(NamedTuple):
+    """A section with its number in its heading, as in "2. Results" or "Appendix 1. Parameters"."""
+
+    heading: str
+    blocks: list[NumberedBlock]
+
+
 @dataclass(frozen=True)
 class Report:
-    """A whole report. `verdicts` holds the recommendation at each threshold that the slider offers."""
+    """A whole report.
+
+    Attributes:
+        title: The study's title.
+        subtitle: A line on the draws, the strategies and the comparator.
+        marking: A warning that the report is confidential or redacted, or "" if it is neither.
+        currency: The symbol or code for money.
+        wtp: The headline threshold.
+        verdicts: The recommendation at each threshold that the slider offers, which include `wtp`.
+        sections: The sections in order.
+    """
 
     title: str
     subtitle: str
@@ -74,14 +178,22 @@ class Report:
     verdicts: Mapping[float, str]
     sections: Sequence[Section]
 
-    def numbered(self) -> Iterator[tuple[str, list[tuple[int, Block]]]]:
-        """Each section's heading and blocks, with the running number of each table and figure."""
-        seen: Counter[object] = Counter()
+    def numbered(self) -> list[NumberedSection]:
+        """The sections and their blocks, with the numbers that every format gives them."""
+        main_sections = 0
+        appendices = 0
+        blocks_so_far: Counter[type] = Counter()
+        numbered = []
         for section in self.sections:
-            seen[section.appendix] += 1
-            number = seen[section.appendix]
+            if section.appendix:
+                appendices += 1
+                heading = f"Appendix {appendices}. {section.title}"
+            else:
+                main_sections += 1
+                heading = f"{main_sections}. {section.title}"
             blocks = []
             for block in section.blocks:
-                seen[type(block)] += 1
-                blocks.append((seen[type(block)], block))
-            yield f"{'Appendix ' * section.appendix}{number}. {section.title}", blocks
+                blocks_so_far[type(block)] += 1
+                blocks.append(NumberedBlock(blocks_so_far[type(block)], block))
+            numbered.append(NumberedSection(heading, blocks))
+        return numbered

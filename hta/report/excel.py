@@ -1,92 +1,126 @@
-"""The report as an Excel workbook: a sheet for each section, with numbers at full precision."""
+"""The report as an Excel workbook: a sheet for each section, with numbers at full precision.
+
+All text goes through `write_string`, so that no name can become a formula or a link.
+"""
 
 import io
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import cache
-from typing import Any
 
 import xlsxwriter
+from xlsxwriter.format import Format as CellStyle
 
-from .document import Format, Report, Table
-from .drawing import Drawing
-from .formats import column_decimals, decimals, is_number, show, with_currency
+from .document import Figure, Format, Report, Table, TableColumn
+from .drawing import Drawing, Drawings
+from .formats import MISSING, column_decimals, decimals, is_number, is_numeric, show, with_currency
 
+LONGEST_SHEET_NAME = 31
+NOT_IN_SHEET_NAME = re.compile(r"[][:*?/\\']")
 ROWS_PER_INCH = 5
-FIRST_COLUMNS = 6
+# Excel does not fit a row's height to merged cells, so a paragraph's height is estimated from its length.
+PARAGRAPH_COLUMNS = 6
+CHARACTERS_PER_LINE = 120
+POINTS_PER_LINE = 15
 
 
-def render(report: Report, drawings: Mapping[int, Drawing]) -> bytes:
+def render(report: Report, drawings: Drawings) -> bytes:
+    """The content of report.xlsx."""
     buffer = io.BytesIO()
     with xlsxwriter.Workbook(buffer, {"in_memory": True}) as book:
-        style = cache(lambda **properties: book.add_format({"valign": "top", **properties}))
-        for position, (heading, blocks) in enumerate(report.numbered()):
-            sheet = book.add_worksheet(
-                re.sub(r"[][:*?/\\']", " ", heading.replace("Appendix ", "A"))[:31].strip()
-            )
-            sheet.hide_gridlines(2)
-            sheet.set_landscape()
-            sheet.fit_to_pages(1, 0)
-            sheet.set_column(0, 0, 32)
-            sheet.set_column(1, 60, 18)
-            sheet.write_string(0, 0, heading if position else report.title, style(bold=True, font_size=14))
-            sheet.write_string(1, 0, report.marking, style(bold=True, font_color="#B34700"))
-            row = (
-                2
-                if position
-                else _paragraph(sheet, 2, report.verdicts[report.wtp], style(text_wrap=True, bold=True))
-            )
-            for number, block in blocks:
+
+        @cache
+        def style(**properties: object) -> CellStyle:
+            return book.add_format({"valign": "top", **properties})
+
+        for position, section in enumerate(report.numbered()):
+            sheet = _Sheet(book, section.heading, style)
+            if position == 0:
+                sheet.title(report.title, report.marking)
+                sheet.paragraph(report.verdicts[report.wtp], bold=True)
+            else:
+                sheet.title(section.heading, report.marking)
+            for number, block in section.blocks:
                 if isinstance(block, str):
-                    row = _paragraph(sheet, row, block, style(text_wrap=True))
-                    continue
-                sheet.write_string(
-                    row, 0, f"{type(block).__name__} {number}. {block.caption}", style(bold=True)
-                )
-                if isinstance(block, Table):
-                    row = _table(sheet, row + 1, block, report.currency, style)
+                    sheet.paragraph(block)
+                elif isinstance(block, Table):
+                    sheet.table(number, block, report.currency)
                 else:
-                    image = {
-                        "image_data": io.BytesIO(drawings[number].image("png")),
-                        "description": block.caption,
-                    }
-                    sheet.insert_image(row + 1, 0, f"figure-{number}.png", image)
-                    row += math.ceil(block.height * ROWS_PER_INCH) + 2
+                    sheet.figure(number, block, drawings[number])
     return buffer.getvalue()
 
 
-def _paragraph(sheet: Any, row: int, text: str, style: Any) -> int:
-    sheet.merge_range(row, 0, row, FIRST_COLUMNS - 1, "", style)
-    sheet.write_string(row, 0, text, style)
-    sheet.set_row(row, 15 * (1 + len(text) // 120))
-    return row + 2
+class _Sheet:
+    """A worksheet that is filled from the top down. `style` turns properties into a cell's style."""
+
+    def __init__(self, book: xlsxwriter.Workbook, heading: str, style: Callable[..., CellStyle]) -> None:
+        name = NOT_IN_SHEET_NAME.sub(" ", heading.replace("Appendix ", "A"))
+        self._sheet = book.add_worksheet(name[:LONGEST_SHEET_NAME].strip())
+        self._style = style
+        self._row = 0  # The next row to fill.
+
+        self._sheet.hide_gridlines(2)  # On screen as well as in print.
+        self._sheet.set_landscape()
+        self._sheet.fit_to_pages(width=1, height=0)
+        self._sheet.set_column(first_col=0, last_col=0, width=32)
+        self._sheet.set_column(first_col=1, last_col=60, width=18)
+
+    def title(self, title: str, marking: str) -> None:
+        self._line(title, bold=True, font_size=14)
+        self._line(marking, bold=True, font_color="#B34700")
+
+    def paragraph(self, text: str, **properties: object) -> None:
+        style = self._style(text_wrap=True, **properties)
+        self._sheet.merge_range(self._row, 0, self._row, PARAGRAPH_COLUMNS - 1, "", style)
+        self._sheet.write_string(self._row, 0, text, style)
+        lines = 1 + len(text) // CHARACTERS_PER_LINE
+        self._sheet.set_row(self._row, POINTS_PER_LINE * lines)
+        self._row += 2
+
+    def table(self, number: int, table: Table, currency: str) -> None:
+        self._line(f"Table {number}. {table.caption}", bold=True)
+        for position, column in enumerate(table.columns()):
+            self._column(position, column, currency)
+        self._row += 1 + len(table.frame)
+        if table.note:
+            self.paragraph(table.note, italic=True)
+        else:
+            self._row += 1
+
+    def figure(self, number: int, figure: Figure, drawing: Drawing) -> None:
+        self._line(f"Figure {number}. {figure.caption}", bold=True)
+        image = {"image_data": io.BytesIO(drawing.image("png")), "description": figure.caption}
+        self._sheet.insert_image(self._row, 0, f"figure-{number}.png", image)
+        self._row += math.ceil(figure.height * ROWS_PER_INCH) + 1
+
+    def _line(self, text: str, **properties: object) -> None:
+        self._sheet.write_string(self._row, 0, text, self._style(**properties))
+        self._row += 1
+
+    def _column(self, position: int, column: TableColumn, currency: str) -> None:
+        """Write one column of a table, with its heading in the next row to fill."""
+        align = "right" if is_numeric(column) else "left"
+        # An indent keeps text clear of the numbers to its left.
+        indent = 1 if align == "left" and position > 0 else 0
+        heading_style = self._style(bold=True, top=1, bottom=1, text_wrap=True, align=align, indent=indent)
+        text_style = self._style(text_wrap=True, align=align, indent=indent)
+        self._sheet.write_string(self._row, position, column.heading, heading_style)
+
+        shared_places = column_decimals(column)
+        for row, value in enumerate(column.values, start=self._row + 1):
+            if column.format != "text" and is_number(value) and math.isfinite(value):
+                places = decimals(value, column.format) if shared_places is None else shared_places
+                number_style = self._style(num_format=_number_format(column.format, places, currency))
+                self._sheet.write_number(row, position, value, number_style)
+            elif show(value) != MISSING:
+                self._sheet.write_string(row, position, show(value, column.format), text_style)
 
 
-def _table(sheet: Any, top: int, table: Table, currency: str, style: Callable[..., Any]) -> int:
-    """Text goes through `write_string`, so that no name becomes a formula or a link."""
-    for column, (heading, kind, values) in enumerate(table.columns()):
-        side = "right" if kind != "text" and any(map(is_number, values)) else "left"
-        indent = int(side == "left" and column > 0)
-        sheet.write_string(
-            top, column, heading, style(bold=True, top=1, bottom=1, text_wrap=True, align=side, indent=indent)
-        )
-        places = column_decimals(values, kind)
-        for row, value in enumerate(values, top + 1):
-            if kind != "text" and is_number(value) and math.isfinite(value):
-                sheet.write_number(
-                    row, column, value, style(num_format=_number_format(value, kind, currency, places))
-                )
-            elif show(value) != show(None):
-                sheet.write_string(
-                    row, column, show(value, kind), style(text_wrap=True, align=side, indent=indent)
-                )
-    end = top + len(table.frame) + 1
-    return _paragraph(sheet, end, table.note, style(text_wrap=True, italic=True)) if table.note else end + 1
-
-
-def _number_format(value: float, kind: Format, currency: str, places: int | None) -> str:
-    digits = ("#,##0." + "0" * (decimals(value, kind) if places is None else places)).rstrip(".")
+def _number_format(kind: Format, places: int, currency: str) -> str:
+    """Excel's code for how to show a number, such as #,##0.00."""
+    digits = f"#,##{0:.{places}f}"
     if kind == "money" and currency:
-        return '"' + with_currency("", currency).replace('"', "") + '"' + digits
-    return digits + "%" * (kind == "percent")
+        prefix = with_currency("", currency).replace('"', "")
+        return f'"{prefix}"{digits}'
+    return f"{digits}%" if kind == "percent" else digits

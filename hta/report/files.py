@@ -1,4 +1,4 @@
-"""Every file of a result, as bytes by name."""
+"""Every file of a result, made in memory. `folder` then writes them all or none."""
 
 from collections.abc import Iterable
 
@@ -6,25 +6,23 @@ from ..core.arguments import choice
 from ..io import store
 from . import html, results_json
 from .appraisal import Appraisal
-from .document import Figure, Report
-from .drawing import Drawing
+from .document import Report
+from .drawing import draw_figures
 
 FORMATS = ("word", "excel", "figures")
+ALWAYS_WRITTEN = ("report.html", "results.json", store.FILE_NAME)
 
 
 def render_files(result: Appraisal, report: Report, formats: Iterable[str]) -> dict[str, bytes | memoryview]:
+    """The content of each file by its name: those that are `ALWAYS_WRITTEN`, and those of `formats`."""
     wanted = {choice("format", name, FORMATS) for name in formats}
-    drawings = {
-        number: Drawing(block, number, report.wtp)
-        for _, blocks in report.numbered()
-        for number, block in blocks
-        if isinstance(block, Figure)
-    }
+    drawings = draw_figures(report)
     files: dict[str, bytes | memoryview] = {
         "report.html": html.render(report, drawings),
         "results.json": results_json.render(result, report),
         store.FILE_NAME: store.to_bytes(result.psa),
     }
+    # The libraries for Word and Excel are imported only if they are needed.
     if "word" in wanted:
         from . import word
 
@@ -35,5 +33,6 @@ def render_files(result: Appraisal, report: Report, formats: Iterable[str]) -> d
         files["report.xlsx"] = excel.render(report, drawings)
     if "figures" in wanted:
         for number, drawing in drawings.items():
-            files |= {f"figures/figure-{number:02}.{kind}": drawing.image(kind) for kind in ("svg", "png")}
+            files[f"figures/figure-{number:02}.svg"] = drawing.image("svg")
+            files[f"figures/figure-{number:02}.png"] = drawing.image("png")
     return files

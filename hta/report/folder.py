@@ -10,8 +10,7 @@ import json
 import re
 import shutil
 import tempfile
-from collections.abc import Mapping
-from itertools import count
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -23,87 +22,96 @@ from ..core.user_files import digest
 
 FORMAT = 1
 MANIFEST = "manifest.json"
-WRITING, READY = ".hta-writing", ".hta-ready"
+# The hidden folder has the first name while it is being filled, and the second once it is complete.
+WRITING = ".hta-writing"
+READY = ".hta-ready"
+# A manifest may list only these names, so that an edited one cannot have any other file replaced or deleted.
 OUTPUT_NAME = re.compile(r"report\.(html|docx|xlsx)|results\.json|draws\.nc|figures/figure-\d+\.(svg|png)")
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:
+    """The folder's manifest. Its `outputs` has the hash of each file that was written, by name."""
     path = folder / MANIFEST
     if not path.is_file():
         raise InputError(f"{folder} has no {MANIFEST}. Give a folder that `hta run` or `hta analyse` wrote.")
     try:
         manifest = json.loads(path.read_bytes())
-        version, names = manifest["hta_format"], manifest["outputs"].keys()
+        version = manifest["hta_format"]
+        names = manifest["outputs"].keys()
     except (ValueError, KeyError, TypeError, AttributeError):
         raise InputError(
             f"{path} is damaged, or hta did not write it. Move it, or use another folder."
         ) from None
     if version != FORMAT:
         raise InputError(f"{path} has format {version}, but this hta reads format {FORMAT}. Upgrade hta.")
-    if not all(map(OUTPUT_NAME.fullmatch, names)):
+    if not all(OUTPUT_NAME.fullmatch(name) for name in names):
         raise InputError(f"{path} lists files that hta does not write.")
     return manifest
 
 
-def earlier_outputs(folder: Path, names: list[str], *, redacted: bool) -> dict[str, str]:
-    """The hashes of an earlier run's files, after checking that `names` may be written."""
+def require_writable(folder: Path, names: Iterable[str], *, redacted: bool) -> None:
+    """Stop if writing `names` would replace a file that is not hta's, or mix redacted and full output."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file. Give a folder for the output.")
     recover(folder)
-    manifest: dict[str, Any] = (
-        read_manifest(folder) if (folder / MANIFEST).exists() else {"outputs": {}, "redacted": redacted}
-    )
-    if manifest.get("redacted") != redacted:
+    if (folder / MANIFEST).exists() and read_manifest(folder).get("redacted") != redacted:
         raise InputError(
             f"Keep redacted and full output apart: {folder} holds the other kind. Use another folder."
         )
+    recorded = _recorded_hashes(folder)
     for name in names:
-        if (folder / name).exists() and name not in manifest["outputs"]:
+        if (folder / name).exists() and name not in recorded:
             raise InputError(
                 f"{folder / name} exists, and hta has no record of writing it. "
                 "Move it, or use another folder."
             )
-    return manifest["outputs"]
 
 
 def publish(folder: Path, files: Mapping[str, bytes | memoryview], record: Mapping[str, Any]) -> list[Path]:
-    """Replace the folder's output with `files` and a manifest. Returns the copies made of edited files."""
-    earlier_outputs(folder, list(files), redacted=record["redacted"])
-    outputs = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
-    manifest = json.dumps({"hta_format": FORMAT, **record, "outputs": outputs}, indent=1) + "\n"
+    """Replace the folder's output.
+
+    Args:
+        folder: The output folder, which is made if need be.
+        files: The content of each file, by its name.
+        record: What the manifest says besides the files' hashes. It must include "redacted".
+
+    Returns:
+        The copies that were kept of earlier outputs which the user had edited.
+    """
+    require_writable(folder, files, redacted=record["redacted"])
+    hashes = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
+    manifest = json.dumps({"hta_format": FORMAT, **record, "outputs": hashes}, indent=1) + "\n"
+    writing = folder / WRITING
     folder.mkdir(parents=True, exist_ok=True)
     with _lock(folder):
-        shutil.rmtree(folder / WRITING, ignore_errors=True)
+        shutil.rmtree(writing, ignore_errors=True)  # A run that was killed may have left it.
         try:
             for name, content in {**files, MANIFEST: manifest.encode()}.items():
-                (folder / WRITING / name).parent.mkdir(parents=True, exist_ok=True)
-                write_bytes(folder / WRITING / name, content)
-            kept = [
-                _keep_copy(folder / name)
-                for name, known in _recorded(folder).items()
-                if _edited(folder / name, known)
-            ]
-            (folder / WRITING).rename(folder / READY)
+                (writing / name).parent.mkdir(parents=True, exist_ok=True)
+                write_bytes(writing / name, content)
+            copies = _copy_edited_outputs(folder)
+            writing.rename(folder / READY)
         finally:
-            shutil.rmtree(folder / WRITING, ignore_errors=True)
+            shutil.rmtree(writing, ignore_errors=True)
         _move_into_place(folder)
-    return kept
+    return copies
 
 
 def recover(folder: Path) -> None:
-    """Finish a move that was cut short."""
+    """Finish a move into place that was cut short."""
     if (folder / READY).is_dir():
         with _lock(folder):
             _move_into_place(folder)
 
 
 def _lock(folder: Path) -> FileLock:
-    """Two runs into one folder take turns."""
+    """A lock with which two runs into one folder take turns, even if different users started them."""
     name = hashlib.sha256(bytes(folder.resolve())).hexdigest()[:16]
     return FileLock(Path(tempfile.gettempdir(), f"hta-{name}.lock"), mode=0o666)
 
 
 def _move_into_place(folder: Path) -> None:
+    """Move the new files out of the hidden folder. The manifest goes last, so this can be run again."""
     ready = folder / READY
     if (ready / MANIFEST).exists():
         names = read_manifest(ready)["outputs"]
@@ -111,22 +119,35 @@ def _move_into_place(folder: Path) -> None:
             if (ready / name).exists():
                 (folder / name).parent.mkdir(exist_ok=True)
                 (ready / name).replace(folder / name)
-        for stale in _recorded(folder).keys() - names:
-            (folder / stale).unlink(missing_ok=True)
+        for name in _recorded_hashes(folder):
+            if name not in names:
+                (folder / name).unlink(missing_ok=True)
         (ready / MANIFEST).replace(folder / MANIFEST)
     shutil.rmtree(ready, ignore_errors=True)
 
 
-def _recorded(folder: Path) -> dict[str, str]:
+def _recorded_hashes(folder: Path) -> dict[str, str]:
+    """The hash of each file that the last run wrote to the folder, if there was one."""
     return read_manifest(folder)["outputs"] if (folder / MANIFEST).exists() else {}
 
 
-def _edited(path: Path, known: str) -> bool:
-    return path.exists() and digest(path) != known
+def _copy_edited_outputs(folder: Path) -> list[Path]:
+    """Keep a copy of each output that has changed since it was written, and return the copies."""
+    copies = []
+    for name, recorded in _recorded_hashes(folder).items():
+        path = folder / name
+        if path.exists() and digest(path) != recorded:
+            copy = _name_for_copy(path)
+            write_bytes(copy, path.read_bytes())
+            copies.append(copy)
+    return copies
 
 
-def _keep_copy(path: Path) -> Path:
-    candidates = (path.with_stem(f"{path.stem}.edited-{n}") for n in count(1))
-    copy = next(each for each in candidates if not each.exists())
-    write_bytes(copy, path.read_bytes())
-    return copy
+def _name_for_copy(path: Path) -> Path:
+    """The first of report.edited-1.docx, report.edited-2.docx and so on that is free."""
+    number = 1
+    while True:
+        copy = path.with_stem(f"{path.stem}.edited-{number}")
+        if not copy.exists():
+            return copy
+        number += 1

@@ -1,74 +1,127 @@
-"""Numbers as reports show them."""
+"""Numbers and tables as the text that a report shows."""
 
 import math
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from .document import Format, Table
+from .document import Format, Table, TableColumn
+
+MISSING = "–"
+FIXED_DECIMALS = {"probability": 3, "percent": 1, "integer": 0}
+MOST_DECIMALS = 9
+MOST_DECIMALS_OF_MONEY = 6
+# A "number" that is smaller than this is shown as in 1.23e-06.
+SMALLEST_IN_FULL = 1e-5
 
 
-def decimals(value: float, kind: Format) -> int:
-    """Decimal places that keep about three significant figures without needless digits."""
-    fixed = {"probability": 3, "percent": 1, "integer": 0}
-    if kind in fixed:
-        return fixed[kind]
-    if value == 0 or not math.isfinite(value):
-        return 3 if kind == "effect" else 0
-    magnitude = math.floor(math.log10(abs(value)))
-    if kind == "money":
-        return 0 if magnitude >= 2 or value == round(value) else min(max(2, 1 - magnitude), 6)
-    if kind == "effect":
-        return min(max(3 if magnitude < 2 else 1, 2 - magnitude), 9)
-    return 0 if value == round(value) else min(max(0, 3 - magnitude), 9)
+class TextTable(NamedTuple):
+    """A table as text. `numeric` says which columns hold numbers, and so are aligned to the right."""
+
+    headings: list[str]
+    numeric: list[bool]
+    rows: list[tuple[str, ...]]
+
+    @property
+    def columns(self) -> list[tuple[str, ...]]:
+        """Each column's cells, with its heading first."""
+        return list(zip(self.headings, *self.rows, strict=True))
 
 
 def show(value: Any, kind: Format = "number", currency: str = "", places: int | None = None) -> str:
-    """One value as text. A missing value is a dash."""
-    if pd.isna(value) is True:
-        return "–"
+    """One value as text, with `places` decimals or else those that suit it. A missing value is a dash."""
+    if pd.isna(value) is True:  # For a list, pd.isna gives an array.
+        return MISSING
     if isinstance(value, bool | np.bool_):
         return "yes" if value else "no"
     if not is_number(value) or kind == "text":
         return str(value)
-    number = float(value) * (100 if kind == "percent" else 1)
-    digits = f"{abs(number):,.{decimals(number, kind) if places is None else places}f}".replace("inf", "∞")
-    if kind == "number" and 0 < abs(number) < 1e-5:
+
+    number = 100 * float(value) if kind == "percent" else float(value)
+    if places is None:
+        places = decimals(number, kind)
+    if math.isinf(number):
+        digits = "∞"
+    elif kind == "number" and 0 < abs(number) < SMALLEST_IN_FULL:
         digits = f"{abs(number):.2e}"
-    sign = "−" if number < 0 and digits.strip("0.,") else ""
-    return sign + (with_currency(digits, currency) if kind == "money" else digits) + "%" * (kind == "percent")
+    else:
+        digits = f"{abs(number):,.{places}f}"
+
+    rounds_to_zero = digits.strip("0.,") == ""
+    sign = "−" if number < 0 and not rounds_to_zero else ""
+    if kind == "money":
+        return sign + with_currency(digits, currency)
+    if kind == "percent":
+        return f"{sign}{digits}%"
+    return sign + digits
 
 
 def money(value: float, currency: str) -> str:
+    """An amount as text, such as £1,235."""
     return show(value, "money", currency)
 
 
 def with_currency(digits: str, currency: str) -> str:
-    """A symbol touches its number; a code such as SEK stands apart."""
+    """Put the currency before a number. A symbol touches it, and a code such as SEK stands apart."""
     return f"{currency}\N{NO-BREAK SPACE}{digits}" if currency[-1:].isalpha() else currency + digits
 
 
 def is_number(value: object) -> bool:
+    """Whether a value is a number, and neither NaN nor a boolean."""
     return isinstance(value, Real) and not isinstance(value, bool) and not math.isnan(value)
 
 
-def cells(table: Table, currency: str) -> tuple[list[str], list[bool], list[tuple[str, ...]]]:
-    """A table as text: its headings, whether each column is numeric, and its rows."""
-    columns = table.columns()
-    numeric = [kind != "text" and any(map(is_number, values)) for _, kind, values in columns]
-    shown = []
-    for _, kind, values in columns:
-        places = column_decimals(values, kind)
-        shown.append([show(value, kind, currency, places) for value in values])
-    return [heading for heading, _, _ in columns], numeric, list(zip(*shown, strict=True))
+def decimals(value: float, kind: Format) -> int:
+    """The decimal places that keep enough significant figures of a value, without needless digits."""
+    if kind in FIXED_DECIMALS:
+        return FIXED_DECIMALS[kind]
+    if value == 0 or not math.isfinite(value):
+        return 3 if kind == "effect" else 0
+
+    is_whole = value == round(value)
+    magnitude = math.floor(math.log10(abs(value)))
+
+    def places_for(significant_figures: int, *, least: int, most: int = MOST_DECIMALS) -> int:
+        return min(max(significant_figures - 1 - magnitude, least), most)
+
+    is_in_hundreds = magnitude >= 2
+    if kind == "money":
+        return 0 if is_whole or is_in_hundreds else places_for(2, least=2, most=MOST_DECIMALS_OF_MONEY)
+    if kind == "effect":
+        return places_for(3, least=1 if is_in_hundreds else 3)
+    return 0 if is_whole else places_for(4, least=0)
 
 
-def column_decimals(values: list[Any], kind: Format) -> int | None:
-    """Money and effects line up on one number of decimals in a column, unless that would hide a value."""
-    sizes = [abs(value) for value in values if is_number(value) and 0 < abs(value) < math.inf]
-    if kind not in ("money", "effect") or not sizes:
+def column_decimals(column: TableColumn) -> int | None:
+    """The decimal places on which a column of money or effects lines up. None leaves it to each value.
+
+    They suit the largest value, with up to two more if the smallest would otherwise lose its second figure.
+    """
+    sizes = [abs(value) for value in column.values if is_number(value) and 0 < abs(value) < math.inf]
+    if column.format not in ("money", "effect") or not sizes:
         return None
-    places = decimals(max(sizes), kind)
-    return places if min(sizes) >= 10 ** (1 - places) else min(decimals(min(sizes), kind), places + 2)
+    places = decimals(max(sizes), column.format)
+    if min(sizes) >= 10 ** (1 - places):
+        return places
+    return min(decimals(min(sizes), column.format), places + 2)
+
+
+def is_numeric(column: TableColumn) -> bool:
+    """Whether a column has any value that is shown as a number."""
+    return column.format != "text" and any(is_number(value) for value in column.values)
+
+
+def as_text(table: Table, currency: str) -> TextTable:
+    """Every cell of a table as it is shown."""
+    columns = table.columns()
+    texts = []
+    for column in columns:
+        places = column_decimals(column)
+        texts.append([show(value, column.format, currency, places) for value in column.values])
+    return TextTable(
+        headings=[column.heading for column in columns],
+        numeric=[is_numeric(column) for column in columns],
+        rows=list(zip(*texts, strict=True)),
+    )

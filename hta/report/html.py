@@ -1,38 +1,48 @@
-"""The report as one HTML file that needs no network."""
+"""The report as one HTML file that needs no network. Its template, style and script are in `page`."""
 
 import re
-from collections.abc import Mapping
+from functools import partial
 from importlib.resources import files
 
 from jinja2 import Environment
 from markupsafe import Markup
 
 from .document import Report, Table
-from .drawing import Drawing
-from .formats import cells, money
+from .drawing import Drawing, Drawings
+from .formats import as_text, money
 from .plots.style import THRESHOLD_MARKER
 
 
-def render(report: Report, drawings: Mapping[int, Drawing]) -> bytes:
-    page = files(__package__) / "page"
+def render(report: Report, drawings: Drawings) -> bytes:
+    """The content of report.html."""
+    # The template escapes all text, such as a strategy's name, apart from what is wrapped in `Markup`.
     environment = Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     environment.tests["table"] = lambda block: isinstance(block, Table)
-    template = environment.from_string((page / "report.html").read_text("utf-8"))
-    return template.render(
+    template = environment.from_string(_page_file("report.html"))
+    slider_stops = [[wtp, money(wtp, report.currency), verdict] for wtp, verdict in report.verdicts.items()]
+    page = template.render(
         report=report,
-        sections=list(report.numbered()),
-        cells=lambda table: cells(table, report.currency),
+        sections=report.numbered(),
+        as_text=partial(as_text, currency=report.currency),
         drawings=drawings,
-        inline=_inline,
-        stops=[[wtp, money(wtp, report.currency), verdict] for wtp, verdict in report.verdicts.items()],
-        start=list(report.verdicts).index(report.wtp),
-        css=Markup((page / "report.css").read_text("utf-8")),
-        script=Markup((page / "slider.js").read_text("utf-8")),
-    ).encode()
+        inline_svg=_inline_svg,
+        slider_stops=slider_stops,
+        headline_stop=list(report.verdicts).index(report.wtp),
+        css=Markup(_page_file("report.css")),
+        script=Markup(_page_file("slider.js")),
+    )
+    return page.encode()
 
 
-def _inline(drawing: Drawing) -> Markup:
+def _page_file(name: str) -> str:
+    return (files(__package__) / "page" / name).read_text("utf-8")
+
+
+def _inline_svg(drawing: Drawing) -> Markup:
+    """A figure as an element of the page."""
     svg = drawing.image("svg").decode()
-    svg = svg[svg.index("<svg") :].replace(f'<g id="{THRESHOLD_MARKER}"', f'<g class="{THRESHOLD_MARKER}"')
-    # Matplotlib numbers its groups afresh in each figure, and a page must not repeat an id.
+    svg = svg[svg.index("<svg") :]  # A file's XML declaration has no place inside a page.
+    # Matplotlib numbers its groups afresh in each figure, and a page must not repeat an id. So the groups
+    # lose their ids, and the slider finds the markers by a class.
+    svg = svg.replace(f'<g id="{THRESHOLD_MARKER}"', f'<g class="{THRESHOLD_MARKER}"')
     return Markup(re.sub(r'<g id="[^"]*"', "<g", svg))

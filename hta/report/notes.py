@@ -9,12 +9,18 @@ from ..core.errors import ModelWarning
 
 @contextmanager
 def model_warnings(known: Collection[str] = ()) -> Iterator[list[str]]:
-    """Collect the text of each `ModelWarning` that is not already `known`. Every new warning still shows."""
+    """Collect the text of each `ModelWarning` in the block that is not already `known`.
+
+    The list is filled when the block ends. Each new warning, of any kind, is then also shown once.
+    """
     notes: list[str] = []
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", ModelWarning)
         yield notes
-    for text, each in {str(each.message): each for each in caught}.items():
-        if text not in known:
-            notes += [text] * issubclass(each.category, ModelWarning)
-            warnings.warn_explicit(each.message, each.category, each.filename, each.lineno)
+    by_text = {str(warning.message): warning for warning in caught}
+    for text, warning in by_text.items():
+        if text in known:
+            continue
+        if issubclass(warning.category, ModelWarning):
+            notes.append(text)
+        warnings.warn_explicit(warning.message, warning.category, warning.filename, warning.lineno)

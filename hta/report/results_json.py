@@ -4,6 +4,8 @@ import json
 import math
 from typing import Any
 
+import pandas as pd
+
 from ..decision.acceptability import ceac
 from ..decision.increments import break_even, incremental, pairwise
 from .appraisal import Appraisal
@@ -14,8 +16,9 @@ FORMAT = 1
 
 
 def render(result: Appraisal, report: Report) -> bytes:
+    """The content of results.json."""
     psa = result.psa
-    table = incremental(psa).join(psa.means().drop(columns=["cost", "effect"]))
+    other_means = psa.means().drop(columns=["cost", "effect"])
     content = {
         "format": FORMAT,
         "title": result.title,
@@ -23,59 +26,73 @@ def render(result: Appraisal, report: Report) -> bytes:
         "effect_unit": result.effect_unit,
         "draws": psa.draws,
         "comparator": result.comparator,
-        "strategies": table.reset_index(names="name").to_dict("records"),
+        "strategies": _named_rows(incremental(psa).join(other_means)),
         "thresholds": _thresholds(result),
-        "pairwise": pairwise(psa, result.comparator).reset_index(names="name").to_dict("records"),
+        "pairwise": _named_rows(pairwise(psa, result.comparator)),
         "break_even": break_even(psa).to_dict("records"),
-        "tables": [
-            _table(section.title, block)
-            for section in report.sections
-            for block in section.blocks
-            if isinstance(block, Table)
-        ],
+        "tables": _tables(report),
     }
-    return (json.dumps(_plain(content), indent=1, allow_nan=False) + "\n").encode()
+    text = json.dumps(_as_json(content), indent=1, allow_nan=False)
+    return f"{text}\n".encode()
+
+
+def _named_rows(by_strategy: pd.DataFrame) -> list[dict[Any, Any]]:
+    return by_strategy.reset_index(names="name").to_dict("records")
 
 
 def _thresholds(result: Appraisal) -> list[dict[str, Any]]:
-    rows = [
-        {
+    """The decision at each threshold. A single draw gives no probabilities and no value of information."""
+    psa = result.psa
+    decisions = choices(result, result.wtp).to_dict("records")
+    acceptability = ceac(psa, result.wtp) if psa.draws > 1 else None
+
+    def by_strategy(variable: str, position: int) -> dict[str, float]:
+        if acceptability is None:
+            return {}
+        return dict(zip(psa.strategies, acceptability[variable].values[position], strict=True))
+
+    rows = []
+    for position, (wtp, decision) in enumerate(zip(result.wtp, decisions, strict=True)):
+        row = {
             "wtp": wtp,
-            "best": row["best"],
-            "evpi": row.get("evpi"),
-            "evpi_se": row.get("evpi_se"),
-            "probability_best": {},
-            "probability_best_se": {},
+            "best": decision["best"],
+            "evpi": decision.get("evpi"),
+            "evpi_se": decision.get("evpi_se"),
+            "probability_best": by_strategy("estimate", position),
+            "probability_best_se": by_strategy("se", position),
         }
-        for wtp, row in zip(result.wtp, choices(result, result.wtp).to_dict("records"), strict=True)
-    ]
-    if result.psa.draws > 1:
-        curves = ceac(result.psa, result.wtp)
-        for row, estimate, se in zip(rows, curves["estimate"].values, curves["se"].values, strict=True):
-            row["probability_best"] = dict(zip(result.psa.strategies, estimate, strict=True))
-            row["probability_best_se"] = dict(zip(result.psa.strategies, se, strict=True))
+        rows.append(row)
     return rows
 
 
-def _table(section: str, table: Table) -> dict[str, Any]:
+def _tables(report: Report) -> list[dict[str, Any]]:
+    tables = []
+    for section in report.sections:
+        tables += [_table(section.title, block) for block in section.blocks if isinstance(block, Table)]
+    return tables
+
+
+def _table(section_title: str, table: Table) -> dict[str, Any]:
     columns = table.columns()
-    rows = list(zip(*(values for _, _, values in columns), strict=True))
+    values = [column.values for column in columns]
     return {
-        "section": section,
+        "section": section_title,
         "caption": table.caption,
-        "columns": [name for name, _, _ in columns],
-        "rows": rows,
+        "columns": [column.heading for column in columns],
+        "rows": list(zip(*values, strict=True)),
     }
 
 
-def _plain(value: Any) -> Any:
-    """JSON's own types, with null for a number that does not exist."""
-    if isinstance(value, dict):
-        return {key: _plain(each) for key, each in value.items()}
-    if hasattr(value, "tolist"):
+def _as_json(value: Any) -> Any:
+    """A value in JSON's own types. A number that does not exist is null, and an infinity is text."""
+    if hasattr(value, "tolist"):  # This turns NumPy's arrays and numbers into Python's.
         value = value.tolist()
+    if isinstance(value, dict):
+        return {key: _as_json(each) for key, each in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(each) for each in value]
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None if math.isnan(value) else str(value)
-    return value if isinstance(value, str | int | None) else None if str(value) == "<NA>" else str(value)
+        return [_as_json(each) for each in value]
+    if value is None or value is pd.NA or (isinstance(value, float) and math.isnan(value)):
+        return None
+    if isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value)):
+        return value
+    return str(value)

@@ -1,23 +1,27 @@
-"""The summary that the command line prints."""
+"""The summary of a result that the command line prints, and that Python shows for it."""
 
 import textwrap
 
 from .appraisal import Appraisal
-from .formats import cells
+from .formats import TextTable, as_text
 from .sections.decision import verdicts
 from .sections.results import incremental_table
 
+LINE_WIDTH = 100
+
 
 def summary(result: Appraisal) -> str:
-    headings, numeric, rows = cells(incremental_table(result, result.psa, ""), result.currency)
-    widths = [max(map(len, column)) for column in zip(headings, *rows, strict=True)]
-    lines = [
-        "  ".join(
-            text.rjust(width) if right else text.ljust(width)
-            for text, width, right in zip(row, widths, numeric, strict=True)
-        ).rstrip()
-        for row in (headings, *rows)
-    ]
+    """The title, the incremental analysis, and the recommendation at each threshold."""
     draws = f"{result.psa.draws:,} draws" if result.psa.draws > 1 else "deterministic"
-    advice = [textwrap.fill(each, 100) for each in verdicts(result, result.wtp).values()]
-    return "\n".join([f"{result.title} ({draws})", "", *lines, "", *advice])
+    table = as_text(incremental_table(result, result.psa, ""), result.currency)
+    recommendations = [textwrap.fill(text, LINE_WIDTH) for text in verdicts(result, result.wtp).values()]
+    return "\n".join([f"{result.title} ({draws})", "", *_aligned_lines(table), "", *recommendations])
+
+
+def _aligned_lines(table: TextTable) -> list[str]:
+    """The table's rows, padded so that numbers line up on the right and text on the left."""
+    padded_columns = []
+    for cells, is_numeric in zip(table.columns, table.numeric, strict=True):
+        width = max(len(cell) for cell in cells)
+        padded_columns.append([cell.rjust(width) if is_numeric else cell.ljust(width) for cell in cells])
+    return ["  ".join(row).rstrip() for row in zip(*padded_columns, strict=True)]

@@ -1,125 +1,192 @@
-"""The report as a Word document, with real tables and numbered captions."""
+"""The report as a Word document, with real tables and numbered captions.
+
+python-docx has no methods for fields, cell margins, repeated header rows or a picture's description. Those
+are written into the document's XML, through attributes such as `_p` and `_tbl`.
+"""
 
 import io
 import re
-from collections.abc import Mapping
-from typing import Any
 
 import docx
 import numpy as np
+from docx.document import Document
 from docx.enum.text import WD_ALIGN_PARAGRAPH
 from docx.oxml import OxmlElement
 from docx.oxml.ns import qn
 from docx.shared import Cm, Pt
+from docx.table import Table as WordTable
+from docx.text.paragraph import Paragraph
 
-from .document import Report, Table
-from .drawing import Drawing
-from .formats import cells
+from .document import Figure, Report, Table
+from .drawing import Drawing, Drawings
+from .formats import TextTable, as_text
 
+# The page is A4.
+PAGE_WIDTH = Cm(21)
+PAGE_HEIGHT = Cm(29.7)
+PAGE_MARGIN = Cm(2)
 TEXT_WIDTH = Cm(17)
-TABLE_POINTS, CELL_MARGIN = 8.5, 3
-LETTER_WIDTH = 0.58  # of bold Arial, as a share of its size
+FIGURE_WIDTH = Cm(15.5)
+
+# Sizes in points.
+TEXT_SIZE = 10
+TABLE_TEXT_SIZE = 8.5
+SMALLEST_TEXT_SIZE = 5
+CELL_MARGIN = 3
+
+LETTER_WIDTH = 0.58  # That of bold Arial, as a share of its size.
+# In sizing a column, longer words and cells count as having this many letters.
 LONGEST_WORD = 22
+LONGEST_CELL = 70
+MOST_ROWS_KEPT_ON_A_PAGE = 15
+LONGEST_TITLE = 255
 NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f]")
 
 
-def render(report: Report, drawings: Mapping[int, Drawing]) -> bytes:
-    document = _blank(report)
-    document.add_heading(_text(report.title), 0)
+def render(report: Report, drawings: Drawings) -> bytes:
+    """The content of report.docx."""
+    document = docx.Document()
+    _set_up_pages(document, report)
+    _set_up_styles(document)
+    document.add_heading(_text(report.title), level=0)
     document.add_paragraph(_text(report.subtitle), "Subtitle")
-    document.add_paragraph().add_run(_text(report.verdicts[report.wtp])).bold = True
-    for heading, blocks in report.numbered():
-        document.add_heading(_text(heading), 1)
-        for number, block in blocks:
+    verdict = document.add_paragraph().add_run(_text(report.verdicts[report.wtp]))
+    verdict.bold = True
+    for section in report.numbered():
+        document.add_heading(_text(section.heading), level=1)
+        for number, block in section.blocks:
             if isinstance(block, str):
                 document.add_paragraph(_text(block))
-                continue
-            _caption(document, type(block).__name__, number, block.caption)
-            if isinstance(block, Table):
-                _table(document, block, report.currency)
-                document.add_paragraph(_text(block.note), "Table note")
+            elif isinstance(block, Table):
+                _add_table(document, number, block, report.currency)
             else:
-                picture = document.add_picture(io.BytesIO(drawings[number].image("png")), width=Cm(15.5))
-                picture._inline.docPr.set("descr", _text(block.caption))
+                _add_figure(document, number, block, drawings[number])
     buffer = io.BytesIO()
     document.save(buffer)
     return buffer.getvalue()
 
 
-def _blank(report: Report) -> Any:
-    document = docx.Document()
+def _set_up_pages(document: Document, report: Report) -> None:
+    """Set the file's properties and the page's size, with any marking above and the page number below."""
     properties = document.core_properties
-    properties.title, properties.author, properties.comments = _text(report.title)[:255], "", ""
+    properties.title = _text(report.title)[:LONGEST_TITLE]
+    properties.author = ""
+    properties.comments = ""
+
     page = document.sections[0]
-    page.page_width, page.page_height = Cm(21), Cm(29.7)
-    page.left_margin = page.right_margin = Cm(2)
+    page.page_width = PAGE_WIDTH
+    page.page_height = PAGE_HEIGHT
+    page.left_margin = PAGE_MARGIN
+    page.right_margin = PAGE_MARGIN
     page.header.paragraphs[0].text = report.marking
-    _field(page.footer.paragraphs[0], "PAGE", "1")
-    page.footer.paragraphs[0].alignment = WD_ALIGN_PARAGRAPH.RIGHT
+    footer = page.footer.paragraphs[0]
+    _add_field(footer, "PAGE", shown="1")
+    footer.alignment = WD_ALIGN_PARAGRAPH.RIGHT
+
+
+def _set_up_styles(document: Document) -> None:
     styles = document.styles
-    styles["Normal"].font.size = Pt(10)
-    for name in ("Normal", "Caption"):
-        styles[name].font.name = "Arial"
-    for name, after in (("Table text", 1), ("Table number", 1), ("Table note", 10)):
-        style = styles.add_style(name, styles["Normal"].type)
-        style.base_style, style.font.size = styles["Normal"], Pt(TABLE_POINTS)
-        layout = style.paragraph_format
-        layout.space_before, layout.space_after, layout.line_spacing = Pt(2), Pt(after), 1
+    normal = styles["Normal"]
+    normal.font.size = Pt(TEXT_SIZE)
+    normal.font.name = "Arial"
+    styles["Caption"].font.name = "Arial"
+    for name, points_after in (("Table text", 1), ("Table number", 1), ("Table note", 10)):
+        style = styles.add_style(name, normal.type)
+        style.base_style = normal
+        style.font.size = Pt(TABLE_TEXT_SIZE)
+        style.paragraph_format.space_before = Pt(2)
+        style.paragraph_format.space_after = Pt(points_after)
+        style.paragraph_format.line_spacing = 1
     styles["Table number"].paragraph_format.alignment = WD_ALIGN_PARAGRAPH.RIGHT
-    return document
 
 
-def _caption(document: Any, kind: str, number: int, words: str) -> None:
+def _add_caption(document: Document, kind: str, number: int, caption: str) -> None:
+    """Add a caption whose number Word keeps up to date, as it does for its own."""
     paragraph = document.add_paragraph(f"{kind} ", "Caption")
-    _field(paragraph, rf"SEQ {kind} \* ARABIC", str(number))
-    paragraph.add_run(f". {_text(words)}")
+    _add_field(paragraph, rf"SEQ {kind} \* ARABIC", shown=str(number))
+    paragraph.add_run(f". {_text(caption)}")
     paragraph.paragraph_format.keep_with_next = True
 
 
-def _field(paragraph: Any, instruction: str, shown: str) -> None:
+def _add_field(paragraph: Paragraph, instruction: str, shown: str) -> None:
+    """Add text that Word works out from an `instruction`. Until it does, `shown` stands there."""
     field = OxmlElement("w:fldSimple", {qn("w:instr"): instruction})
     field.append(paragraph.add_run(shown)._r)
     paragraph._p.append(field)
 
 
-def _table(document: Any, block: Table, currency: str) -> None:
-    headings, numeric, rows = cells(block, currency)
-    table = document.add_table(0, len(headings), "Light List Accent 1")
+def _add_figure(document: Document, number: int, figure: Figure, drawing: Drawing) -> None:
+    _add_caption(document, "Figure", number, figure.caption)
+    picture = document.add_picture(io.BytesIO(drawing.image("png")), width=FIGURE_WIDTH)
+    picture._inline.docPr.set("descr", _text(figure.caption))  # A screen reader says this.
+
+
+def _add_table(document: Document, number: int, block: Table, currency: str) -> None:
+    _add_caption(document, "Table", number, block.caption)
+    content = as_text(block, currency)
+    text_size, widths = _fit_to_page(content)
+    table = _add_empty_table(document, widths)
+    style_ids = [
+        document.styles["Table number" if each else "Table text"].style_id for each in content.numeric
+    ]
+    keep_on_one_page = len(content.rows) <= MOST_ROWS_KEPT_ON_A_PAGE
+
+    for position, texts in enumerate([content.headings, *content.rows]):
+        is_header = position == 0
+        row = table.add_row()
+        row_properties = row._tr.get_or_add_trPr()
+        row_properties.append(OxmlElement("w:cantSplit"))  # The row does not break across pages.
+        if is_header:
+            row_properties.append(OxmlElement("w:tblHeader"))  # The row repeats on each page.
+        for cell, text, style_id in zip(row.cells, texts, style_ids, strict=True):
+            paragraph = cell.paragraphs[0]
+            paragraph._p.style = style_id  # Looking the style up by name would take most of the time.
+            run = paragraph.add_run(_text(text))
+            run.font.size = None if text_size == TABLE_TEXT_SIZE else Pt(text_size)
+            if is_header or keep_on_one_page:
+                paragraph.paragraph_format.keep_with_next = True
+    document.add_paragraph(_text(block.note), "Table note")
+
+
+def _add_empty_table(document: Document, widths: list[float]) -> WordTable:
+    """Add a table with narrow margins in its cells, and with columns of these widths in points."""
+    table = document.add_table(rows=0, cols=len(widths), style="Light List Accent 1")
     table.autofit = False
-    size, widths = _fit(list(zip(headings, *rows, strict=True)))
     for column, width in zip(table.columns, widths, strict=True):
         column.width = Pt(width)
     margins = OxmlElement("w:tblCellMar")
-    margins.extend(
-        OxmlElement(f"w:{side}", {qn("w:w"): str(20 * CELL_MARGIN), qn("w:type"): "dxa"})
-        for side in ("left", "right")
-    )
+    for side in ("w:left", "w:right"):
+        # The unit "dxa" is a twentieth of a point.
+        margins.append(OxmlElement(side, {qn("w:w"): str(20 * CELL_MARGIN), qn("w:type"): "dxa"}))
     table._tbl.tblPr.insert_element_before(margins, "w:tblLook")
-    styles = [document.styles["Table number" if each else "Table text"].style_id for each in numeric]
-    for position, texts in enumerate([headings, *rows]):
-        row = table.add_row()
-        row._tr.get_or_add_trPr().extend(
-            OxmlElement(tag) for tag in ["w:cantSplit", "w:tblHeader"][: 1 if position else 2]
-        )
-        for cell, text, style in zip(row.cells, texts, styles, strict=True):
-            paragraph = cell.paragraphs[0]
-            paragraph._p.style = style  # by id: looking a style up for each cell takes most of the time
-            paragraph.add_run(_text(text)).font.size = None if size == TABLE_POINTS else Pt(size)
-            if position == 0 or len(rows) <= 15:
-                paragraph.paragraph_format.keep_with_next = True
+    return table
 
 
-def _fit(columns: list[tuple[str, ...]]) -> tuple[float, list[float]]:
-    """A type size and column widths, in points, at which no number or word has to break."""
-    words = np.array([max(len(word) for text in each for word in text.split(" ")) for each in columns])
-    words = np.minimum(words, LONGEST_WORD) + 1
-    lines = np.array([min(max(map(len, each[1:]), default=0), 70) for each in columns])
-    room = TEXT_WIDTH.pt - 2 * CELL_MARGIN * len(columns)
-    size = float(np.clip(np.floor(2 * room / (LETTER_WIDTH * words.sum())) / 2, 5, TABLE_POINTS))
-    least, wanted = words * LETTER_WIDTH * size, np.maximum(lines - words, 0) + 3
-    widths = least + max(room - least.sum(), 0) * wanted / wanted.sum() + 2 * CELL_MARGIN
-    return size, (widths * TEXT_WIDTH.pt / widths.sum()).tolist()
+def _fit_to_page(content: TextTable) -> tuple[float, list[float]]:
+    """A text size and column widths, in points, at which no number or word has to break."""
+    longest_words = []
+    longest_cells = []
+    for heading, *cells in content.columns:
+        words = " ".join([heading, *cells]).split(" ")
+        longest_words.append(max(len(word) for word in words))
+        longest_cells.append(max((len(cell) for cell in cells), default=0))
+    letters_needed = np.minimum(longest_words, LONGEST_WORD) + 1
+    letters_wanted = np.minimum(longest_cells, LONGEST_CELL)
+
+    # The text is as large as lets the longest words stand side by side, in half points.
+    room = TEXT_WIDTH.pt - 2 * CELL_MARGIN * len(content.headings)
+    largest_size = room / (LETTER_WIDTH * letters_needed.sum())
+    text_size = float(np.clip(np.floor(2 * largest_size) / 2, SMALLEST_TEXT_SIZE, TABLE_TEXT_SIZE))
+
+    # Every column has some of the spare room, and those whose cells would wrap have most of it.
+    needed = letters_needed * LETTER_WIDTH * text_size
+    spare = max(room - needed.sum(), 0)
+    claims = np.maximum(letters_wanted - letters_needed, 0) + 3
+    widths = needed + spare * claims / claims.sum() + 2 * CELL_MARGIN
+    # This shrinks a table that is too wide even at the smallest size.
+    return text_size, (widths * TEXT_WIDTH.pt / widths.sum()).tolist()
 
 
 def _text(words: str) -> str:
+    """Text without the control characters that a Word file cannot hold."""
     return NOT_IN_XML.sub(" ", words)

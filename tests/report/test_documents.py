@@ -1,5 +1,6 @@
 """One awkward result, through every kind of document."""
 
+import doctest
 import json
 import os
 import re
@@ -15,6 +16,8 @@ import pytest
 from matplotlib import pyplot
 
 import hta
+from hta.decision.sweep import MOST_BATCHES
+from hta.report.document import Figure, Section, Table
 from hta.report.formats import show
 
 NAMES = ["Test & treat", "=1+1", "</script><b>$x^2$", "_hidden"]
@@ -116,8 +119,16 @@ def test_word_has_real_tables_and_a_caption_for_everything(folder):
     assert sum(text.startswith("Figure") for text in captions) == len(document.inline_shapes) > 4
 
 
-def test_the_slider_moves_the_recommendation_and_the_markers(folder, tmp_path):
-    browser = shutil.which("chromium") or pytest.skip("Chromium is not installed")
+@pytest.fixture
+def browser():
+    path = shutil.which("chromium")
+    if path is None:
+        stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        stop("Chromium is not installed")
+    return path
+
+
+def test_the_slider_moves_the_recommendation_and_the_markers(browser, folder, tmp_path):
     probe = """<script>
     const markers = [...document.querySelectorAll(".threshold-marker > path")];
     const place = () => markers.map((marker) => marker.getAttribute("d"));
@@ -134,7 +145,8 @@ def test_the_slider_moves_the_recommendation_and_the_markers(folder, tmp_path):
         "--disable-component-update",
         "--no-first-run",
     ]
-    flags += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        flags.append("--no-sandbox")
     command = [
         browser,
         *flags,
@@ -160,7 +172,16 @@ def test_plots_take_and_return_axes_and_show_the_numbers(result):
         ax.lines[1].get_ydata().tolist() == hta.ceac(result.psa, [0, 20_000]).estimate.values[:, 1].tolist()
     )
     mean = hta.plots.plane(result.psa, 20_000, NAMES[1]).lines[1].get_xydata()[0]
-    assert mean == pytest.approx([-0.8, -8000], rel=0.05)
+    means = result.psa.means()[["effect", "cost"]]
+    assert mean == pytest.approx((means.loc[NAMES[0]] - means.loc[NAMES[1]]).tolist())
+
+
+@pytest.mark.parametrize("block", [Section, Table, Figure])
+def test_the_examples_of_a_user_s_own_section(block, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    example = doctest.DocTestParser().get_doctest(block.__doc__, {"hta": hta, "pd": pd}, "example", None, 0)
+    failed, attempted = doctest.DocTestRunner().run(example)
+    assert attempted > 0 and failed == 0
 
 
 @pytest.mark.parametrize(
@@ -174,10 +195,16 @@ def test_degenerate_analyses_still_report(tmp_path, cost, effect):
 
 
 def test_draws_needed_follows_the_textbook():
-    gain = np.random.default_rng(0).normal(1, 2, 20_000)
-    table = hta.draws_needed(hta.PSA({"A": 0 * gain, "B": -gain}, {"A": 0 * gain, "B": 0 * gain}), 1)
-    assert table.draws_needed["lead"] == pytest.approx((1.96 * 2 / 0.05) ** 2, rel=0.1)
-    assert table.draws_needed["probability_best"] == pytest.approx(0.6915 * 0.3085 * 196**2, rel=0.2)
+    repeats, ratios = 40, []
+    for gain in np.random.default_rng(0).normal(1, 2, (repeats, 20_000)):
+        table = hta.draws_needed(hta.PSA({"A": 0 * gain, "B": -gain}, {"A": 0 * gain, "B": 0 * gain}), 1)
+        for_lead = (1.96 * gain.std(ddof=1) / (0.05 * gain.mean())) ** 2
+        for_probability = (1.96 * (gain > 0).std(ddof=1) / 0.01) ** 2
+        assert table.draws_needed["lead"] == pytest.approx(for_lead, rel=1e-3)
+        ratios.append(table.draws_needed["probability_best"] / for_probability)
+    # A probability's variance is estimated from batches, so it scatters as a chi-squared does.
+    se = np.sqrt(2 / (MOST_BATCHES - 1) / repeats)
+    assert np.mean(ratios) == pytest.approx(1, abs=4.5 * se)
 
 
 @pytest.mark.parametrize(
@@ -188,6 +215,10 @@ def test_draws_needed_follows_the_textbook():
         (0.00025261, "effect", "", "0.000253"),
         (-1e-9, "probability", "", "0.000"),
         (0.256, "percent", "", "25.6%"),
+        (0.51234, "effect", "", "0.512"),
+        (1234.56, "integer", "", "1,235"),
+        (12.3456, "number", "", "12.35"),
+        (2025, "text", "", "2025"),
     ],
 )
 def test_numbers_as_text(value, kind, currency, text):

@@ -1,6 +1,6 @@
 """Survival curves with their uncertainty."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from itertools import product
 from math import prod
 
@@ -28,39 +28,75 @@ def survival_curves(
     time_unit: str = "Years",
     ax: Axes | None = None,
 ) -> Axes:
-    """The mean over draws of each curve, and of each of its arms or subgroups, with a pointwise interval.
+    """Plot survival curves, or their hazards, with their uncertainty.
 
-    `show` is "survival", "hazard" or "cumulative_hazard".
+    Each curve has a line for its mean over the draws, or one for each of its arms or subgroups. If it has
+    several draws, a band shows the interval at each time.
+
+    Args:
+        curves: A curve from `hta.curves` or a survival model, or several by the names for the legend.
+        horizon: The last time to show, in the curves' unit of time.
+        show: "survival", "hazard" or "cumulative_hazard".
+        level: The probability within each interval.
+        time_unit: The label of the time axis. It does not convert the times.
+        ax: The axes to draw on. By default there is a new figure.
+
+    Returns:
+        The axes.
+
+    Examples:
+        Two invented curves. At ten years, survival is exp(−2) and exp(−1).
+
+        >>> control = hta.curves.exponential(0.2)
+        >>> ax = hta.plots.survival_curves({"Control": control, "Treated": control.hazard_ratio(0.5)}, 10)
+        >>> {line.get_label(): round(float(line.get_ydata()[-1]), 3) for line in ax.lines}
+        {'Control': 0.135, 'Treated': 0.368}
     """
-    quantity, bounds = choice("quantity", show, ("survival", "hazard", "cumulative_hazard")), tails(level)
-    times = np.linspace(0, checked("The horizon", horizon, "above 0"), POINTS + 1)[int(show == "hazard") :]
-    lines = list(_lines(curves if isinstance(curves, Mapping) else {"": curves}))
-    ax, banded = style.axes(ax), False
-    for i, (name, curve) in enumerate(lines):
+    quantity = choice("quantity", show, ("survival", "hazard", "cumulative_hazard"))
+    bounds = tails(level)
+    times = np.linspace(0, checked("The horizon", horizon, "above 0"), POINTS + 1)
+    if quantity == "hazard":
+        times = times[1:]  # A hazard may be infinite at time 0.
+    named_curves = curves if isinstance(curves, Mapping) else {"": curves}
+    lines = []
+    for name, curve in named_curves.items():
+        lines += _lines(name, as_curve(curve, f"Curve {name!r}"))
+
+    ax = style.axes(ax)
+    has_band = False
+    for i, (label, curve) in enumerate(lines):
         values = getattr(curve, quantity)(times)
         draws = values.values.reshape(-1, len(times))
         sampling = Sampling.of(draws[:, :1], weights=draw_weights(values))
-        ax.plot(times, sampling.mean(draws), label=style.plain(name), **style.line(i))
+        ax.plot(times, sampling.mean(draws), label=style.plain(label), **style.line(i))
         if len(draws) > 1:
-            ax.fill_between(times, *sampling.quantile(draws, bounds), color=style.colour(i), alpha=0.15, lw=0)
-            banded = True
-    label = quantity.replace("_", " ").capitalize() + f" (mean and {100 * level:g}% interval)" * banded
-    ax.set(xlabel=style.plain(time_unit), ylabel=label, xlim=(0, horizon))
-    ax.set_ylim(0, 1.02 if show == "survival" else None)
+            lower, upper = sampling.quantile(draws, bounds)
+            ax.fill_between(times, lower, upper, color=style.colour(i), alpha=0.15, lw=0)
+            has_band = True
+
+    y_label = quantity.replace("_", " ").capitalize()
+    if has_band:
+        y_label += f" (mean and {100 * level:g}% interval)"
+    ax.set(xlabel=style.plain(time_unit), ylabel=y_label, xlim=(0, horizon))
+    ax.set_ylim(0, 1.02 if quantity == "survival" else None)
     style.legend(ax)
     return ax
 
 
-def _lines(curves: Mapping[str, Curve]) -> Iterator[tuple[str, Curve]]:
-    for name, given in curves.items():
-        curve = as_curve(given, f"Curve {name!r}")
-        groups = {dim: size for dim, size in curve.sizes.items() if dim != "draw"}
-        if prod(groups.values()) > MOST_LINES:
-            raise InputError(
-                f"A curve has {prod(groups.values()):,} lines over {listing(groups)}, and a plot holds "
-                f"at most {MOST_LINES}. Pick some with .sel()."
-            )
-        start = curve.survival(0)
-        for labels in product(*(start[dim].values.tolist() for dim in groups)):
-            title = ", ".join(str(part) for part in (name, *labels) if part != "")
-            yield title, curve.sel(**dict(zip(groups, labels, strict=True)))
+def _lines(name: str, curve: Curve) -> list[tuple[str, Curve]]:
+    """A label and a curve for each arm or subgroup of `curve`. Those curves vary only by draw."""
+    sizes = {dim: size for dim, size in curve.sizes.items() if dim != "draw"}
+    count = prod(sizes.values())
+    if count > MOST_LINES:
+        raise InputError(
+            f"A curve has {count:,} lines over {listing(sizes)}, and a plot holds at most {MOST_LINES}. "
+            "Pick some with .sel()."
+        )
+    labelled = curve.survival(0)  # Any result has the curve's labels.
+    labels_by_dim = [labelled[dim].values.tolist() for dim in sizes]
+    lines = []
+    for labels in product(*labels_by_dim):
+        label = ", ".join(str(part) for part in (name, *labels) if part != "")
+        selection = dict(zip(sizes, labels, strict=True))
+        lines.append((label, curve.sel(**selection)))
+    return lines

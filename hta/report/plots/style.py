@@ -14,14 +14,15 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 LINES = ("-", "--", "-.", ":")
 INK = "#222222"
 GREY = "#777777"
+# The matplotlib label of axes that have the willingness to pay along x, and the id of a threshold's line.
 THRESHOLD_AXIS = "threshold-axis"
 THRESHOLD_MARKER = "threshold-marker"
 LEGEND_ENTRIES = 16
-LEGEND_WIDTH = 28
+LEGEND_WIDTH = 28  # characters
 
 
 def axes(ax: Axes | None = None, *, height: float = 4.0) -> Axes:
-    """`ax` in the house style, or new axes if it is None."""
+    """`ax` in the house style, or new axes that are `height` inches high if it is None."""
     if ax is None:
         from matplotlib import pyplot
 
@@ -35,6 +36,7 @@ def axes(ax: Axes | None = None, *, height: float = 4.0) -> Axes:
 
 
 def colour(index: int) -> str:
+    """The colour of the `index`-th series."""
     return COLOURS[index % len(COLOURS)]
 
 
@@ -44,37 +46,41 @@ def line(index: int) -> dict[str, Any]:
 
 
 def plain(text: object) -> str:
-    """A user's text, safe from being read as mathematics or as a hidden legend entry."""
+    """A user's text for a label. Matplotlib would read $...$ as mathematics, and hide one starting with _."""
     escaped = str(text).replace("$", r"\$")
     return "\N{ZERO WIDTH SPACE}" + escaped if escaped.startswith("_") else escaped
 
 
 def legend(ax: Axes, title: str | None = None) -> None:
-    """A legend beside the axes, where it hides no data."""
+    """Add a legend beside the axes, where it hides no data. A long one is cut short, and says so."""
     handles, labels = ax.get_legend_handles_labels()
+    if not labels:
+        return
     if len(labels) > LEGEND_ENTRIES:
         title = f"First {LEGEND_ENTRIES} of {len(labels)}"
-    if labels:
-        wrapped = [
-            textwrap.fill(label, LEGEND_WIDTH, break_long_words=False) for label in labels[:LEGEND_ENTRIES]
-        ]
-        ax.legend(
-            handles[:LEGEND_ENTRIES],
-            wrapped,
-            title=title,
-            frameon=False,
-            fontsize=9,
-            title_fontsize=9,
-            loc="upper left",
-            bbox_to_anchor=(1, 1),
-            alignment="left",
-        )
+    wrapped = [
+        textwrap.fill(label, LEGEND_WIDTH, break_long_words=False) for label in labels[:LEGEND_ENTRIES]
+    ]
+    ax.legend(
+        handles[:LEGEND_ENTRIES],
+        wrapped,
+        title=title,
+        frameon=False,
+        fontsize=9,
+        title_fontsize=9,
+        loc="upper left",
+        bbox_to_anchor=(1, 1),
+        alignment="left",
+    )
 
 
 def money_axis(axis: Axis, currency: str) -> None:
-    def tick(value: float, _: int) -> str:
+    """Give an axis a few round ticks that read as money, such as £20,000."""
+
+    def tick(value: float, _position: int) -> str:
         digits = f"{abs(value):,.6f}".rstrip("0").rstrip(".")
-        return plain(("−" if value < 0 and digits != "0" else "") + with_currency(digits, currency))
+        sign = "−" if value < 0 and digits != "0" else ""
+        return plain(sign + with_currency(digits, currency))
 
     axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
     axis.set_major_formatter(FuncFormatter(tick))
@@ -85,6 +91,11 @@ def threshold_axis(ax: Axes, currency: str, effect_unit: str = "QALY") -> None:
     money_axis(ax.xaxis, currency)
     ax.set_xlabel(plain(f"Willingness to pay per {effect_unit}"))
     ax.set_label(THRESHOLD_AXIS)
+
+
+def has_threshold_axis(ax: Axes) -> bool:
+    """Whether `threshold_axis` was applied. A report knows a figure only by its axes, so their label says."""
+    return ax.get_label() == THRESHOLD_AXIS
 
 
 def threshold_marker() -> dict[str, Any]:
