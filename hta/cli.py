@@ -1,10 +1,16 @@
-"""The command line. It imports the rest of the package only once the arguments are understood."""
+"""The command line.
+
+Each command imports what it needs only once the arguments are understood, so that `hta --help` is instant.
+People also call `main` from their own programs, so it puts back whatever it changes in the process.
+"""
 
 import argparse
+import io
 import sys
 import traceback
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from .core.errors import InputError
@@ -18,49 +24,109 @@ FORMATS = {
     "figures": "also write each figure as SVG and PNG",
 }
 
+# Exit codes. A shell gives 130 to a command that Ctrl-C has stopped.
+SUCCEEDED = 0
+FAILED = 1
+INTERRUPTED = 130
+
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command in `arguments`, or by default the one on the command line, and return its exit code."""
     options = _parser().parse_args(arguments)
-    warnings.formatwarning = lambda message, *_, **__: f"hta: warning: {message}\n"
-    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
-        with collecting_rarely():
-            return options.command(options) or 0
+        # Importing and compiling make many long-lived objects, which it would waste time to keep scanning.
+        with _short_warnings(), _forgiving_output(), collecting_rarely():
+            return options.command(options)
     except KeyboardInterrupt:
         print("hta: interrupted.", file=sys.stderr)
-        return 130
+        return INTERRUPTED
     except Exception as error:
         if options.traceback:
             raise
         print(f"hta: error: {_explain(error)}", file=sys.stderr)
-        return 1
+        return FAILED
+
+
+@contextmanager
+def _short_warnings() -> Iterator[None]:
+    """Show a warning as its message alone, without the line of hta's source that Python would quote.
+
+    Replacing `warnings.formatwarning` is the way that Python offers to do this.
+    """
+
+    def message_alone(message: Warning | str, *_: object, **__: object) -> str:
+        return f"hta: warning: {message}\n"
+
+    before = warnings.formatwarning
+    warnings.formatwarning = message_alone
+    try:
+        yield
+    finally:
+        warnings.formatwarning = before
+
+
+@contextmanager
+def _forgiving_output() -> Iterator[None]:
+    """Print ? for a character that the output cannot encode, such as the minus sign in cp1252.
+
+    Otherwise a finished run would be lost for want of a character in its summary.
+    """
+    output = sys.stdout
+    if not isinstance(output, io.TextIOWrapper):  # A notebook or a StringIO takes any character.
+        yield
+        return
+    before = output.errors
+    output.reconfigure(errors="replace")
+    try:
+        yield
+    finally:
+        output.reconfigure(errors=before)
+
+
+def _explain(error: Exception) -> str:
+    """One message: what went wrong and, if the user's script led to it, at which line."""
+    where = ""
+    users_frames = [frame for frame in traceback.extract_tb(error.__traceback__) if is_users(frame.filename)]
+    if users_frames:
+        innermost = users_frames[-1]
+        where = f"{Path(innermost.filename).name}, line {innermost.lineno}: "
+    if isinstance(error, InputError | OSError):
+        notes = getattr(error, "__notes__", [])
+        return where + " ".join([str(error), *notes])
+    return f"{where}{type(error).__name__}: {error}\nAdd --traceback to see where it arose."
+
+
+# The arguments
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="hta", description="Bayesian health-economic evaluation, from evidence to decision."
     )
-    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    parser.add_argument("--version", action=_ShowVersion, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    def add(name: str, command: object, purpose: str, *aliases: str) -> argparse.ArgumentParser:
-        each = commands.add_parser(
-            name, help=purpose, description=f"{purpose[0].upper()}{purpose[1:]}.", aliases=aliases
-        )
-        each.add_argument("--traceback", action="store_true", help="show Python's traceback of an error")
-        each.set_defaults(command=command)
-        return each
+    def add_command(
+        name: str, function: Callable[[argparse.Namespace], int], purpose: str, aliases: Sequence[str] = ()
+    ) -> argparse.ArgumentParser:
+        as_sentence = f"{purpose[0].upper()}{purpose[1:]}."
+        command = commands.add_parser(name, help=purpose, description=as_sentence, aliases=aliases)
+        command.add_argument("--traceback", action="store_true", help="show Python's traceback of an error")
+        command.set_defaults(command=function)
+        return command
 
-    add("new", _new, "write a small working study to edit").add_argument("folder", type=Path, metavar="DIR")
+    new = add_command("new", _new, "write a small working study to edit")
+    new.add_argument("folder", type=Path, metavar="DIR")
 
-    run = add("run", _run, "run a study and write its report")
+    run = add_command("run", _run, "run a study and write its report")
     run.add_argument("study", type=Path, metavar="STUDY", help="a script, or a folder that holds one")
     run.add_argument(
         "--redact", action="store_true", help="use list values only, never the confidential ones"
     )
     run.add_argument("--refit", action="store_true", help="sample again even if an unchanged fit is stored")
+    _add_output_options(run)
 
-    analyse = add("analyse", _analyse, "report on a PSA made elsewhere", "analyze")
+    analyse = add_command("analyse", _analyse, "report on a PSA made elsewhere", aliases=["analyze"])
     analyse.add_argument(
         "files", type=Path, nargs="+", metavar="FILE", help="CSV, Excel, Parquet, netCDF or R data"
     )
@@ -71,23 +137,25 @@ def _parser() -> argparse.ArgumentParser:
     analyse.add_argument("--currency", metavar="SYMBOL", help="for labels; by default the sign in the file")
     analyse.add_argument("--effect-unit", default="QALY", metavar="UNIT", help="for labels; QALY by default")
     analyse.add_argument("--title", help="the report's title")
-
-    for each in (run, analyse):
-        each.add_argument(
-            "--out", type=Path, default=Path("out"), metavar="DIR", help="the output folder; out by default"
-        )
-        for name, purpose in FORMATS.items():
-            each.add_argument(
-                f"--{name}", dest="formats", action="append_const", const=name, default=[], help=purpose
-            )
+    _add_output_options(analyse)
     add_reader_options(analyse)
 
-    verify = add("verify", _verify, "run again and compare; exits 0 only if inputs and results agree")
+    verify = add_command("verify", _verify, "run again and compare; exits 0 only if inputs and results agree")
     verify.add_argument("folder", type=Path, metavar="DIR", help="an output folder")
     verify.add_argument(
         "--inputs", type=Path, metavar="DIR", help="the folder of the study or PSA files, if it has moved"
     )
     return parser
+
+
+def _add_output_options(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "--out", type=Path, default=Path("out"), metavar="DIR", help="the output folder; out by default"
+    )
+    for name, purpose in FORMATS.items():
+        command.add_argument(
+            f"--{name}", dest="formats", action="append_const", const=name, default=[], help=purpose
+        )
 
 
 def _amount(text: str) -> float:
@@ -97,7 +165,9 @@ def _amount(text: str) -> float:
         raise argparse.ArgumentTypeError(f"write {text!r} as a plain number, such as 20000") from None
 
 
-class _Version(argparse.Action):
+class _ShowVersion(argparse.Action):
+    """Like argparse's own "version" action, but it looks the version up only when it is asked for."""
+
     def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
         from importlib.metadata import version
 
@@ -105,7 +175,10 @@ class _Version(argparse.Action):
         parser.exit()
 
 
-def _new(options: argparse.Namespace) -> None:
+# The commands
+
+
+def _new(options: argparse.Namespace) -> int:
     from .core.atomic import write_bytes
 
     script = options.folder / "study.py"
@@ -114,43 +187,35 @@ def _new(options: argparse.Namespace) -> None:
     options.folder.mkdir(parents=True, exist_ok=True)
     write_bytes(script, Path(__file__).with_name("starter.py.txt").read_bytes())
     print(f"Wrote {script}. Run it with:\n  hta run {options.folder} --out {options.folder / 'out'}")
+    return SUCCEEDED
 
 
-def _run(options: argparse.Namespace) -> None:
+def _run(options: argparse.Namespace) -> int:
     from .submission.jobs import study_job
     from .submission.manifest import run
 
-    run(
-        study_job(options.study, redact=options.redact),
-        options.out,
-        formats=options.formats,
-        reuse=not options.refit,
-    )
+    job = study_job(options.study, redact=options.redact)
+    run(job, options.out, formats=options.formats, reuse=not options.refit)
+    return SUCCEEDED
 
 
-def _analyse(options: argparse.Namespace) -> None:
-    from .submission.jobs import Job
-    from .submission.manifest import relative, run
+def _analyse(options: argparse.Namespace) -> int:
+    from .submission.jobs import analysis_job
+    from .submission.manifest import run
 
-    paths = [path.absolute() for path in options.files]
-    study = {name: getattr(options, name) for name in ("wtp", "comparator", "currency", "effect_unit")}
-    study["title"] = options.title or f"Analysis of {paths[0].name}"
-    home = paths[0].parent.resolve()
-    names = [relative(path.parent.resolve() / path.name, home) for path in paths]
-    job = Job("analyse", home, names, {"reader": reader_options(options), "study": study})
+    study = {
+        "wtp": options.wtp,
+        "comparator": options.comparator,
+        "currency": options.currency,
+        "effect_unit": options.effect_unit,
+        "title": options.title or f"Analysis of {options.files[0].name}",
+    }
+    job = analysis_job(options.files, reader=reader_options(options), study=study)
     run(job, options.out, formats=options.formats, reuse=False)
+    return SUCCEEDED
 
 
 def _verify(options: argparse.Namespace) -> int:
     from .submission.verification import verify
 
-    return 0 if verify(options.folder, options.inputs) else 1
-
-
-def _explain(error: Exception) -> str:
-    """One message: what went wrong and, if the user's script led to it, at which line."""
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if is_users(frame.filename)]
-    where = f"{Path(frames[-1].filename).name}, line {frames[-1].lineno}: " if frames else ""
-    if isinstance(error, InputError | OSError):
-        return where + " ".join([str(error), *getattr(error, "__notes__", [])])
-    return f"{where}{type(error).__name__}: {error}\nAdd --traceback to see where it arose."
+    return SUCCEEDED if verify(options.folder, options.inputs) else FAILED

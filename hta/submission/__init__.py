@@ -1,1 +1,5 @@
-"""What the commands do: run a study or a PSA file, record how, and check it again."""
+"""What the commands do: run a study or a PSA file, record how, and check it again.
+
+`jobs` says what to run and runs it, while `inputs` notes which files it reads. `manifest` writes the output
+with that record. `verification` reads the record, runs the same job again and compares.
+"""

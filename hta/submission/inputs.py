@@ -1,5 +1,6 @@
 """Which scripts and data files a study reads, noted as Python opens them."""
 
+import inspect
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,7 +9,7 @@ from types import FrameType
 
 from ..core.user_files import digest, is_users, watching
 
-# Files that these open are caches, settings or code, never the study's data.
+# The files that these modules open are caches, settings or code, and never the study's data.
 HOUSEKEEPING = (
     "importlib",
     "_frozen_importlib",
@@ -27,38 +28,52 @@ HOUSEKEEPING = (
     "hta.submission",
 )
 
+# The hash of each input file, by its path.
+InputHashes = dict[Path, str]
+
 
 @contextmanager
-def recording_inputs() -> Iterator[dict[Path, str]]:
-    """Hash each file that the user's code reads, and each of their modules that it imports."""
-    read: dict[Path, str] = {}
-    written: set[Path] = set()
+def recording_inputs() -> Iterator[InputHashes]:
+    """Hash each file that the user's code reads in the block, and each of their modules that it imports.
 
-    def note(path: Path, for_writing: bool) -> None:
+    A file that was written earlier in the block is a result, and not an input. The modules are added when
+    the block ends.
+    """
+    hashes: InputHashes = {}
+    seen: set[Path] = set()
+
+    def on_open(path: Path, for_writing: bool) -> None:
         if for_writing:
-            written.add(path)
-        elif path not in read and path not in written and is_users(path) and _for_the_user(sys._getframe(1)):
-            read[path] = ""  # hashing opens the file again
-            read[path] = digest(path)
+            seen.add(path)
+        elif path not in seen and is_users(path) and _was_asked_for_by_user(sys._getframe(1)):
+            seen.add(path)  # This comes first, since hashing opens the file again.
+            hashes[path] = digest(path)
 
-    loaded = set(sys.modules)
-    with watching(note):
-        yield read
-    for name in sys.modules.keys() - loaded:
-        file = getattr(sys.modules[name], "__dict__", {}).get("__file__")
+    loaded_before = set(sys.modules)
+    with watching(on_open):
+        yield hashes
+    for name in sys.modules.keys() - loaded_before:
+        # An ordinary look-up could make a lazy module load itself.
+        file = inspect.getattr_static(sys.modules[name], "__file__", None)
         if isinstance(file, str) and is_users(file) and _is_source_of(name, Path(file)):
-            read[Path(file).resolve()] = digest(Path(file))
+            hashes[Path(file).resolve()] = digest(Path(file))
 
 
 def _is_source_of(module: str, path: Path) -> bool:
-    """Whether an import found this file, rather than a compiler having written it."""
-    stem = Path(*module.split("."))
-    places = (Path(folder, stem, *ending) for folder in sys.path for ending in ([], ["__init__"]))
-    return any(place.with_suffix(".py").resolve() == path.resolve() for place in places)
+    """Whether an import found this file on `sys.path`, as against a compiler having generated it."""
+    for folder in sys.path:
+        stem = Path(folder, *module.split("."))
+        if path.resolve() in (stem.with_suffix(".py").resolve(), (stem / "__init__.py").resolve()):
+            return True
+    return False
 
 
-def _for_the_user(frame: FrameType | None) -> bool:
-    while frame is not None and not str(frame.f_globals.get("__name__")).startswith(HOUSEKEEPING):
+def _was_asked_for_by_user(frame: FrameType | None) -> bool:
+    """Whether the callers of `frame`, followed outwards, reach the user's code before any `HOUSEKEEPING`."""
+    while frame is not None:
+        module = str(frame.f_globals.get("__name__"))
+        if module.startswith(HOUSEKEEPING):
+            return False
         if is_users(frame.f_code.co_filename):
             return True
         frame = frame.f_back

@@ -1,10 +1,13 @@
 """The two ways to a result: a study script, and PSA files made elsewhere."""
 
+import inspect
+import os
 import runpy
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import chdir, contextmanager
 from dataclasses import dataclass, replace
+from importlib.machinery import ModuleSpec
 from pathlib import Path
 from typing import Any
 
@@ -12,47 +15,114 @@ from ..core.errors import InputError, listing
 from ..core.user_files import digest
 from ..report.notes import model_warnings
 from ..study import Result, Study
-from .inputs import recording_inputs
+from .inputs import InputHashes, recording_inputs
 
 
 @dataclass(frozen=True)
 class Job:
-    """What to run. `files` are relative to `home`, so that a study can move with its output."""
+    """What to run. The manifest records it, so that `hta verify` can run it again.
+
+    Attributes:
+        command: "run" for a study script, or "analyse" for PSA files.
+        home: The folder of the script, or of the first PSA file.
+        files: The script or the PSA files, relative to `home`, so that a study can move with its output.
+        options: For "run", the arguments of `Study.run`. For "analyse", those of the "reader" and "study".
+    """
 
     command: str
     home: Path
     files: list[str]
     options: dict[str, Any]
 
+    @property
+    def is_redacted(self) -> bool:
+        """Whether the study is to run without its confidential values."""
+        return bool(self.options.get("redact"))
+
 
 def study_job(path: Path, *, redact: bool) -> Job:
+    """The job of `hta run`, for a script or for the folder that holds it."""
     script = _find_script(path).resolve()
     return Job("run", script.parent, [script.name], {"redact": redact})
 
 
+def analysis_job(paths: Sequence[Path], *, reader: dict[str, Any], study: dict[str, Any]) -> Job:
+    """The job of `hta analyse`. `reader` has the options for reading, and `study` those for `hta.Study`."""
+    # Only the folders are resolved, so that a file which is a link keeps the name that the user gave.
+    files = [path.absolute().parent.resolve() / path.name for path in paths]
+    home = files[0].parent
+    return Job("analyse", home, [relative(file, home) for file in files], {"reader": reader, "study": study})
+
+
+def relative(path: Path, start: Path) -> str:
+    """The way from `start` to `path`, with forward slashes. Between Windows drives there is none."""
+    if path.drive != start.drive:
+        return path.as_posix()
+    return Path(os.path.relpath(path, start)).as_posix()
+
+
 @contextmanager
-def running(job: Job, *, reuse: bool) -> Iterator[tuple[Result, dict[Path, str]]]:
-    """The result and the hashes of its inputs, which are complete when the block ends."""
+def running(job: Job, *, reuse: bool) -> Iterator[tuple[Result, InputHashes]]:
+    """Run a job, and give its result and the hashes of its inputs. With `reuse`, stored fits may serve.
+
+    Build the report inside the block, since its sections run the study's code too. The hashes are complete
+    when the block ends.
+    """
     paths = [(job.home / name).resolve() for name in job.files]
     for path in paths:
         if not path.is_file():
             raise InputError(f"There is no file {path}.")
-    named = {path: digest(path) for path in paths}
+    given_hashes = {path: digest(path) for path in paths}
     if job.command == "analyse":
-        yield _analyse(paths, **job.options), named
+        yield _analyse(paths, **job.options), given_hashes
         return
+
     from ..statistical.reuse import reusing_fits
 
-    sys.path.insert(0, str(job.home))
-    with chdir(job.home), recording_inputs() as inputs, reusing_fits(reuse):
-        inputs.update(named)
+    with _working_in(job.home), recording_inputs() as hashes, reusing_fits(reuse):
+        hashes.update(given_hashes)
         with model_warnings() as notes:
             study = _load_study(paths[0])
         result = study.run(**job.options)
-        yield replace(result, notes=[*notes, *result.notes]), inputs
+        yield replace(result, notes=[*notes, *result.notes]), hashes
+
+
+@contextmanager
+def _working_in(home: Path) -> Iterator[None]:
+    """Let a script open the files and import the modules that lie beside it, by their bare names.
+
+    Python offers that only through the working folder and `sys.path`, which the whole process shares, so both
+    are put back afterwards. The modules from `home` are forgotten too. Otherwise a later study in the same
+    process would be given them in place of its own, or of their edited versions.
+    """
+    path_before = list(sys.path)
+    loaded_before = set(sys.modules)
+    sys.path.insert(0, str(home))
+    try:
+        with chdir(home):
+            yield
+    finally:
+        new_modules = sys.modules.keys() - loaded_before
+        from_home = {name for name in new_modules if _lies_in(home, sys.modules[name])}
+        for name in new_modules:
+            top_package = name.partition(".")[0]
+            if top_package in from_home:
+                del sys.modules[name]
+        sys.path[:] = path_before
+
+
+def _lies_in(folder: Path, module: object) -> bool:
+    """Whether a module's file, or a package's folder, is directly in `folder`."""
+    # An ordinary look-up could make a lazy module load itself.
+    spec = inspect.getattr_static(module, "__spec__", None)
+    if not isinstance(spec, ModuleSpec) or "." in spec.name:
+        return False
+    places = spec.submodule_search_locations or [spec.origin or ""]
+    return any(Path(place).parent == folder for place in places)
 
 
 def _find_script(path: Path) -> Path:
+    """The script itself, or else the folder's study.py, or else its only script."""
     if not path.exists():
         raise InputError(f"There is no file or folder {path}. `hta new {path}` would start a study there.")
     if not path.is_dir():
@@ -67,10 +137,11 @@ def _find_script(path: Path) -> Path:
 
 
 def _load_study(script: Path) -> Study:
-    names = runpy.run_path(str(script), run_name="__study__")
-    if isinstance(names.get("study"), Study):
-        return names["study"]
-    studies = [value for value in names.values() if isinstance(value, Study)]
+    """Run a script, and take the `Study` that it calls `study`, or else its only one."""
+    variables = runpy.run_path(str(script), run_name="__study__")
+    if isinstance(variables.get("study"), Study):
+        return variables["study"]
+    studies = [value for value in variables.values() if isinstance(value, Study)]
     if len(studies) != 1:
         raise InputError(
             f"{script.name} must set `study = hta.Study(...)`; it defines {len(studies)} studies."
@@ -79,13 +150,18 @@ def _load_study(script: Path) -> Study:
 
 
 def _analyse(paths: list[Path], *, reader: dict[str, Any], study: dict[str, Any]) -> Result:
+    """Read a PSA, print what was understood, and make a study of it."""
     from ..io import interpret
     from ..report.sections.voi import value_of_information
 
     with model_warnings() as notes:
         reading = interpret(*paths, **reader)
     print(reading.summary, end="\n\n")
-    psa, study = reading.psa, study | {"currency": study["currency"] or reading.currency or ""}
-    informed = len(psa.parameters) and len(psa.strategies) > 1 and psa.draws > 1
-    result = Study(psa=psa, sections=[value_of_information()] if informed else [], **study).run()
+
+    psa = reading.psa
+    currency = study["currency"] or reading.currency or ""
+    settings: dict[str, Any] = study | {"currency": currency}
+    can_value_information = len(psa.parameters) > 0 and len(psa.strategies) > 1 and psa.draws > 1
+    sections = [value_of_information()] if can_value_information else []
+    result = Study(psa=psa, sections=sections, **settings).run()
     return replace(result, notes=notes)

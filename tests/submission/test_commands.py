@@ -1,15 +1,21 @@
 """The commands, run as a user runs them."""
 
+import gc
+import io
 import json
 import shutil
 import subprocess
 import sys
+import warnings
+from contextlib import redirect_stdout
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import hta
+from hta.cli import main
 from hta.core.user_files import digest
 
 STUDY = """
@@ -126,6 +132,41 @@ def test_a_mistake_in_a_study_gives_a_short_message(home, old, new, message):
     assert message in done.stderr
     assert "Traceback" not in done.stderr
     assert not (home / "new").exists()
+
+
+@pytest.mark.parametrize(("ending", "code"), [("", 0), ("1 / 0", 1), ("raise KeyboardInterrupt", 130)])
+def test_main_leaves_the_process_as_it_found_it(home, ending, code):
+    def state():
+        return [warnings.formatwarning, sys.stdout.errors, list(sys.path), Path.cwd(), gc.get_threshold()]
+
+    (home / "study.py").write_text(f"{STUDY}\nprint('£')\n{ending}", "utf-8")
+    with redirect_stdout(io.TextIOWrapper(io.BytesIO(), encoding="ascii")) as output:
+        before = state()
+        assert main(["run", str(home), "--out", str(home / "out")]) == code
+        assert state() == before
+    assert "prices" not in sys.modules
+    assert output.buffer.getvalue().startswith(b"?")
+
+
+@pytest.mark.parametrize("module", ["prices", "tariffs.prices"])
+def test_studies_run_in_one_process_each_import_their_own_modules(tmp_path, module):
+    file = f"{module.replace('.', '/')}.py"
+    for price in (1200, 3400):
+        home = tmp_path / str(price)
+        (home / "tariffs").mkdir(parents=True)
+        (home / "study.py").write_text(STUDY.replace("from prices", f"from {module}"))
+        (home / file).write_text(f"LIST_PRICE = {price}\n")
+        (home / "gain.csv").write_text("gain\n0.5\n")
+        with redirect_stdout(io.StringIO()) as output:
+            assert main(["run", str(home), "--out", str(home / "out")]) == 0
+        assert "choose New" in output.getvalue()
+        assert f"£{10 * price:,}" in (home / "out/report.html").read_text("utf-8")
+        assert file in json.loads((home / "out/manifest.json").read_text())["inputs"]
+
+
+def test_a_warning_is_shown_without_its_source(home):
+    (home / "study.py").write_text(f"{STUDY}\nimport warnings\nwarnings.warn('Mind this.')")
+    assert "hta: warning: Mind this.\n" in command("run", home, "--out", home / "out").stderr
 
 
 def test_new_never_replaces_a_study(tmp_path):
