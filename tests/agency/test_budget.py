@@ -22,7 +22,6 @@ def test_patients_under_treatment():
 def test_cohorts_stack_up_against_a_plain_loop(economics, theta):
     people = xr.DataArray(theta["people"].to_numpy(), dims="draw")
     costs = agency.yearly_costs(economics, theta)
-    table = agency.budget_impact(costs, starting=people, uptake={"New": UPTAKE}, limit=4e6)
     impact = np.zeros((len(theta), 5))
     for start in range(5):
         for age in range(5 - start):
@@ -30,10 +29,12 @@ def test_cohorts_stack_up_against_a_plain_loop(economics, theta):
             new = 3500 * (1 - theta["death"] * theta["ratio"]) ** age + 800 * (age == 0)
             impact[:, start + age] += theta["people"] * UPTAKE[start] * (new - old)
     impact = np.column_stack([impact, impact.sum(axis=1)])
+    limit = np.quantile(impact[:, 4], 0.7)
+    table = agency.budget_impact(costs, starting=people, uptake={"New": UPTAKE}, limit=limit)
     np.testing.assert_allclose(table["impact"], impact.mean(axis=0), rtol=1e-11)
     np.testing.assert_allclose(table["se"], impact.std(axis=0, ddof=1) / 20, rtol=1e-9)
     np.testing.assert_allclose(table[["lower", "upper"]].T, np.quantile(impact, [0.025, 0.975], axis=0))
-    assert 0 < table.loc["Total", "probability_above"] == (impact[:, 4] > 4e6).mean() < 1
+    assert table.loc["Total", "probability_above"] == pytest.approx(0.3)
 
 
 def test_cycles_that_straddle_years_are_shared(economics, theta):
@@ -73,3 +74,12 @@ def test_weights_of_draws_count(economics, theta):
 def test_bad_input(options, message):
     with pytest.raises(hta.InputError, match=message):
         agency.budget_impact({"Old": 1, "New": 2}, **{"treated": 10, "uptake": {"New": 0.5}, **options})
+
+
+def test_a_sorted_or_shortened_table_still_plots():
+    table = agency.budget_impact({"Old": 0, "New": 10}, treated=10, uptake={"New": UPTAKE})
+    for rows, heights in (
+        (table.sort_values("impact", ascending=False), [10, 20, 30, 40, 50]),
+        (table.head(2), [10, 20]),
+    ):
+        assert [bar.get_height() for bar in hta.plots.budget_impact(rows).patches] == pytest.approx(heights)

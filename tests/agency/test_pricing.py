@@ -76,3 +76,12 @@ def test_list_and_confidential_prices_share_their_draws(economics, theta, years)
     assert actual["effect"] == at_list["effect"]
     assert actual["change"] == pytest.approx(1200 * years[1].mean())
     assert actual["change_se"] == pytest.approx(1200 * years[1].std(ddof=1) / 20)
+
+
+def test_the_table_names_the_strategy_and_its_current_price():
+    psa = hta.evaluate(doses, {"price": 1400.0})
+    tables = [
+        agency.highest_price(doses, psa, "price", 25_000),
+        agency.highest_unit_price(psa, "New", 25_000, units=10, current=1400),
+    ]
+    assert pd.concat(tables)[["strategy", "current"]].values.tolist() == [["New", 1400]] * 2

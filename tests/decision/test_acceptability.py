@@ -83,7 +83,7 @@ def test_net_health_benefit():
 def test_standard_errors_match_the_spread_between_samples(correlation, weighted):
     rng = np.random.default_rng(3)
     rows = []
-    for _ in range(100):
+    for _ in range(500):
         noise = lfilter(
             [np.sqrt(1 - correlation**2)], [1, -correlation], rng.normal(size=(2, 3000, 2)), axis=1
         )
@@ -93,8 +93,9 @@ def test_standard_errors_match_the_spread_between_samples(correlation, weighted)
         results = hta.ceac(psa, 1).isel(strategy=1), hta.evpi(psa, 1), hta.eib(psa, 1).isel(strategy=1)
         rows.append([(step.icer, step.icer_se), *[(float(r.estimate), float(r.se)) for r in results]])
     estimates, errors = np.transpose(rows)
-    # A standard deviation from 100 samples is itself uncertain by 7%.
-    assert_allclose(errors.mean(axis=1), estimates.std(axis=1, ddof=1), rtol=0.22)
+    # A standard deviation from 500 samples is itself uncertain by 1 / √1000. Batches of 111 draws miss 4% of
+    # the standard error at this autocorrelation.
+    assert_allclose(errors.mean(axis=1), estimates.std(axis=1, ddof=1), rtol=5 / 1000**0.5 + 0.04)
 
 
 def test_names_keep_their_numbers_and_a_subset_is_a_fresh_analysis():
@@ -113,3 +114,18 @@ def test_names_keep_their_numbers_and_a_subset_is_a_fresh_analysis():
 def test_bad_thresholds(wtp):
     with pytest.raises(hta.InputError, match="wtp"):
         hta.evpi(make(np.eye(2), np.eye(2)), wtp)
+
+
+def test_results_name_their_comparator_through_arithmetic_and_tables():
+    psa = hta.PSA({"A": [0, 0], "B": [1, 1]}, {"A": [0, 0], "B": [0, 2]})
+    neutral = hta.utility.exponential(0)
+    for result in hta.eib(psa, [1], "B"), hta.ceac(psa, [1], "B"), hta.utility.eib(psa, neutral, [1], "B"):
+        assert set((2 * result).to_dataframe()["comparator"]) == {"B"}
+    assert hta.eib(psa, 1, level=0.9)["level"] == 0.9
+    assert set(hta.utility.risk_aversion(psa, [0, 1], 1, "B")["comparator"]) == {"B"}
+
+
+def test_a_list_of_one_threshold_will_do_wherever_one_is_needed():
+    psa = hta.PSA({"A": [0, 0], "B": [1, 1]}, {"A": [0, 0], "B": [0, 3]})
+    assert hta.draws_needed(psa, [1]).equals(hta.draws_needed(psa, 1))
+    assert hta.plots.convergence(psa, [1]).lines[0].get_ydata().tolist() == [-1, 0.5]

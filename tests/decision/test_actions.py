@@ -104,10 +104,11 @@ def test_a_users_loss_may_be_best_outside_the_draws():
 
 
 def test_the_standard_error_of_a_mean_action():
-    draws = np.random.default_rng(3).normal(size=10_000)
-    row = compare_actions(draws, {"mean": squared()}).loc["mean"]
-    assert row["se"] == pytest.approx(0.01, rel=0.4)
-    assert row["expected_loss"] == pytest.approx(draws.var())
+    samples = np.random.default_rng(3).normal(size=(50, 10_000))
+    rows = pd.concat([compare_actions(draws, {"mean": squared()}) for draws in samples])
+    # Each squared error comes from 20 batches, so it is a χ² with 19 degrees of freedom.
+    assert (rows["se"] ** 2).mean() == pytest.approx(1 / 10_000, rel=4.5 * np.sqrt(2 / 19 / 50))
+    assert rows["expected_loss"].tolist() == pytest.approx(samples.var(axis=1))
 
 
 def test_minimax_action_equalises_two_squared_losses():

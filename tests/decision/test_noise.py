@@ -9,7 +9,13 @@ from hta.report.sections import noise as section
 
 # Net benefit has a standard deviation of 1 from parameters, and of 2 between runs of 45 patients.
 PATIENTS = xr.Dataset({"own": ("patient", np.linspace(-500, 500, 45))})
-THETA = {"gain": np.random.default_rng(3).normal(size=4000)}
+DRAWS = 16_000
+THETA = {"gain": np.random.default_rng(3).normal(size=DRAWS)}
+
+# These are 4.5 relative standard errors: of the noise's standard deviation, from 31 batches in each draw, and
+# of the total variance, 5.
+NOISE_TOLERANCE = 4.5 / np.sqrt(2 * 30 * DRAWS)
+VARIANCE_TOLERANCE = 4.5 * np.sqrt(2 / DRAWS)
 
 
 def economics(p):
@@ -28,24 +34,34 @@ def psa():
 
 def test_noise_is_told_from_parameters_and_from_fixed_differences_between_patients(psa):
     table = patient_noise(psa, 1000)
-    assert table.loc["New", "extra_net_benefit"] == pytest.approx(2, rel=0.01)
-    assert table.loc["New", "parameter_sd"] == pytest.approx(1, abs=0.2)
-    assert table.loc["New", "noise_share"] == pytest.approx(0.8, abs=0.06)
+    assert table.loc["New", "extra_net_benefit"] == pytest.approx(2, rel=NOISE_TOLERANCE)
+    assert table.loc["New", "parameter_sd"] ** 2 == pytest.approx(1, abs=5 * VARIANCE_TOLERANCE)
+    assert table.loc["New", "noise_share"] == pytest.approx(0.8, rel=VARIANCE_TOLERANCE)
     assert table.loc["Old", "cost"] == 0
     assert patient_noise(psa, 1000, "New").loc["Dearer", "extra_cost"] == pytest.approx(0, abs=1e-6)
 
 
 def test_evpi_without_noise_is_that_of_the_parameters(psa):
     quiet = without_noise(psa)
-    assert hta.evpi(psa, 1000)["estimate"] == pytest.approx(0.3989 * 5**0.5, abs=0.07)
-    assert hta.evpi(quiet, 1000)["estimate"] == pytest.approx(0.3989, abs=0.08)
+    noisy = hta.evpi(psa, 1000)
+    assert abs(noisy["estimate"] - 0.3989 * 5**0.5) < 4.5 * noisy["se"]
+    # The mean keeps the error of the noisy draws, and the standard deviation takes that of their variance.
+    tolerance = np.hypot(4.5 * float(noisy["se"]), 0.3989 * 5 * VARIANCE_TOLERANCE / 2)
+    assert hta.evpi(quiet, 1000)["estimate"] == pytest.approx(0.3989, abs=tolerance)
     np.testing.assert_allclose(quiet.cost.mean("draw"), psa.cost.mean("draw"), atol=1e-12)
 
 
 def test_weighted_draws(psa):
     weighted = psa.reweight(np.exp(-(THETA["gain"] ** 2) / 2))
-    assert patient_noise(weighted, 1000).loc["New", "extra_cost"] == pytest.approx(2, rel=0.01)
+    tolerance = NOISE_TOLERANCE * np.sqrt(DRAWS / weighted.sampling.effective_draws)
+    assert patient_noise(weighted, 1000).loc["New", "extra_cost"] == pytest.approx(2, rel=tolerance)
     assert np.allclose(without_noise(weighted).means()["cost"], weighted.means()["cost"])
+
+
+def test_one_threshold_is_checked_as_everywhere_else(psa):
+    assert patient_noise(psa, [1000]).equals(patient_noise(psa, 1000))
+    with pytest.raises(hta.InputError, match="single threshold"):
+        patient_noise(psa, [1000, 2000])
 
 
 def test_the_section_appears_only_for_simulations(psa):

@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 from scipy import special
 
 import hta
@@ -93,9 +94,10 @@ def test_paying_the_risk_averse_evpi_leaves_expected_utility_unchanged():
 
 
 def test_the_error_of_a_certainty_equivalent():
-    draws = np.random.default_rng(2).normal(0, 100, 20_000)
+    # Shuffled quantiles have no sampling error. The tails that they lack are worth under 1%.
+    draws = 100 * np.random.default_rng(2).permutation(NORMAL)
     result = utility.certainty_equivalent(benefits(A=draws), 0.005, 1)
-    assert result["se"].item() == pytest.approx(np.sqrt(np.expm1(0.25) / 20_000) / 0.005, rel=0.03)
+    assert result["se"].item() == pytest.approx(np.sqrt(np.expm1(0.25) / 20_000) / 0.005, rel=0.01)
 
 
 def test_any_utility_function():
@@ -107,6 +109,12 @@ def test_any_utility_function():
     assert utility.expected_utility(psa, root, [1, 4])["estimate"].values.tolist() == [[2, 1.5], [4, 3]]
     assert utility.eib(psa, root, 1)["estimate"].values.tolist() == [0, -0.5]
     assert utility.evpi(psa, root, 1)["estimate"] == 0.5
+
+
+def test_a_risk_neutral_eib_is_the_plain_one_with_its_interval():
+    psa = benefits([1, 2, 3, 1], A=[1, 5, 2, 0], B=[4, 2, 0, 7])
+    neutral = utility.eib(psa, utility.exponential(0), [1, 2], "B", level=0.5)
+    xr.testing.assert_allclose(neutral, hta.eib(psa, [1, 2], "B", level=0.5))
 
 
 def test_weights_act_as_repeats():

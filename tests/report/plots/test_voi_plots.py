@@ -1,3 +1,4 @@
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -68,3 +69,27 @@ def test_plots_show_the_numbers_they_are_given(psa):
     assert hta.plots.evsi(values).lines[2].get_ydata().tolist() == values["estimate"][:, 1].values.tolist()
     with pytest.raises(hta.InputError, match="hta.voi.enbs"):
         hta.plots.enbs(values)
+
+
+def test_the_evppi_plots_take_a_psa_as_the_evpi_plot_does(psa):
+    direct = hta.plots.evppi(psa, parameters="x", wtp=2).lines[1].get_xydata()
+    from_result = hta.plots.evppi(hta.evppi(psa, "x", np.linspace(0, 2, 201))).lines[1].get_xydata()
+    assert direct.tolist() == from_result.tolist()
+    bars = hta.plots.evppi_ranking(psa, wtp=1).patches
+    assert [bar.get_width() for bar in bars] == voi.ranking(psa, 1)["evppi"].tolist()
+    for call in (
+        lambda: hta.plots.evppi(psa, "x"),
+        lambda: hta.plots.evppi(hta.evppi(psa, "x", [1, 2]), wtp=1),
+        lambda: hta.plots.evppi_ranking(psa),
+        lambda: hta.plots.evppi_ranking(voi.ranking(psa, 1), wtp=1),
+    ):
+        with pytest.raises(hta.InputError, match="wtp="):
+            call()
+
+
+def test_sections_take_their_own_threshold(psa):
+    design = voi.normal("x", sd=1)
+    for make in hta.sections.value_of_information, partial(hta.sections.research_design, design, [5, 50]):
+        own, from_study = section(make(wtp=2), psa).tables[0], section(make(), psa, wtp=2).tables[0]
+        assert own.caption == from_study.caption
+        assert own.frame.equals(from_study.frame)

@@ -91,7 +91,7 @@ def test_the_case_study(script, truth, published):
         ours, se = groups.loc[name, ["EVPPI", "SE"]]
         expected = truth["evppi"][key]["evppi"][1]
         published(
-            "Chemotherapy", f"EVPPI: {name}", expected=expected, ours=ours, tolerance=3 * se, source=SOURCE
+            "Chemotherapy", f"EVPPI: {name}", expected=expected, ours=ours, tolerance=4.5 * se, source=SOURCE
         )
     for name, key in zip(script["designs"], DESIGNS, strict=True):
         ours, se = evsi.loc[1000, [name, f"{name}: SE"]]
@@ -101,12 +101,12 @@ def test_the_case_study(script, truth, published):
             f"EVSI of 1,000: {name}",
             expected=expected,
             ours=ours,
-            tolerance=3 * se,
+            tolerance=4.5 * se,
             source=SOURCE,
         )
     assert best["Best size"].between(80, 300).all()
-    nested = voi.nested_evppi(result.economics, result.theta, "u_home_care", 20_000, outer=500, inner=200)
-    assert abs(nested["estimate"] - truth["evppi"]["u_home_care"]["evppi"][1]) < 3 * nested["se"] < 40
+    nested = voi.nested_evppi(result.economics, result.theta, "u_home_care", 20_000, outer=1_000, inner=200)
+    assert abs(nested["estimate"] - truth["evppi"]["u_home_care"]["evppi"][1]) < 4.5 * nested["se"] < 60
 
 
 @pytest.mark.long

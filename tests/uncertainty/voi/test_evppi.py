@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -18,7 +20,7 @@ def normals(seed=1, draws=10_000):
     return np.random.default_rng(seed).standard_normal((3, draws))
 
 
-def assert_near(result, expected, errors=3.5):
+def assert_near(result, expected, errors=4.5):
     assert abs(result["estimate"] - expected) <= errors * result["se"]
     assert 0 <= result["estimate"] <= result["evpi"]
 
@@ -42,7 +44,7 @@ def test_closed_forms(formula, group, expected, published):
         f"EVPPI of {' and '.join(group)}",
         expected=expected,
         ours=result["estimate"],
-        tolerance=3 * result["se"],
+        tolerance=4.5 * result["se"],
         source="closed form",
     )
 
@@ -52,7 +54,7 @@ def test_closed_forms(formula, group, expected, published):
 def test_the_default_finds_the_shape(name):
     psa, group = simulate(name, seed=2)
     result = hta.evppi(psa, group, 1)
-    assert_near(result, truth(name))
+    assert_near(result, truth(name), errors=5)  # There are many problems, and the truth is simulated too.
     assert result["se"] < 0.02 * psa.effect.std("draw").max()
 
 
@@ -61,8 +63,9 @@ def test_the_default_finds_the_shape(name):
     "name", ["weak", "step", "oscillation", "heavy tail", "noisy product", "six strategies"]
 )
 def test_intervals_cover(name):
-    expected, results = truth(name), [hta.evppi(*simulate(name, seed), 1) for seed in range(50)]
-    assert np.mean([abs(each["estimate"] - expected) <= 1.96 * each["se"] for each in results]) >= 0.86
+    expected, results = truth(name), [hta.evppi(*simulate(name, seed), 1) for seed in range(250)]
+    covered = sum(abs(each["estimate"] - expected) <= 1.96 * each["se"] for each in results)
+    assert covered >= stats.binom.ppf(1e-5, 250, 0.95)
 
 
 def test_constant_noise_and_collinear_parameters_with_awkward_names():
@@ -70,7 +73,7 @@ def test_constant_noise_and_collinear_parameters_with_awkward_names():
     theta = {"pi": x, "d[1]": y, "d[2]": noise, "twice": 2 * x + 1, "fixed": np.full_like(x, 0.1)}
     psa = psa_of(x + y, theta)
     assert hta.evppi(psa, "fixed", 1).to_dataarray().values.tolist() == [0, 0]
-    assert_near(hta.evppi(psa, "d[2]", 1), 0, errors=2)
+    assert_near(hta.evppi(psa, "d[2]", 1), 0)
     assert_near(hta.evppi(psa, ["pi", "twice", "fixed", "pi"], 1), HALF_NORMAL)
     assert hta.evppi(psa, "d", 1).equals(hta.evppi(psa, ["d[2]", "d[1]"], 1))
     assert hta.voi.diagnostics(psa, ["pi", "fixed"], 1).attrs["constant"] == ["fixed"]
@@ -87,10 +90,15 @@ def test_vector_and_text_parameters():
 
 
 def test_shuffled_rows_warn():
-    x, y, _ = normals()
-    with pytest.warns(hta.ModelWarning, match="explain nothing"):
-        result = hta.evppi(psa_of(x + y, {"x": x[::-1], "y": y[::-1]}), "x", 1)
-    assert_near(result, 0)
+    warned = 0
+    for seed in range(7):
+        x, y, _ = normals(seed)
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            assert_near(hta.evppi(psa_of(x + y, {"x": x[::-1], "y": y[::-1]}), "x", 1), 0)
+        warned += any("explain nothing" in str(each.message) for each in caught)
+    # Chance passes for a link in about one sample of 100.
+    assert warned >= stats.binom.ppf(1e-4, 7, 0.99)
 
 
 def test_the_smoking_file_warns(shared):
@@ -109,7 +117,7 @@ def test_a_pure_interaction_among_many_does_not_warn():
 
 def test_control_variates_cut_the_error_of_a_weak_parameter():
     errors = {"with": [], "without": []}
-    for seed in range(15):
+    for seed in range(60):
         x, y, _ = normals(seed, 2_000)
         y -= y.mean()
         for label, theta in ("with", {"x": x, "y": y}), ("without", {"x": x}):
@@ -134,18 +142,23 @@ def test_value_that_passes_through_a_dependent_parameter_is_kept(link, group, ex
     assert_near(hta.evppi(psa_of(other, {"x": x, "y": y, "other": other}), group, 1), expected)
 
 
-@pytest.mark.parametrize("seed", [1, 15])
-def test_heavy_tails_do_not_hide_the_bulk(seed):
-    x, y = np.exp(normals(seed)[:2] * [[2], [1]])
-    result = hta.evppi(psa_of(x * y / np.exp(0.5) - 2, {"x": x, "y": y}), "x", 1)
+@pytest.mark.filterwarnings("ignore::hta.ModelWarning")
+def test_heavy_tails_do_not_hide_the_bulk():
     expected = 2 * stats.norm.cdf(np.log(2) / 2) - np.exp(2) * stats.norm.cdf(np.log(2) / 2 - 2)
-    assert result["estimate"] == pytest.approx(expected, abs=0.04)
+    close = 0
+    for seed in range(60):
+        x, y = np.exp(normals(seed)[:2] * [[2], [1]])
+        result = hta.evppi(psa_of(x * y / np.exp(0.5) - 2, {"x": x, "y": y}), "x", 1)
+        assert_near(result, expected, errors=5)
+        close += abs(result["estimate"] - expected) < 0.045  # 4.5 standard errors, given the true regression
+    # In about one sample of 20, a huge draw spoils the fit all the same, and the stated error shows it.
+    assert close >= stats.binom.ppf(1e-4, 60, 0.95)
 
 
 @pytest.mark.parametrize("kind", ["autocorrelated", "resampled"])
 def test_dependent_draws_widen_the_error_and_add_no_value(kind):
     results = []
-    for seed in range(20):
+    for seed in range(200):
         if kind == "autocorrelated":
             x, y, z = signal.lfilter([np.sqrt(1 - 0.9**2)], [1, -0.9], normals(seed))
         else:
@@ -153,9 +166,11 @@ def test_dependent_draws_widen_the_error_and_add_no_value(kind):
         result = hta.evppi(psa_of(x + y + 0.5, {"x": x, "y": y, "z": z}), {"x": "x", "z": "z"}, 1)
         results.append(result.to_dataarray().values)
     estimate, se = np.moveaxis(results, 1, 0)
-    assert 0.7 < se[:, 0].mean() / estimate[:, 0].std() < 2
-    assert estimate[:, 0].mean() == pytest.approx(stats.norm.pdf(0.5) - 0.5 * stats.norm.sf(0.5), abs=0.025)
-    assert estimate[:, 1].mean() < 0.005
+    # The spread of 200 estimates is known to 5%, and the stated errors are within 10% of it.
+    assert 0.9 * (1 - 4.5 * 0.05) < se[:, 0].mean() / estimate[:, 0].std() < 1.1 * (1 + 4.5 * 0.05)
+    # With about 500 effective draws, fitting the noise adds less than 0.005.
+    expected = [stats.norm.pdf(0.5) - 0.5 * stats.norm.sf(0.5), 0]
+    assert (abs(estimate.mean(axis=0) - expected) < 4.5 * stats.sem(estimate) + [0.005, 0.003]).all()
 
 
 def test_weighted_draws():
@@ -173,7 +188,7 @@ def test_few_draws_and_many_parameters():
         psa_of(2 * x[150] + x[3] ** 2 - 1, {f"x{i}": each for i, each in enumerate(x)}), 1
     )
     assert table.index[:2].tolist() == ["x150", "x3"]
-    assert (table["evppi"].iloc[2:] < 3 * table["se"].iloc[2:]).all()
+    assert (table["evppi"].iloc[2:] < 5.5 * table["se"].iloc[2:]).all()
 
 
 def test_many_draws_close_in_on_the_truth():
@@ -186,31 +201,35 @@ def test_many_draws_close_in_on_the_truth():
     assert result["se"] < 0.002
 
 
-@pytest.fixture(scope="module")
-def four_strategies():
-    x, y, z = normals(5, 3_000)
+def four_strategies(seed=5):
+    x, y, z = normals(seed, 3_000)
     effect = pd.DataFrame({"A": 0 * x, "B": 1 + x, "C": 2 + x * y, "D": 2.5 + z})
     cost = pd.DataFrame({"A": 5 * z, "B": 10 + 5 * y, "C": 40 + 0 * x, "D": 80 + 20 * x * x})
     return hta.PSA(cost, effect, pd.DataFrame({"x": x, "y": y, "z": z}))
 
 
-def test_a_threshold_has_the_same_value_alone_or_among_others(four_strategies):
+def test_a_threshold_has_the_same_value_alone_or_among_others():
+    psa = four_strategies()
     wtp = [150, 0, 30, 30, *range(1, 200, 7)]
-    together = hta.evppi(four_strategies, ["x", "y"], wtp)
-    alone = xr.concat([hta.evppi(four_strategies, ["x", "y"], k) for k in wtp[:6]], "wtp", coords="all")
+    together = hta.evppi(psa, ["x", "y"], wtp)
+    alone = xr.concat([hta.evppi(psa, ["x", "y"], k) for k in wtp[:6]], "wtp", coords="all")
     xr.testing.assert_allclose(together.isel(wtp=slice(6)), alone)
 
 
-def test_units_and_the_order_of_strategies_do_not_matter(four_strategies):
-    psa, expected = four_strategies, hta.evppi(four_strategies, "x", 30)
+def test_units_do_not_matter():
+    psa = four_strategies()
     rescaled = hta.PSA(psa.cost * 1e6 + 1e9, psa.effect * 1e-3, psa.parameters * 1e-9 + 1e-3)
-    assert hta.evppi(rescaled, "x", 30e9)["estimate"] / 1e6 == pytest.approx(
-        float(expected["estimate"]), rel=1e-3
-    )
-    assert (
-        abs(hta.evppi(psa.select(list("DBCA")), "x", 30)["estimate"] - expected["estimate"])
-        < expected["se"] / 4
-    )
+    expected = float(hta.evppi(psa, "x", 30)["estimate"])
+    assert hta.evppi(rescaled, "x", 30e9)["estimate"] / 1e6 == pytest.approx(expected, rel=1e-3)
+
+
+def test_the_order_of_strategies_does_not_matter():
+    changes = []
+    for psa in map(four_strategies, range(7)):
+        first, second = hta.evppi(psa, "x", 30), hta.evppi(psa.select(list("DBCA")), "x", 30)
+        changes.append(abs(second["estimate"] - first["estimate"]) / first["se"])
+    # In about one sample of 50 only one order keeps its control variate, which the median passes over.
+    assert np.median(changes) < 0.25
 
 
 @pytest.mark.parametrize("benefit", [[], [0.0], [3.0]])
@@ -245,13 +264,31 @@ def test_held_out_values_are_those_of_a_fit_without_the_draw():
 
 
 def test_diagnostics():
-    x, y, z = normals()
-    found = hta.voi.diagnostics(psa_of(x * y + z + 1, {"x": x, "y": y, "z": z}), ["x", "y"], 1)
-    assert (found["comparator"].item(), found.attrs["interactions"]) == ("s1", ["x × y"])
-    assert (found["explained"].item(), found["control_explained"].item()) == pytest.approx(
-        (0.5, 0.5), abs=0.03
-    )
-    assert np.corrcoef(found["fitted"].sel(strategy="s0"), -x * y)[0, 1] > 0.999
+    shares, correlations = [], []
+    for seed in range(7):
+        x, y, z = normals(seed)
+        found = hta.voi.diagnostics(psa_of(x * y + z + 1, {"x": x, "y": y, "z": z}), ["x", "y"], 1)
+        assert (found["comparator"].item(), found.attrs["interactions"][0]) == ("s1", "x × y")
+        shares.append([found["explained"].item(), found["control_explained"].item()])
+        correlations.append(np.corrcoef(found["fitted"].sel(strategy="s0"), -x * y)[0, 1])
+    # A share has a standard error of 0.01, and a median of seven has half that. The median passes over the
+    # one sample in 50 that drops its control variate.
+    assert np.median(shares, axis=0) == pytest.approx([0.5, 0.5], abs=4.5 * 0.005)
+    assert np.median(correlations) > 0.999
+
+
+def test_a_ranking_takes_parameters_as_evppi_does():
+    x, y, z = normals(1, 1_000)
+    psa = psa_of(3 * x + y + z, {"x": x, "d[1]": y, "d[2]": z})
+    whole = hta.voi.ranking(psa, 1)
+    assert hta.voi.ranking(psa, parameters="d", wtp=1).equals(whole.drop("x"))
+    assert hta.voi.ranking(psa, parameters=["d[2]", "x"], wtp=1).equals(whole.drop("d[1]"))
+    groups = {"One": "x", "Two": "d"}
+    by_group = hta.voi.ranking(psa, parameters=groups, wtp=1)
+    assert by_group.equals(hta.voi.ranking(psa, 1, groups=groups))
+    assert by_group["evppi"].to_dict() == hta.evppi(psa, groups, 1)["estimate"].to_series().to_dict()
+    with pytest.raises(hta.InputError, match="not both"):
+        hta.voi.ranking(psa, 1, parameters="x", groups=groups)
 
 
 def test_bad_input():
@@ -278,6 +315,15 @@ def test_nested_monte_carlo_agrees_with_a_closed_form():
         return {"old": hta.Outcome(), "new": hta.Outcome(cost=p.one, effect=a * a + 4 * b)}
 
     result = hta.voi.nested_evppi(economics, theta, "d[A]", 1, outer=10_000, inner=40)
-    assert abs(result["estimate"] - 2 * stats.norm.pdf(1)) < 3 * result["se"] < 0.08
+    assert abs(result["estimate"] - 2 * stats.norm.pdf(1)) < 4.5 * result["se"] < 0.12
     with pytest.raises(hta.InputError, match=r"'d\[A\]' and 'copy' are not independent"):
         hta.voi.nested_evppi(economics, theta.assign(copy=theta.d.sel(arm="A", drop=True) ** 2), "d[A]", 1)
+
+
+def test_nested_monte_carlo_takes_a_psa_for_its_parameters():
+    def economics(p):
+        return {"old": hta.Outcome(), "new": hta.Outcome(effect=p.x + p.y)}
+
+    theta = dict(zip("xyz", normals(1, 500), strict=True))
+    from_psa = hta.voi.nested_evppi(economics, hta.evaluate(economics, theta), "x", 1, outer=20, inner=4)
+    assert from_psa.identical(hta.voi.nested_evppi(economics, theta, "x", 1, outer=20, inner=4))

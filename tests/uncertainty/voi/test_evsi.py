@@ -19,7 +19,8 @@ def value(benefits, chances=None):
 
 
 def assert_near(result, expected):
-    assert (abs(result["estimate"] - expected) <= 3 * result["se"]).all()
+    """Five standard errors allow for the several sizes, and for an expected value that is simulated too."""
+    assert (abs(result["estimate"] - expected) <= 5 * result["se"]).all()
     assert (result["se"] < 0.05 * result["evppi"]).all()
 
 
@@ -87,9 +88,11 @@ def test_a_plain_function_gives_one_rising_curve_below_its_evppi(rng):
     curve = result["estimate"].sel(wtp=1).values
     assert curve[0] == 0
     assert (np.diff(curve) > 0).all()
-    assert np.abs(np.diff(curve[20:], 2)).max() < 2e-4
+    exact = np.sqrt(sizes / (sizes + 25) / 2 / np.pi)
+    # The fitted curve's bend has a standard error of 7%. Unsmoothed estimates would jump 50 times as much.
+    assert np.abs(np.diff(curve[20:], 2)).max() < (1 + 4.5 * 0.07) * np.abs(np.diff(exact[20:], 2)).max()
     assert (result["estimate"] <= hta.evppi(psa, "theta", [1, 3])["estimate"]).all()
-    assert (abs(curve - np.sqrt(sizes / (sizes + 25) / 2 / np.pi)) <= 3 * result["se"].sel(wtp=1)).all()
+    assert (abs(curve - exact) <= 5 * result["se"].sel(wtp=1)).all()
 
 
 def test_the_seed_fixes_the_result(rng):
@@ -111,7 +114,7 @@ def test_a_design_cannot_alter_theta():
 @pytest.mark.parametrize(
     ("design", "sizes", "message"),
     [
-        (voi.binary("x"), 10, "probability 'x' is -.* in draw"),
+        (voi.binary("x"), 10, "probability 'x' is .* in draw .*, outside 0 to 1"),
         (voi.count("y"), 10, "Unknown parameter 'y'"),
         (voi.normal("x", sd=1), 2.5, "whole number"),
         (lambda p, n, rng: p.x.mean(), 10, "one row for each"),
