@@ -148,6 +148,7 @@ def _confidential(at_list: xr.DataArray, value: float) -> xr.DataArray:
         label=listed.label,
         unit=listed.unit,
         survival=listed.survival,
+        trial=listed.trial,
         distribution="Fixed",
         source="Confidential",
     )

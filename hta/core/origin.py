@@ -51,6 +51,15 @@ class Calibration:
 
 
 @dataclass(frozen=True, kw_only=True)
+class TrialForm:
+    """How a trial model's costs depend on its effects, so that a shift in the effects can carry over."""
+
+    cost_link: Literal["identity", "log"]
+    zero_cost_hurdle: bool = False  # whether a cost of 0 has a probability of its own
+    constant_cost_arm: bool = False  # whether in some arm every patient costs the same
+
+
+@dataclass(frozen=True, kw_only=True)
 class Origin:
     """What a parameter means and where its draws came from. It holds no patient's data."""
 
@@ -67,6 +76,7 @@ class Origin:
     support: Sequence[float] = (-np.inf, np.inf)  # the least and greatest possible values
     model: str = ""  # the built-in model that it was fitted in, in words
     survival: SurvivalForm | None = None
+    trial: TrialForm | None = None
     diagnostics: Diagnostics | None = None
     calibration: Calibration | None = None
     choice_among: Sequence[str] = ()  # for the parameter that says which model a draw follows: their names
@@ -109,8 +119,9 @@ def origin_of(values: xr.DataArray) -> Origin:
 
 
 def lasting_origin(values: xr.DataArray) -> Origin:
-    """What to start a new record from: the present one, with the variable's survival model."""
-    return replace(origin_of(values), survival=last_recorded(values).survival)
+    """What to start a new record from: the present one, with the form of the variable's model."""
+    recorded = last_recorded(values)
+    return replace(origin_of(values), survival=recorded.survival, trial=recorded.trial)
 
 
 def last_recorded(values: xr.DataArray | xr.Variable) -> Origin:
@@ -143,9 +154,10 @@ def survival_forms(theta: Mapping[Any, Any]) -> list[SurvivalForm]:
     return [form for form in forms if all(name in theta for name in form.variables)]
 
 
-def survival_attributes(values: xr.DataArray | xr.Variable) -> dict[str, Any]:
-    """The attributes that a copy of a variable needs so that `survival_forms` still finds its model."""
-    return {ATTRIBUTE: values.attrs[ATTRIBUTE]} if last_recorded(values).survival else {}
+def form_attributes(values: xr.DataArray | xr.Variable) -> dict[str, Any]:
+    """The attributes that a copy of a variable needs to keep the form of its survival or trial model."""
+    recorded = last_recorded(values)
+    return {ATTRIBUTE: values.attrs[ATTRIBUTE]} if recorded.survival or recorded.trial else {}
 
 
 def pooled(parts: Sequence[xr.DataArray]) -> Origin:
@@ -252,6 +264,8 @@ def _from_text(text: str) -> Origin:
         form = stated["survival"]
         covariates = tuple(Covariate(each["name"], tuple(each["levels"])) for each in form["covariates"])
         stated["survival"] = SurvivalForm(**form | {"covariates": covariates})
+    if "trial" in stated:
+        stated["trial"] = TrialForm(**stated["trial"])
     if "diagnostics" in stated:
         stated["diagnostics"] = Diagnostics(**stated["diagnostics"])
     if "calibration" in stated:

@@ -1,7 +1,7 @@
 """The migration of parameters that were stored in format 1.
 
-Format 1 held a parameter's record as loose attributes, and a survival model's form in its variables' names.
-Its `weibull_ph` scale was in units of time, and its gamma had a mean but no rate.
+Format 1 held a parameter's record as loose attributes, and the form of a survival or trial model in the names
+of its variables. Its `weibull_ph` scale was in units of time, and its gamma had a mean but no rate.
 """
 
 import json
@@ -14,7 +14,7 @@ import xarray as xr
 
 from ..core.curves.form import Covariate, SurvivalForm
 from ..core.draws import element_names
-from ..core.origin import Calibration, Diagnostics, Origin, attach_all
+from ..core.origin import Calibration, Diagnostics, Origin, TrialForm, attach_all
 
 RECORD_ATTRIBUTES = ("distribution", "source", "lower", "upper", "sampler", "calibration")
 # The families that format 1 could hold, with the parameters that it gave them.
@@ -34,6 +34,8 @@ SURVIVAL_VARIABLE = re.compile(
     rf"(?:(?P<endpoint>.+?)_)??(?P<family>{'|'.join(FAMILIES)})(?P<size>\d*)"
     r"(?P<cure>_cure)?(?P<joint>_joint)?(?P<excess>_excess)?_(?P<parameter>[a-z]+)"
 )
+# The variables from which a shift in a trial's missing effects is worked out.
+TRIAL_VARIABLES = ("mean_cost", "mean_effect", "cost_on_effect", "share_missing")
 # A mixture's `model` was described as in "0 = Base (0.7), 1 = Pessimistic (0.3)".
 MODEL_IN_MIXTURE = re.compile(r"(?:^|, )\d+ = (.*?) \([\d.e+-]+\)(?=, \d+ = |$)")
 
@@ -54,6 +56,12 @@ def from_format_1(theta: xr.Dataset) -> xr.Dataset:
             if _belongs_to(form, name):
                 origin = origins.get(name, Origin())
                 origins[name] = replace(origin, model=f"the survival model “{form.name}”", survival=form)
+
+    trial = _trial_form(theta)
+    if trial is not None:
+        for name in TRIAL_VARIABLES:
+            if name in theta:
+                origins[name] = replace(origins.get(name, Origin()), trial=trial)
     return attach_all(theta, origins)
 
 
@@ -86,6 +94,17 @@ def _diagnostics(stated: dict[str, Any], values: xr.DataArray) -> Diagnostics | 
             by_element = dict(zip(fitted, stated[statistic], strict=True))
             stated[statistic] = [by_element[element] for element in present]
     return Diagnostics(**stated) if len(stated["r_hat"]) == len(present) else None
+
+
+def _trial_form(theta: xr.Dataset) -> TrialForm | None:
+    """The form of θ's trial model, if it has one. Normal costs were known by their `cost_sd`."""
+    if not all(name in theta for name in ("mean_cost", "mean_effect", "cost_on_effect")):
+        return None
+    return TrialForm(
+        cost_link="identity" if "cost_sd" in theta else "log",
+        zero_cost_hurdle="cost_zero_intercept" in theta,
+        constant_cost_arm="cost_varies" in theta,
+    )
 
 
 def _survival_forms(theta: xr.Dataset) -> list[SurvivalForm]:

@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from ...core.errors import InputError, unknown
-from ...core.origin import survival_attributes
+from ...core.origin import form_attributes
 
 
 class MissingAttribute(InputError, AttributeError):
@@ -65,7 +65,7 @@ def parameters_of(theta: xr.Dataset) -> Parameters:
     bare = theta.drop_vars(along_draw)
     values = {str(name): x.copy(deep=False, data=widened(x.values)) for name, x in bare.data_vars.items()}
     for each in values.values():
-        each.attrs = survival_attributes(each)
+        each.attrs = form_attributes(each)
     return Parameters(values, theta.coords)
 
 

@@ -7,7 +7,7 @@ import xarray as xr
 
 from ...core.draws import WEIGHT, scalar_table
 from ...core.errors import InputError, listing
-from ...core.origin import survival_attributes
+from ...core.origin import form_attributes
 from ...statistical.fitted import fit_behind
 from ...statistical.fitting import Fit
 
@@ -41,7 +41,7 @@ class Splice:
                 if values is None:
                     raise InputError(f"The new {source!r} must have the dimensions and labels of the old.")
                 variables[name] = xr.Variable(
-                    self.theta[name].dims, values, survival_attributes(self.theta[name])
+                    self.theta[name].dims, values, form_attributes(self.theta[name])
                 )
         return variables
 

@@ -11,7 +11,7 @@ from ...core.arguments import Floats
 from ...core.draws import as_draws, draw_weights, element_names, scalar_table
 from ...core.errors import InputError, listing
 from ...core.monte_carlo import Sampling
-from ...core.origin import last_recorded, survival_attributes, survival_forms
+from ...core.origin import form_attributes, last_recorded, survival_forms
 from ...core.psa import PSA
 from ...economic.evaluation import evaluate
 from .simplex import Simplexes
@@ -130,7 +130,7 @@ class Design:
                 variables[key] = xr.Variable(("draw", *centre.dims), np.broadcast_to(centre.values, shape))
             else:
                 variables[key] = centre
-            variables[key].attrs = survival_attributes(centre)
+            variables[key].attrs = form_attributes(centre)
         # One random stream gives every row the same simulated patients.
         along_draw = {"draw": np.arange(len(rows)), "random_stream": ("draw", np.zeros(len(rows), dtype=int))}
         return xr.Dataset(variables, self._centre.coords).assign_coords(along_draw)

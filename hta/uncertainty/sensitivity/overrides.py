@@ -11,7 +11,7 @@ from ...core.arguments import Floats
 from ...core.draws import draw_weights, element_names, scalar_table
 from ...core.errors import InputError, listing
 from ...core.labels import Labels, laid_out
-from ...core.origin import survival_attributes
+from ...core.origin import form_attributes
 from ...economic.evaluation.parameters import widened
 from ...statistical.dist.base import Distribution, Univariate
 from ...statistical.sources import combine
@@ -108,6 +108,6 @@ def _variables(theta: xr.Dataset, scalars: Mapping[str, Floats], old: Mapping[st
         rows = theta.sizes["draw"] if varies else 1
         values = np.column_stack([np.broadcast_to(each, rows) for each in columns]).reshape(template.shape)
         variables[name] = xr.Variable(
-            template.dims, keeping_type(values, before.dtype), survival_attributes(before)
+            template.dims, keeping_type(values, before.dtype), form_attributes(before)
         )
     return variables
