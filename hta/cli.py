@@ -13,10 +13,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from .core.collector import collecting_rarely
 from .core.errors import InputError
 from .core.user_files import is_users
 from .io.options import add_reader_options, reader_options
-from .statistical.collector import collecting_rarely
 
 FORMATS = {
     "word": "also write report.docx",

@@ -1,8 +1,8 @@
 """θ: an `xarray.Dataset` whose `draw` dimension holds joint draws of the parameters.
 
-Two optional coordinates lie along `draw`: `chain`, the MCMC chain of origin, and `draw_weight`, for
-importance weights. A variable's `attrs` may hold `distribution` and `source`, as text for reports, and
-`sampler`, the diagnostics of its fit as JSON.
+Two optional coordinates lie along `draw`: `chain`, the chain of Markov chain Monte Carlo that a draw came
+from, and `draw_weight`, for importance weights. A constant need not lie along `draw` at all. Where each
+variable came from is in the record that `origin` describes.
 """
 
 from collections.abc import Iterable, Mapping
@@ -18,10 +18,17 @@ from .errors import InputError, listing, unknown
 
 WEIGHT = "draw_weight"
 MAX_DRAWS = 20_000_000
+# NumPy's codes for the types that count as numbers: floats, signed and unsigned integers, and booleans.
+NUMERIC_KINDS = "fiub"
+# What other software calls the dimension of the draws.
+OTHER_NAMES_FOR_DRAW = {"index", "sample", "iteration", "draws"}
 
 
 def as_draws(theta: Any) -> xr.Dataset:
-    """θ from a Dataset, a DataFrame with a row for each draw, or a mapping of numbers and arrays."""
+    """θ from a Dataset, a DataFrame with a row for each draw, or a mapping of numbers and arrays.
+
+    The result has only finite numbers and a distinct label for each draw, and `draw` is the first dimension.
+    """
     if isinstance(theta, pd.DataFrame):
         theta = _from_frame(theta)
     elif isinstance(theta, Mapping) and not isinstance(theta, xr.Dataset):
@@ -37,7 +44,8 @@ def as_draws(theta: Any) -> xr.Dataset:
             "the chains have converged."
         )
     if "draw" not in theta.dims:
-        if misnamed := {"index", "sample", "iteration", "draws"} & set(theta.dims):
+        misnamed = OTHER_NAMES_FOR_DRAW.intersection(theta.dims)
+        if misnamed:
             raise InputError(
                 f"The parameters lie along {listing(misnamed)}. Rename that dimension to 'draw'."
             )
@@ -48,8 +56,10 @@ def as_draws(theta: Any) -> xr.Dataset:
         theta = theta.assign_coords(draw=pd.RangeIndex(theta.sizes["draw"]))
     for name, values in theta.data_vars.items():
         require_finite(values, f"Parameter {name!r}")
-    leading = all(each.dims[0] == "draw" for each in theta.variables.values() if "draw" in each.dims)
-    return theta if leading else theta.transpose("draw", ...)
+    along_draw = [each for each in theta.variables.values() if "draw" in each.dims]
+    if all(each.dims[0] == "draw" for each in along_draw):
+        return theta
+    return theta.transpose("draw", ...)
 
 
 def stack_chains(posterior: xr.Dataset) -> xr.Dataset:
@@ -67,9 +77,12 @@ def draw_weights(labelled: xr.Dataset | xr.DataArray) -> Floats | None:
 
 def require_finite(values: xr.DataArray, what: str) -> None:
     """Stop at the first NaN or infinity, saying where it is."""
-    if values.dtype.kind == "f" and not (finite := np.isfinite(values.values)).all():
+    if values.dtype.kind != "f":
+        return
+    is_finite = np.isfinite(values.values)
+    if not is_finite.all():
         raise InputError(
-            f"{what} is {values.values[~finite].flat[0]}{place(values, ~finite)}. "
+            f"{what} is {values.values[~is_finite].flat[0]}{place(values, ~is_finite)}. "
             "Every value must be a finite number: correct it where it is made."
         )
 
@@ -77,17 +90,19 @@ def require_finite(values: xr.DataArray, what: str) -> None:
 def place(values: xr.DataArray, found: np.ndarray) -> str:
     """Words such as " at draw 3, strategy 'New'" for the first True in `found`."""
     position = np.unravel_index(int(np.argmax(found)), found.shape)
-    parts = [
-        f"{dim} {values[dim].values[i : i + 1].tolist()[0]!r}"
-        for dim, i in zip(values.dims, position, strict=True)
-    ]
+    parts = []
+    for dim, index in zip(values.dims, position, strict=True):
+        label = values[dim].values.item(index)
+        parts.append(f"{dim} {label!r}")
     return " at " + ", ".join(parts) if parts else ""
 
 
 def element_names(name: str, values: xr.DataArray) -> list[str]:
     """A name for each scalar in a parameter, such as `d[B]` or `p[well, ill]`."""
-    axes = [values[dim].values.tolist() for dim in values.dims if dim != "draw"]
-    return [f"{name}[{', '.join(map(str, each))}]" for each in product(*axes)] if axes else [name]
+    labels_by_axis = [values[dim].values.tolist() for dim in values.dims if dim != "draw"]
+    if not labels_by_axis:
+        return [name]
+    return [f"{name}[{', '.join(map(str, labels))}]" for labels in product(*labels_by_axis)]
 
 
 def scalar_table(theta: xr.Dataset, names: Iterable[str] | None = None) -> pd.DataFrame:
@@ -96,31 +111,44 @@ def scalar_table(theta: xr.Dataset, names: Iterable[str] | None = None) -> pd.Da
     `names` picks whole parameters (`"d"`) or single elements (`"d[B]"`). Columns `d[1]`, `d[2]` read from
     a file also answer to `"d"`.
     """
+    draws = theta.sizes["draw"]
     columns: dict[str, Floats] = {}
-    members: dict[str, list[str]] = {}
+    elements_of: dict[str, list[str]] = {}
     for key, values in theta.data_vars.items():
-        if values.dtype.kind not in "fiub":
+        if values.dtype.kind not in NUMERIC_KINDS:
             continue
         if "draw" not in values.dims:
-            values = values.expand_dims(draw=theta.sizes["draw"])
-        flat = values.transpose("draw", ...).values.reshape(theta.sizes["draw"], -1)
+            values = values.expand_dims(draw=draws)
+        by_element = values.transpose("draw", ...).values.reshape(draws, -1).T
         elements = element_names(str(key), values)
-        columns.update(zip(elements, flat.T, strict=True))
-        members.setdefault(str(key).partition("[")[0], []).extend(elements)
-    chosen: list[str] = list(columns) if names is None else []
-    for name in [names] if isinstance(names, str) else names or []:
-        if name not in columns and name not in members:
-            raise unknown("parameter", name, dict.fromkeys([*members, *columns]))
-        chosen += [name] if name in columns else members[name]
+        columns.update(zip(elements, by_element, strict=True))
+        parameter = str(key).partition("[")[0]
+        elements_of.setdefault(parameter, []).extend(elements)
+
+    if names is None:
+        names = list(columns)
+    elif isinstance(names, str):
+        names = [names]
+    chosen = []
+    for name in names:
+        if name in columns:
+            chosen.append(name)
+        elif name in elements_of:
+            chosen += elements_of[name]
+        else:
+            raise unknown("parameter", name, dict.fromkeys([*elements_of, *columns]))
     return pd.DataFrame({name: columns[name] for name in chosen}, index=theta["draw"].values, dtype=float)
 
 
 def row_labels(index: pd.Index) -> pd.Index:
     """A table's row labels if they can label draws, or else the rows' positions."""
-    return index if index.is_unique and not isinstance(index, pd.MultiIndex) else pd.RangeIndex(len(index))
+    if index.is_unique and not isinstance(index, pd.MultiIndex):
+        return index
+    return pd.RangeIndex(len(index))
 
 
 def _from_frame(frame: pd.DataFrame) -> xr.Dataset:
+    """Each column is a parameter, except any called `draw`, `chain` or `draw_weight`."""
     frame = frame.rename(columns=str)
     if frame.columns.has_duplicates:
         repeated = frame.columns[frame.columns.duplicated()]
@@ -132,6 +160,7 @@ def _from_frame(frame: pd.DataFrame) -> xr.Dataset:
 
 
 def _column_values(values: pd.Series) -> np.ndarray:
+    """A column as a NumPy array. pandas's own types of number, which allow a missing value, become floats."""
     plain = values.infer_objects()
     if pd.api.types.is_numeric_dtype(plain) and not isinstance(plain.dtype, np.dtype):
         return plain.to_numpy(dtype=float, na_value=np.nan)
@@ -139,22 +168,28 @@ def _column_values(values: pd.Series) -> np.ndarray:
 
 
 def _from_mapping(theta: Mapping[str, Any]) -> xr.Dataset:
-    arrays = {}
-    for name, given in theta.items():
-        if not isinstance(given, xr.DataArray):
-            values = np.asarray(given)
-            if values.dtype.kind not in "fiub":
-                raise InputError(
-                    f"Parameter {name!r} is not numeric. Draw from distributions with hta.combine first."
-                )
-            dims = ["draw", *(f"{name}_dim_{axis}" for axis in range(values.ndim - 1))][: values.ndim]
-            given = xr.DataArray(values, dims=dims)
-        arrays[name] = given
+    arrays = {name: _as_array(name, given) for name, given in theta.items()}
     lengths = {name: array.sizes["draw"] for name, array in arrays.items() if "draw" in array.dims}
     if len(set(lengths.values())) > 1:
         counts = ", ".join(f"{name!r} has {length:,}" for name, length in lengths.items())
         raise InputError(f"Parameters differ in their number of draws: {counts}.")
     try:
-        return xr.Dataset(dict(zip(arrays, xr.align(*arrays.values(), join="exact"), strict=True)))
+        aligned = xr.align(*arrays.values(), join="exact")
+        return xr.Dataset(dict(zip(arrays, aligned, strict=True)))
     except ValueError as error:
         raise InputError(f"The parameters' labels do not match: {error}") from None
+
+
+def _as_array(name: str, given: Any) -> xr.DataArray:
+    """A number is a constant. The first axis of an array without labels is the draw."""
+    if isinstance(given, xr.DataArray):
+        return given
+    values = np.asarray(given)
+    if values.dtype.kind not in NUMERIC_KINDS:
+        raise InputError(
+            f"Parameter {name!r} is not numeric. Draw from distributions with hta.combine first."
+        )
+    if values.ndim == 0:
+        return xr.DataArray(values)
+    other_dims = [f"{name}_dim_{axis}" for axis in range(values.ndim - 1)]
+    return xr.DataArray(values, dims=["draw", *other_dims])

@@ -1,7 +1,7 @@
-"""Structural uncertainty: several models' PSAs as one."""
+"""Structural uncertainty: the draws of several models as one set, weighted by the models' probabilities."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -9,22 +9,39 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from .arguments import Floats, shares
-from .draws import WEIGHT
+from .draws import WEIGHT, draw_weights
 from .errors import InputError, listing
 from .origin import Origin, attach_all, pooled
 from .psa import PSA
+from .weights import Positions, normalised
+
+# A weight for each model, by its name or in the models' order.
+ModelWeights: TypeAlias = Mapping[str, float] | pd.Series | ArrayLike
 
 
-def mixture(psas: Mapping[str, PSA], weights: Mapping[str, float] | pd.Series | ArrayLike) -> PSA:
-    """Pool the draws of several models, each model's draws weighted by its probability.
+def mixture(psas: Mapping[str, PSA], weights: ModelWeights) -> PSA:
+    """What are the costs and effects, if we do not know which of several models is right?
 
-    No draw is dropped or averaged with another, which would shrink the uncertainty. The result keeps the
-    parameters that all models have, and adds `model`, the position of each draw's model, so that
-    `hta.evppi(psa, ["model"], wtp)` values knowing which is right.
+    The draws of the models' probabilistic sensitivity analyses (PSAs) are pooled, and each model's are
+    weighted by its probability. No draw is dropped or averaged with another, which would shrink the
+    uncertainty.
 
     Args:
         psas: A PSA for each model, by name, all of the same strategies.
         weights: The models' probabilities, by name or in the same order. They add up to one.
+
+    Returns:
+        One PSA. It keeps the parameters that all the models have, and adds `model`, the position of each
+        draw's model, so that `hta.evppi(psa, ["model"], wtp)` is the value of knowing which is right.
+
+    Examples:
+        Under two invented models the mean cost is 100 or 300, so overall it is 0.75 × 100 + 0.25 × 300.
+
+        >>> low = hta.PSA(cost={"New": [90, 110]}, effect={"New": [1, 1]})
+        >>> high = hta.PSA(cost={"New": [280, 320]}, effect={"New": [1, 1]})
+        >>> psa = hta.mixture({"Low": low, "High": high}, {"Low": 0.75, "High": 0.25})
+        >>> psa.draws, round(float(psa.means().loc["New", "cost"]), 2)
+        (4, 150.0)
     """
     if not isinstance(psas, Mapping) or not psas:
         raise InputError("Give the PSAs as a dict from each model's name to its PSA.")
@@ -35,42 +52,50 @@ def mixture(psas: Mapping[str, PSA], weights: Mapping[str, float] | pd.Series | 
             raise InputError(
                 f"Model {name!r} has the strategies {listing(psa.strategies)}, not {listing(strategies)}."
             )
-        if "model" in psa.parameters:
+    theta = pool_parameters({name: psa.parameters for name, psa in psas.items()}, weights)
+
+    parts = [psa.select(strategies) for psa in psas.values()]
+    order = _interleaved([part.draws for part in parts])
+    outcomes = _pool([xr.Dataset({"cost": part.cost, "effect": part.effect}) for part in parts], order)
+    details = _pool([part.details for part in parts], order)
+    averages_by_model = _cut_to_shared([part.averages for part in parts])
+    with xr.set_options(arithmetic_join="exact"):
+        averages: Any = sum(p * each for p, each in zip(probabilities, averages_by_model, strict=True))
+    return PSA(outcomes["cost"], outcomes["effect"], theta, details=details, averages=averages)
+
+
+def pool_parameters(thetas: Mapping[str, xr.Dataset], weights: ModelWeights) -> xr.Dataset:
+    """One θ from that of each model, with a weight for every draw.
+
+    It has the parameters that all the models have with the same labels, and `model`, the position of each
+    draw's model.
+    """
+    probabilities = model_weights(list(thetas), weights)
+    for name, theta in thetas.items():
+        if "model" in theta:
             raise InputError(
                 f"Model {name!r} has a parameter called 'model'. Rename it, or mix all models at once."
             )
-    parts = [psa.select(strategies) for psa in psas.values()]
-    sizes = [part.draws for part in parts]
-    model = np.repeat(np.arange(len(parts)), sizes)
-    within = [
-        np.full(p.draws, 1 / p.draws) if p.sampling.weights is None else p.sampling.weights for p in parts
-    ]
-    # Interleave the models, so that every batch of draws holds each in proportion.
-    order = np.argsort(np.concatenate([(np.arange(size) + 0.5) / size for size in sizes]), kind="stable")
-    outcomes = _pool([xr.Dataset({"cost": part.cost, "effect": part.effect}) for part in parts], order)
-    theta = _pool([part.parameters for part in parts], order)
-    origins = {str(name): pooled([part.parameters[name] for part in parts]) for name in theta}
-    weighted = [
-        f"{i} = {name} ({p:.3g})" for i, (name, p) in enumerate(zip(psas, probabilities, strict=True))
-    ]
-    origins["model"] = Origin(distribution=", ".join(weighted), choice_among=list(map(str, psas)))
-    theta = attach_all(theta.assign(model=("draw", model[order])), origins)
-    # One nominal chain selects batch means, which suit interleaved models as they suit MCMC.
-    theta = theta.assign_coords(chain=("draw", np.zeros(len(order), dtype=int)))
-    with xr.set_options(arithmetic_join="exact"):
-        shared = _shared([part.averages for part in parts])
-        averages: Any = sum(p * each for p, each in zip(probabilities, shared, strict=True))
-    return PSA(
-        outcomes["cost"],
-        outcomes["effect"],
-        theta,
-        weights=(np.concatenate(within) * probabilities[model])[order],
-        details=_pool([part.details for part in parts], order),
-        averages=averages,
+    parts = list(thetas.values())
+    sizes = [part.sizes["draw"] for part in parts]
+    order = _interleaved(sizes)
+    model = np.repeat(np.arange(len(parts)), sizes)[order]
+    within_model = np.concatenate([_weights_within(part) for part in parts])[order]
+
+    theta = _pool(parts, order)
+    origins = {str(name): pooled([part[name] for part in parts]) for name in theta}
+    origins["model"] = _origin_of_choice(list(thetas), probabilities)
+    theta = attach_all(theta.assign(model=("draw", model)), origins)
+    return theta.assign_coords(
+        {
+            # With a chain, standard errors are batch means, which suit interleaved models as they suit MCMC.
+            "chain": ("draw", np.zeros(len(order), dtype=int)),
+            WEIGHT: ("draw", normalised(within_model * probabilities[model], len(order))),
+        }
     )
 
 
-def model_weights(names: list[str], weights: Mapping[str, float] | pd.Series | ArrayLike) -> Floats:
+def model_weights(names: list[str], weights: ModelWeights) -> Floats:
     """Weights that add up to one, in the order of `names`, from weights by name or by position."""
     if isinstance(weights, Mapping | pd.Series):
         by_name = dict(weights)
@@ -82,30 +107,38 @@ def model_weights(names: list[str], weights: Mapping[str, float] | pd.Series | A
     return shares("The models' weights", weights)
 
 
-def _shared(parts: list[xr.Dataset]) -> list[xr.Dataset]:
-    """Each part cut to the variables that all have, with the same labels."""
-
-    def labels(values: xr.DataArray) -> dict[object, list[object]]:
-        return {
-            name: coord.values.tolist() for name, coord in values.coords.items() if "draw" not in coord.dims
-        } | {("size", dim): [size] for dim, size in values.sizes.items() if dim != "draw"}
-
-    first = parts[0]
-    names = [n for n in first if all(n in part and labels(part[n]) == labels(first[n]) for part in parts)]
-    return [part[names] for part in parts]
+def _weights_within(theta: xr.Dataset) -> Floats:
+    """The weights of one model's draws, which add up to one."""
+    draws = theta.sizes["draw"]
+    weights = draw_weights(theta)
+    return np.full(draws, 1 / draws) if weights is None else normalised(weights, draws)
 
 
-def _pool(parts: list[xr.Dataset], order: np.ndarray) -> xr.Dataset:
-    shared = [part.drop_vars(["draw", "chain", WEIGHT], errors="ignore") for part in _shared(parts)]
-    draws = {"draw": np.arange(len(order))}
+def _origin_of_choice(names: Sequence[str], probabilities: Floats) -> Origin:
+    """The record of the parameter `model`, which reads like "0 = Weibull (0.7), 1 = Gompertz (0.3)"."""
+    choices = [f"{position} = {name} ({probabilities[position]:.3g})" for position, name in enumerate(names)]
+    return Origin(distribution=", ".join(choices), choice_among=[str(name) for name in names])
+
+
+def _interleaved(sizes: Sequence[int]) -> Positions:
+    """An order for the models' draws, laid end to end, in which any stretch holds each in proportion."""
+    fraction_of_own_model = [(np.arange(size) + 0.5) / size for size in sizes]
+    return np.argsort(np.concatenate(fraction_of_own_model), kind="stable")
+
+
+def _pool(parts: Sequence[xr.Dataset], order: Positions) -> xr.Dataset:
+    """The variables that all the parts share, with their draws laid end to end and then put in `order`."""
+    draw_labels = {"draw": np.arange(len(order))}
+    shared = _cut_to_shared(parts)
     if not shared[0].data_vars:
-        return xr.Dataset(coords=draws)
-    sized = [
-        part.assign_coords(draw=np.arange(whole.sizes["draw"]))
-        for part, whole in zip(shared, parts, strict=True)
-    ]
+        return xr.Dataset(coords=draw_labels)
+    relabelled = []
+    for whole, cut in zip(parts, shared, strict=True):
+        cut = cut.drop_vars(["draw", "chain", WEIGHT], errors="ignore")
+        # A part that is cut to its constants must still count for all its draws.
+        relabelled.append(cut.assign_coords(draw=np.arange(whole.sizes["draw"])))
     joined = xr.concat(
-        sized,
+        relabelled,
         "draw",
         data_vars="all",
         coords="minimal",
@@ -113,4 +146,23 @@ def _pool(parts: list[xr.Dataset], order: np.ndarray) -> xr.Dataset:
         join="exact",
         combine_attrs="drop_conflicts",
     )
-    return joined.isel(draw=order).assign_coords(draws)
+    return joined.isel(draw=order).assign_coords(draw_labels)
+
+
+def _cut_to_shared(parts: Sequence[xr.Dataset]) -> list[xr.Dataset]:
+    """Each part with only the variables that all have, with the same dimensions and labels."""
+    names = []
+    for name, values in parts[0].items():
+        layout = _layout(values)
+        if all(name in part and _layout(part[name]) == layout for part in parts[1:]):
+            names.append(name)
+    return [part[names] for part in parts]
+
+
+def _layout(values: xr.DataArray) -> tuple[dict[Hashable, int], dict[Hashable, Any]]:
+    """A variable's sizes and labels, apart from those of its draws."""
+    sizes = {dim: size for dim, size in values.sizes.items() if dim != "draw"}
+    labels = {
+        name: coord.values.tolist() for name, coord in values.coords.items() if "draw" not in coord.dims
+    }
+    return sizes, labels

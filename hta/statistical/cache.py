@@ -1,20 +1,34 @@
-"""A per-user store of compiled code and sampler runs. Losing any of it costs only time."""
+"""A per-user store of compiled code and sampler runs. Losing any of it costs only time.
+
+Each entry is one file, named by two digests: one of its key and the installed software, so that an upgrade
+never meets an old entry, and one of its content, so that a damaged file is noticed.
+"""
 
 import os
+import platform
 import sys
 from contextlib import suppress
 from functools import cache
 from hashlib import sha256
-from importlib.metadata import version
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
+from typing import Literal
 
+import numpy as np
 import platformdirs
 
 from ..core.atomic import write_bytes
 
+Kind = Literal["code", "fits"]
+
+SUFFIXES: dict[Kind, str] = {"code": ".bin", "fits": ".nc"}
 MOST_BYTES = 1_000_000_000  # for each kind of entry; the least recently used go first
+KEY_DIGITS = 40
+CHECKSUM_DIGITS = 64
+
+# The packages, and the files of this one, that decide what a model compiles to and samples.
 PACKAGES = ("pymc", "pytensor", "nutpie", "numba", "llvmlite", "numpy", "scipy")
-SOURCES = {"code": ["native", "arrays", "compat"], "fits": ["native", "arrays", "compat", "samplers"]}
+SOURCES = ("_native/*.py", "engine/*.py", "mcmc/*.py", "runs.py", "reuse.py")
 
 
 def directory() -> Path:
@@ -22,54 +36,65 @@ def directory() -> Path:
     return Path(os.environ.get("HTA_CACHE_DIR") or platformdirs.user_cache_dir("hta"))
 
 
-@cache
-def software(kind: str) -> str:
-    """All that decides what a model compiles to and samples, apart from the model."""
-    from llvmlite import binding
-
-    engine = sha256(
-        b"".join(
-            map(
-                Path.read_bytes, (Path(__file__).with_name("engine") / f"{name}.py" for name in SOURCES[kind])
-            )
-        )
-    )
-    processor = binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()
-    options = sorted(
-        item for item in os.environ.items() if item[0].startswith("NUMBA_") and "CACHE" not in item[0]
-    )
-    return repr((sys.version, [version(each) for each in PACKAGES], engine.hexdigest(), processor, options))
-
-
-def read(kind: str, key: str) -> bytes | None:
-    """An entry, or None if it is absent or damaged. A file's name ends in the checksum of its content."""
+def read(kind: Kind, key: str) -> bytes | None:
+    """An entry, or None if it is absent or damaged."""
     with suppress(OSError):
-        for path in (directory() / kind).glob(f"{_stem(kind, key)}-*"):
+        for path in (directory() / kind).glob(f"{_key_digest(key)}-*"):
             content = path.read_bytes()
-            if path.stem.endswith(sha256(content).hexdigest()):
+            if path.stem.endswith(_checksum(content)):
                 with suppress(OSError):
-                    path.touch()
+                    path.touch()  # It now counts as recently used.
                 return content
     return None
 
 
-def write(kind: str, key: str, content: bytes, suffix: str) -> None:
+def write(kind: Kind, key: str, content: bytes) -> None:
     """Store an entry atomically. A full or read-only disk leaves it unstored."""
     folder = directory() / kind
     with suppress(OSError):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        write_bytes(folder / f"{_stem(kind, key)}-{sha256(content).hexdigest()}{suffix}", content)
-        _prune(folder, suffix)
+        write_bytes(folder / f"{_key_digest(key)}-{_checksum(content)}{SUFFIXES[kind]}", content)
+        _drop_least_recently_used(kind)
 
 
-def _stem(kind: str, key: str) -> str:
-    return sha256((software(kind) + key).encode()).hexdigest()[:40]
+@cache
+def software() -> str:
+    """All that decides what a model compiles to and samples, apart from the model."""
+    here = Path(__file__).parent
+    files = sorted(path for pattern in SOURCES for path in here.glob(pattern))
+    source = _checksum(b"".join(path.read_bytes() for path in files))
+    versions = [_installed_version(package) for package in PACKAGES]
+    processor = platform.machine(), np.show_config(mode="dicts").get("SIMD Extensions")
+    numba_options = sorted(
+        (name, value)
+        for name, value in os.environ.items()
+        if name.startswith("NUMBA_") and "CACHE" not in name
+    )
+    return repr((sys.version, versions, source, processor, numba_options))
 
 
-def _prune(folder: Path, suffix: str) -> None:
-    entries = [(path.stat(), path) for path in folder.glob(f"{'?' * 40}-{'?' * 64}{suffix}")]
+def _installed_version(package: str) -> str | None:
+    try:
+        return version(package)
+    except PackageNotFoundError:
+        return None
+
+
+def _key_digest(key: str) -> str:
+    return _checksum((software() + key).encode())[:KEY_DIGITS]
+
+
+def _checksum(content: bytes) -> str:
+    return sha256(content).hexdigest()
+
+
+def _drop_least_recently_used(kind: Kind) -> None:
+    """Keep the entries of one kind within `MOST_BYTES`. Files with other names are not ours to delete."""
+    pattern = "?" * KEY_DIGITS + "-" + "?" * CHECKSUM_DIGITS + SUFFIXES[kind]
+    statuses = {path: path.stat() for path in (directory() / kind).glob(pattern)}
+    newest_first = sorted(statuses, key=lambda path: statuses[path].st_mtime, reverse=True)
     total = 0
-    for status, path in sorted(entries, key=lambda entry: -entry[0].st_mtime):
-        total += status.st_size
+    for path in newest_first:
+        total += statuses[path].st_size
         if total > MOST_BYTES:
             path.unlink()

@@ -16,6 +16,7 @@ from ..core.psa import parameters_from
 from .chains import mixing
 
 MOST_R_HAT = 1.01
+# Among a builder's hundreds of helper variables, one would pass the usual limit by chance.
 MOST_HELPER_R_HAT = 1.05
 FEWEST_EFFECTIVE = 400
 LARGEST_R_HAT = 1e6  # stuck chains give infinity, which JSON cannot hold
@@ -24,7 +25,11 @@ STATISTICS = ("r_hat", "ess_bulk", "ess_tail")
 
 @dataclass(frozen=True)
 class Convergence:
-    """For each variable, rows of R-hat, bulk ESS and tail ESS with a column for each scalar."""
+    """The diagnostics of one run of MCMC.
+
+    For each variable, `statistics` has a row each for R-hat and the bulk and tail effective sample sizes, and
+    a column for each scalar. A constant's column is NaN, and counts for nothing below.
+    """
 
     statistics: Mapping[str, Floats]
     divergences: int
@@ -35,35 +40,45 @@ class Convergence:
     def of(cls, posterior: Mapping[str, np.ndarray], divergences: int, sampler: str) -> "Convergence":
         """Diagnose arrays of (chain, draw, ...)."""
         chains = max(map(len, posterior.values()), default=0)
-        return cls({name: mixing(values) for name, values in posterior.items()}, divergences, sampler, chains)
+        statistics = {name: mixing(values) for name, values in posterior.items()}
+        return cls(statistics, divergences, sampler, chains)
 
     @property
     def r_hat(self) -> float:
-        return max((np.fmax.reduce(rows[0], initial=1) for rows in self.statistics.values()), default=1)
+        """The largest R-hat."""
+        largest = 1.0
+        for r_hat, _, _ in self.statistics.values():
+            largest = np.fmax.reduce(r_hat, initial=largest)
+        return largest
 
     @property
     def effective_draws(self) -> float:
-        least = (np.fmin.reduce(rows[1:], axis=None, initial=np.inf) for rows in self.statistics.values())
-        return min(least, default=np.inf)
+        """The smallest effective sample size, bulk or tail."""
+        smallest = np.inf
+        for _, bulk, tail in self.statistics.values():
+            smallest = np.fmin.reduce(np.fmin(bulk, tail), initial=smallest)
+        return smallest
 
     @property
     def mixed(self) -> bool:
-        # Among a builder's hundreds of helper coordinates, one would pass the usual limit by chance.
-        agree = not any(
-            (rows[0] > (MOST_HELPER_R_HAT if is_helper(name) else MOST_R_HAT)).any()
-            for name, rows in self.statistics.items()
-        )
-        return agree and self.effective_draws >= FEWEST_EFFECTIVE
+        """Whether the chains agree, and are worth enough independent draws."""
+        for name, (r_hat, _, _) in self.statistics.items():
+            limit = MOST_HELPER_R_HAT if is_helper(name) else MOST_R_HAT
+            if (r_hat > limit).any():
+                return False
+        return self.effective_draws >= FEWEST_EFFECTIVE
 
     @property
     def passed(self) -> bool:
+        """Whether the chains have mixed, with no divergences."""
         return self.mixed and not self.divergences
 
     def by_variable(self, most_effective: float = np.inf) -> dict[str, Diagnostics]:
-        """Each variable's diagnostics, rounded for its record."""
+        """Each variable's diagnostics, rounded for its record, and with effective sample sizes capped."""
 
         def rounded(values: Floats, most: float, digits: int) -> list[float | None]:
-            return [None if np.isnan(x) else round(x, digits) for x in np.minimum(values, most).tolist()]
+            capped = np.minimum(values, most).tolist()
+            return [None if np.isnan(value) else round(value, digits) for value in capped]
 
         return {
             name: Diagnostics(
@@ -115,21 +130,29 @@ def diagnostics(theta: Any) -> pd.DataFrame:
 
 def faults(theta: xr.Dataset, convergence: Convergence) -> str:
     """What is wrong, in words, with the worst parameters first."""
-    names = [each for name in convergence.statistics for each in element_names(name, theta[name])]
-    table = pd.DataFrame(np.hstack(list(convergence.statistics.values())).T, names, STATISTICS)
+    elements = []
+    for name in convergence.statistics:
+        elements += element_names(name, theta[name])
+    statistics = np.hstack(list(convergence.statistics.values()))
+    table = pd.DataFrame(statistics.T, index=elements, columns=STATISTICS)
     r_hat = table["r_hat"].sort_values(ascending=False)
     effective = table[["ess_bulk", "ess_tail"]].min(axis=1).sort_values()
-    found = []
-    if (high := r_hat[r_hat > MOST_R_HAT]).size:
-        found.append(f"R-hat is above {MOST_R_HAT} (up to {high.iloc[0]:.3f}) for {listing(high.index)}.")
-    if (low := effective[effective < FEWEST_EFFECTIVE]).size:
-        found.append(
-            f"There are fewer than {FEWEST_EFFECTIVE} effective draws (down to {low.iloc[0]:.0f}) "
-            f"for {listing(low.index)}."
+
+    sentences = []
+    too_high = r_hat[r_hat > MOST_R_HAT]
+    if not too_high.empty:
+        sentences.append(
+            f"R-hat is above {MOST_R_HAT} (up to {too_high.iloc[0]:.3f}) for {listing(too_high.index)}."
+        )
+    too_few = effective[effective < FEWEST_EFFECTIVE]
+    if not too_few.empty:
+        sentences.append(
+            f"There are fewer than {FEWEST_EFFECTIVE} effective draws (down to {too_few.iloc[0]:.0f}) "
+            f"for {listing(too_few.index)}."
         )
     if convergence.divergences:
-        found.append(
+        sentences.append(
             f"{convergence.divergences:,} transitions diverged, so part of the posterior may be missed; "
             f"the slowest to mix are {listing(effective.dropna().index[:3])}."
         )
-    return " ".join(found)
+    return " ".join(sentences)

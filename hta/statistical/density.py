@@ -5,7 +5,7 @@ Each function takes θ from one fit, or its `Fit`, and answers for all of that f
 """
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xarray as xr
@@ -16,9 +16,12 @@ from .built_in import BuiltInModel
 from .fitted import fit_of
 from .fitting import Fit
 
+if TYPE_CHECKING:
+    from .engine.densities import Densities
+
 
 def log_density(theta: Any, data: Mapping[str, Any] | None = None, *, model: Any = None) -> Floats:
-    """log p(θ, y) at each draw, on the variables' own scales; −inf outside the support.
+    """log p(θ, y) at each draw, on the variables' own scales; −∞ outside the support.
 
     `model` is an alternative with the same free variables, such as one with other priors.
     """
@@ -28,30 +31,44 @@ def log_density(theta: Any, data: Mapping[str, Any] | None = None, *, model: Any
 def log_terms(theta: Any, data: Mapping[str, Any] | None = None, *, model: Any = None) -> dict[str, Floats]:
     """The terms of `log_density`: one for each free variable, observed variable and Potential."""
     fit = fit_of(theta)
-    densities = fit.densities if model is None else _alternative(fit, model)
+    densities = fit.densities if model is None else _densities_of_alternative(fit, model)
     with densities.structure.using_data(data):
         return densities.totals(arrays_of(fit))
 
 
 def log_likelihood(theta: Any) -> xr.Dataset:
-    """The log density of each observation at each draw, with a variable for each observed one.
+    """How likely is each observation under each draw of the parameters?
 
-    A Potential called `likelihood` or `<name>_likelihood` counts too, element by element. A built-in model
-    whose Potentials hold sums gives the separate terms through its `pointwise_log_likelihood`.
+    This is the pointwise log likelihood, from which cross-validation starts. A Potential called `likelihood`
+    or `<name>_likelihood` counts too, element by element. The built-in network, survival and trial models
+    give a term for each study or patient, under the name `likelihood`.
+
+    Args:
+        theta: The result of `hta.fit` in this process, or a θ or PSA that includes it and no other fit.
+
+    Returns:
+        A variable for each observed one, over `draw` and its own dimensions. It has all the draws of the fit,
+        in their order.
+
+    Examples:
+        One patient, who had the event, has a likelihood equal to the risk.
+
+        >>> trial = pd.DataFrame({"events": [1], "n": [1]})  # invented
+        >>> theta = hta.fit(hta.models.proportions(trial))
+        >>> (pointwise,) = hta.comparison.log_likelihood(theta).values()
+        >>> bool(np.allclose(np.exp(pointwise.squeeze()), theta["p"]))
+        True
     """
     fit = fit_of(theta)
     structure = fit.structure
     structure.require_roles()
     if not structure.likelihood:
         raise InputError("The model has no likelihood. Give one of its variables observed= data.")
-    summed = sums_likelihood(fit)
-    pointwise = {}
     with structure.using_data():
-        if structure.observed or not summed:
+        if sums_likelihood(fit):
+            pointwise = _terms_of_summed_likelihood(fit)
+        else:
             pointwise = fit.densities.pointwise(arrays_of(fit))
-        if summed:
-            pointwise = {each.name: pointwise[each.name] for each in structure.observed}
-            pointwise["likelihood"] = fit.model.pointwise_log_likelihood(fit.posterior)
     return structure.labelled(pointwise).assign_coords(fit.posterior["draw"].coords)
 
 
@@ -61,23 +78,37 @@ def sums_likelihood(fit: Fit) -> bool:
 
 
 def arrays_of(fit: Fit) -> dict[str, np.ndarray]:
+    """The draws of each variable of a fit, helper variables included, without their labels."""
     return {str(name): values.values for name, values in fit.posterior.data_vars.items()}
 
 
-def _alternative(fit: Fit, model: Any) -> Any:
+def _terms_of_summed_likelihood(fit: Fit) -> dict[str, Floats]:
+    """A built-in model's own terms, after those of any observed variables that the user has added to it."""
+    terms = {}
+    if fit.structure.observed:
+        in_graph = fit.densities.pointwise(arrays_of(fit))
+        terms = {each.name: in_graph[each.name] for each in fit.structure.observed}
+    terms["likelihood"] = fit.model.pointwise_log_likelihood(fit.posterior)
+    return terms
+
+
+def _densities_of_alternative(fit: Fit, model: Any) -> "Densities":
+    """The densities of another model, if the fit's draws can be passed to them."""
     from .engine.densities import Densities
     from .engine.forward import ForwardSampler
     from .engine.structure import Structure
 
-    structure = Structure(model)
-    ours, theirs = ({each.name for each in side.free} for side in (fit.structure, structure))
-    if ours != theirs:
+    def labels(structure: Structure, name: str) -> list[Any]:
+        return [structure.coords.get(dim) for dim in structure.dims.get(name, ())]
+
+    alternative = Structure(model)
+    names = {each.name for each in fit.structure.free}
+    unshared = names ^ {each.name for each in alternative.free}
+    if unshared:
         raise InputError(
-            f"The models must share their free variables, but only one has {listing(sorted(ours ^ theirs))}."
+            f"The models must share their free variables, but only one has {listing(sorted(unshared))}."
         )
-    before = fit.structure
-    for name in ours:
-        labels = [[side.coords.get(dim) for dim in side.dims.get(name, ())] for side in (before, structure)]
-        if labels[0] != labels[1]:
+    for name in sorted(names):
+        if labels(fit.structure, name) != labels(alternative, name):
             raise InputError(f"The two models must give {name!r} the same labels, in the same order.")
-    return Densities(ForwardSampler(structure))
+    return Densities(ForwardSampler(alternative))

@@ -10,19 +10,20 @@ import numpy as np
 import xarray as xr
 
 from ..core.arguments import count
+from ..core.collector import collecting_rarely
 from ..core.draws import MAX_DRAWS
 from ..core.errors import ConvergenceError, InputError, listing
 from ..core.origin import Origin, attach_all
 from .built_in import BuiltInModel, is_model
-from .collector import collecting_rarely
 from .convergence import faults, is_helper
+from .runs import Plan
 from .streams import DEFAULT_DRAWS
 
 if TYPE_CHECKING:
     from .engine.densities import Densities
     from .engine.forward import ForwardSampler
-    from .engine.posterior import Sampled
     from .engine.structure import Structure
+    from .mcmc.posterior import Sampled
 
 USUAL_SAMPLER_SETTINGS = {"tune": 500, "target_accept": 0.9, "low_rank": False}
 # Fewer draws than this cannot show that the chains have converged.
@@ -71,18 +72,18 @@ class Fit:
     def inference_data(self) -> Any:
         """The whole of the last run as an ArviZ result, with sampler statistics and the observed data."""
         from .engine.compat import arviz_result
+        from .mcmc.posterior import by_chain
 
         structure = self.structure
         groups = {"posterior": self.posterior.drop_vars("chain", errors="ignore").expand_dims(chain=[0])}
         if self.sampled:
-            chains, length = self.sampled.plan.chains, self.sampled.plan.length
-            labels = {"chain": np.arange(chains), "draw": np.arange(length)}
-            by_chain = {
-                name: values.reshape(chains, length, *values.shape[1:])
-                for name, values in self.sampled.arrays.items()
-            }
-            groups["posterior"] = structure.labelled(by_chain, ("chain", "draw")).assign_coords(labels)
-            groups["sample_stats"] = self.sampled.run.drop_vars("points").assign_coords(labels)
+            plan = self.sampled.plan
+            dims = ("chain", "draw")
+            labels = {"chain": np.arange(plan.chains), "draw": np.arange(plan.length)}
+            chains = {name: by_chain(values, plan) for name, values in self.sampled.arrays.items()}
+            groups["posterior"] = structure.labelled(chains, dims).assign_coords(labels)
+            statistics = {name: (dims, values) for name, values in self.sampled.run.statistics.items()}
+            groups["sample_stats"] = xr.Dataset(statistics, labels)
         if structure.observed:
             groups["observed_data"] = structure.observed_data()
         return arviz_result(groups)
@@ -141,6 +142,8 @@ def fit(
     The chains pass with R-hat at most 1.01, bulk and tail effective sample sizes of at least 400 (Vehtari and
     others 2021), and no divergences. Otherwise up to three more careful runs follow.
 
+    If the fast sampler fails, as it may under a new version of a library, PyMC's own is used with a warning.
+
     Args:
         model: A PyMC model: your own, or one from a builder such as `hta.survival_model`.
         seed: Fixes the random numbers.
@@ -173,13 +176,13 @@ def fit(
             f"hta.fit takes a PyMC model, not {type(model).__name__}. For other evidence use hta.combine."
         )
     from .engine.forward import ForwardSampler
-    from .engine.posterior import explore
-    from .engine.samplers import Plan
     from .engine.structure import Structure
+    from .mcmc.posterior import sample_posterior
+    from .mcmc.samplers import Sampler
 
     draws = count("draws", draws, most=MAX_DRAWS)
     chains = count("chains", chains, most=MOST_CHAINS)
-    sampler = _sampler_settings(model, tune=tune, target_accept=target_accept, low_rank=low_rank)
+    sampler_settings = _sampler_settings(model, tune=tune, target_accept=target_accept, low_rank=low_rank)
     structure = Structure(model, observed=observed)
     if not structure.free + structure.deterministics:
         raise InputError("The model has no free variables or Deterministics, so there is nothing to draw.")
@@ -187,22 +190,22 @@ def fit(
 
     sampled = None
     if structure.sampled:
-        plan = Plan(0, chains, _chain_length(draws, chains), **sampler)
-        sampled = explore(forward, plan, seed, retry=check, progress=progress)
+        plan = Plan(0, chains, _chain_length(draws, chains), **sampler_settings)
+        sampled = sample_posterior(Sampler(structure, progress), forward, plan, seed, retry=check)
         kept = np.arange(draws) * (chains * plan.length) // draws  # evenly spaced among those sampled
         posterior = structure.labelled({name: values[kept] for name, values in sampled.arrays.items()})
         posterior = posterior.assign_coords(draw=np.arange(draws), chain=("draw", kept // plan.length))
         if check and not sampled.convergence.passed:
             raise _not_converged(posterior, sampled)
     else:
-        posterior = structure.labelled(forward.completed({}, draws, seed))
+        posterior = structure.labelled(forward.all_variables({}, draws, seed))
         posterior = posterior.assign_coords(draw=np.arange(draws))
 
     settings = {
         "seed": seed,
         "draws": draws,
         "chains": chains,
-        **sampler,
+        **sampler_settings,
         "observed": observed,
         "check": check,
         "source": source,

@@ -1,8 +1,8 @@
 """Reuse of sampler runs between processes.
 
-A run is a function of the log density, its data, the starting point, the settings, the seed and the
-software, and is stored under a fingerprint of them all. Deterministics, labels, forward draws and
-diagnostics are worked out afresh each time, so they cannot be stale.
+A run is decided by the log density, its data, the starting point, the sampler, its settings, the seed and the
+software, and is stored under a digest of them all. Deterministics, labels, forward draws and diagnostics are
+worked out afresh each time, so they cannot be stale.
 """
 
 import io
@@ -13,13 +13,20 @@ from contextvars import ContextVar
 import xarray as xr
 
 from . import cache
+from .runs import Run
 
+# This cannot be an argument of `hta.fit`: `hta run` has to reach the fits that a user's own script makes.
+# It changes no number, only whether one is worked out again.
 _REUSING = ContextVar("reusing_fits", default=False)
 
 
 @contextmanager
 def reusing_fits(reuse: bool = True) -> Iterator[None]:
-    """Within this block, `hta.fit` stores each sampler run and reads it back when nothing has changed."""
+    """Within this block, `hta.fit` stores each sampler run and reads it back when nothing has changed.
+
+    Args:
+        reuse: False turns reuse off within the block, even inside another block that turned it on.
+    """
     token = _REUSING.set(reuse)
     try:
         yield
@@ -27,13 +34,35 @@ def reusing_fits(reuse: bool = True) -> Iterator[None]:
         _REUSING.reset(token)
 
 
-def reused(key: str | None, sample: Callable[[], xr.Dataset]) -> xr.Dataset:
-    """The run stored under `key`, or else a new one. A run with no key is never stored."""
+def reused(key: str | None, sample: Callable[[], Run]) -> Run:
+    """The run stored under `key`, or else a new one from `sample`. A run with no key is never stored."""
     if key is None or not _REUSING.get():
         return sample()
-    if (stored := cache.read("fits", key)) is not None:
-        return xr.load_dataset(io.BytesIO(stored), engine="h5netcdf").assign_attrs(seconds=0.0, reused=1)
-    run, file = sample(), io.BytesIO()
-    run.to_netcdf(file, engine="h5netcdf")
-    cache.write("fits", key, file.getvalue(), ".nc")
+    stored = cache.read("fits", key)
+    if stored is not None:
+        return _from_netcdf(stored)
+    run = sample()
+    cache.write("fits", key, _to_netcdf(run))
     return run
+
+
+def _to_netcdf(run: Run) -> bytes:
+    dataset = xr.Dataset({name: (("chain", "draw"), values) for name, values in run.statistics.items()})
+    dataset["points"] = ("chain", "draw", "coordinate"), run.points
+    dataset["divergences"] = run.divergences
+    dataset["sampler"] = run.sampler
+    file = io.BytesIO()
+    dataset.to_netcdf(file, engine="h5netcdf")
+    return file.getvalue()
+
+
+def _from_netcdf(content: bytes) -> Run:
+    dataset = xr.load_dataset(io.BytesIO(content), engine="h5netcdf")
+    statistics = dataset.drop_vars(["points", "divergences", "sampler"])
+    return Run(
+        points=dataset["points"].values,
+        statistics={str(name): values.values for name, values in statistics.items()},
+        divergences=int(dataset["divergences"]),
+        sampler=str(dataset["sampler"].item()),
+        seconds=0.0,
+    )

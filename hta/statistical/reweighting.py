@@ -1,5 +1,11 @@
-"""A fitted model under other data or priors: importance ratios for its draws, or a new fit."""
+"""A fitted model under other data or priors: importance ratios for its draws, or a new fit.
 
+A small change to a prior or to the data need not be fitted. Each draw can be weighted instead, by the ratio
+of its new density to its old one. Only the terms of the log density that the change reaches are worked out,
+since the others cancel.
+"""
+
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -9,7 +15,7 @@ import pymc as pm
 import pytensor.tensor as pt
 import xarray as xr
 from pymc.distributions.shape_utils import change_dist_size
-from pymc.distributions.transforms import ChainedTransform, Ordered, _default_transform
+from pymc.distributions.transforms import ChainedTransform, Ordered
 from pymc.model.fgraph import clone_model
 from pymc.printing import str_for_dist
 from pytensor.graph import Variable
@@ -21,129 +27,177 @@ from .convergence import is_helper
 from .dist.base import Distribution, Univariate
 from .dist.families import Normal
 from .engine.arrays import OverDraws, tensor
-from .engine.structure import over_draws
+from .engine.compat import default_transform
 from .fitted import fit_of
 from .fitting import Fit, fit
+
+# About this many draws are enough to tell that reweighting would be hopeless.
+ROUGH_DRAWS = 500
 
 
 @dataclass(frozen=True, eq=False)
 class Change:
-    """Other values for `pm.Data`, and other priors for free variables, by name."""
+    """Other values for `pm.Data`, and other priors for free variables, by name.
+
+    A prior is one from `hta.dist`, or a PyMC distribution such as `pm.HalfNormal.dist(1)`.
+    """
 
     data: dict[str, Floats] = field(default_factory=dict)
     priors: dict[str, Any] = field(default_factory=dict)
 
 
 class Reweighter:
-    """The parts of a fitted model that a change can reach. Each graph is built once, and none is compiled."""
+    """What can be changed in a fitted model, and its density under a change. Nothing is compiled.
+
+    Attributes:
+        free: The variables whose priors can be changed, by name.
+        data: The fitted values of each `pm.Data` that can be changed, with their labels.
+        terms: The graph of each term of the log density, by the name of its variable or Potential.
+        posterior: The draws of the fit itself.
+    """
 
     def __init__(self, fitted: Fit) -> None:
-        self.fit, self.consequences = fitted, fitted.forward
+        self.fit = fitted
         self.structure = structure = fitted.structure
         self.free = {each.name: each for each in structure.free}
-        self.terms = {each.name: fitted.densities._terms[each] for each in structure.free + structure.terms}
-        named = {each.name: each for each in structure.data if each.name in structure.model.named_vars}
-        self.data = {
-            name: structure.labelled({name: np.asarray(structure.data[each])}, ())[name]
-            for name, each in named.items()
-            if not is_helper(name)
-        }
-        derived = self.consequences.graphs(structure.deterministics)
-        graphs = self.terms | dict(
-            zip((each.name for each in structure.deterministics), derived, strict=True)
+        self.terms = {each.name: fitted.densities.graphs[each] for each in structure.free + structure.terms}
+
+        self.data: dict[str, xr.DataArray] = {}
+        for variable, values in structure.data.items():
+            name = variable.name
+            if name in structure.model.named_vars and not is_helper(name):
+                self.data[name] = structure.labelled({name: np.asarray(values)}, leading=())[name]
+
+        names = [each.name for each in structure.deterministics]
+        deterministics = dict(
+            zip(names, fitted.forward.with_placeholders(structure.deterministics), strict=True)
         )
-        self._reads = {
-            name: {each.name for each in ancestors([graph]) if each in structure.data}
-            for name, graph in graphs.items()
-        }
-        self._functions: dict[Any, OverDraws] = {}
+        self._data_read_by: dict[str, set[str]] = {}
+        for name, graph in (self.terms | deterministics).items():
+            self._data_read_by[name] = {each.name for each in ancestors([graph]) if each in structure.data}
+
+        self._functions: dict[Hashable, OverDraws] = {}
         self.posterior = Posterior(self, Change(), fitted)
 
-    unchanged = Change
+    @staticmethod
+    def unchanged() -> Change:
+        """A change of nothing, for the caller to fill in."""
+        return Change()
 
     @staticmethod
     def in_words(prior: Any) -> str:
+        """A prior as a table would show it."""
         return repr(prior) if isinstance(prior, Distribution) else str_for_dist(prior)
 
     def reached(self, old: Change, new: Change) -> list[str]:
         """The terms of the log density, and the Deterministics, that differ between two changes."""
-        data = {
-            name
-            for name in {*old.data, *new.data}
-            if not np.array_equal(old.data.get(name, self.data[name]), new.data.get(name, self.data[name]))
-        }
-        return [
-            name
-            for name, reads in self._reads.items()
-            if old.priors.get(name) is not new.priors.get(name) or (reads & data and name not in new.priors)
-        ]
+        differing_data = set()
+        for name in {*old.data, *new.data}:
+            as_fitted = self.data[name]
+            if not np.array_equal(old.data.get(name, as_fitted), new.data.get(name, as_fitted)):
+                differing_data.add(name)
 
-    def term(self, name: str, change: Change, draws: "Posterior") -> Floats:
-        """One variable's log density at each draw."""
+        reached = []
+        for name, data_read in self._data_read_by.items():
+            has_other_prior = old.priors.get(name) is not new.priors.get(name)
+            # A prior that has been swapped no longer reads the data that the model's own did.
+            has_other_data = name not in new.priors and not data_read.isdisjoint(differing_data)
+            if has_other_prior or has_other_data:
+                reached.append(name)
+        return reached
+
+    def log_term(self, name: str, change: Change, draws: "Posterior") -> Floats:
+        """One term of the log density under a change, at each draw."""
         prior = change.priors.get(name)
         if isinstance(prior, Distribution):
-            return np.reshape(prior.logpdf(draws.arrays[name]), (len(draws), -1)).sum(axis=1)
+            by_element = np.reshape(prior.logpdf(draws.arrays[name]), (len(draws), -1))
+            return by_element.sum(axis=1)
 
-        def graph() -> list[Variable]:
-            value = self.consequences.placeholders[self.free[name]] if prior is not None else None
-            return [
-                pt.sum(tensor(self.terms[name]) if prior is None else pm.logp(prior, value), dtype="float64")
-            ]
+        def build() -> OverDraws:
+            forward = self.fit.forward
+            if prior is None:
+                by_element = tensor(self.terms[name])
+            else:
+                by_element = pm.logp(prior, forward.placeholders[self.free[name]])
+            return forward.function_of_free([pt.sum(by_element, dtype="float64")])
 
-        return self._at(("term", name, prior), graph, change, draws)[0]
+        (log_density,) = self._evaluate(("term", name, prior), build, change, draws)
+        return log_density
 
-    def support(self, name: str, change: Change, draws: "Posterior") -> Any:
-        """A free variable's least and greatest values at each draw, as its transform shows them."""
-        prior, variable = change.priors.get(name), self.free[name]
+    def support(self, name: str, change: Change, draws: "Posterior") -> tuple[Any, Any]:
+        """A free variable's least and greatest possible values under a change, at each draw or for all."""
+        prior = change.priors.get(name)
         if isinstance(prior, Distribution):
             return prior.support if isinstance(prior, Univariate) else (np.nan, np.nan)
-        source = variable if prior is None else prior
-        transform = self.structure.model.rvs_to_transforms.get(source) or _default_transform(
-            source.owner.op, source
+        distribution = self.free[name] if prior is None else prior
+        transform = self.structure.model.rvs_to_transforms.get(distribution) or default_transform(
+            distribution
         )
         if transform is None:
             return -np.inf, np.inf
 
-        def graph() -> list[Variable]:
-            ends = (pt.full_like(self.consequences.placeholders[variable], end) for end in (-np.inf, np.inf))
-            return self.consequences.graphs([transform.backward(end, *source.owner.inputs) for end in ends])
+        def build() -> OverDraws:
+            # The bounds are where the two ends of the unconstrained scale lead.
+            forward = self.fit.forward
+            ends = [pt.full_like(forward.placeholders[self.free[name]], end) for end in (-np.inf, np.inf)]
+            with self.structure.wide_integers():
+                bounds = [transform.backward(end, *distribution.owner.inputs) for end in ends]
+            return forward.function_of_free(forward.with_placeholders(bounds), stabilise=False)
 
-        return self._at(("support", name, prior), graph, change, draws, stabilise=False)
+        least, greatest = self._evaluate(("support", name, prior), build, change, draws)
+        return least, greatest
 
     def checked_prior(self, name: str, prior: Any) -> Any:
-        """`prior`, if it can stand in for that of a free variable."""
-        variable, before = self.free[name], self.fit.posterior[name].isel(draw=0)
+        """`prior`, if it can take the place of a free variable's own."""
         if not (isinstance(prior, Distribution) or _is_pymc_distribution(prior)):
             raise InputError(
                 f"{name!r} is fitted, so it takes another prior: one from hta.dist, or such as "
                 "pm.HalfNormal.dist(1). To set its value, use a scenario."
             )
-        ordered = isinstance(self.structure.model.rvs_to_transforms[variable], Ordered | ChainedTransform)
-        if ordered or not _is_continuous(variable):
+        variable = self.free[name]
+        is_ordered = isinstance(self.structure.model.rvs_to_transforms[variable], Ordered | ChainedTransform)
+        if is_ordered or not _is_continuous(variable):
             raise InputError(
                 f"The prior of {name!r} cannot be swapped. Give a whole pm.Model as the alternative."
             )
-        if not isinstance(prior, Distribution):
-            return prior
-        labels = [before[dim].values.tolist() for dim in before.dims]
+        if isinstance(prior, Distribution):
+            self._require_same_labels(name, prior)
+            self._refuse_normal_for_positive(name, prior)
+        return prior
+
+    def refit(self, change: Change) -> "Posterior":
+        """A new fit under a change, with the settings of the first."""
+        if change.priors:
+            theta = fit(self._model_with_priors(change), **self.fit.settings)
+        else:
+            theta = self.fit.refit(change.data)
+        return Posterior(self, change, fit_of(theta))
+
+    def _require_same_labels(self, name: str, prior: Distribution) -> None:
+        if not prior.shape:
+            return
+        one_draw = self.fit.posterior[name].isel(draw=0)
+        labels = [one_draw[dim].values.tolist() for dim in one_draw.dims]
+        positions = [list(range(one_draw.size))]
         stated = [np.asarray(each).tolist() for each in prior.labels.values()]
-        if prior.shape and (
-            prior.shape != before.shape or stated not in (labels, [list(range(before.size))])
-        ):
+        if prior.shape != one_draw.shape or stated not in (labels, positions):
             raise InputError(
                 f"The prior for {name!r} must be one for all its elements, or labelled {labels}."
             )
+
+    def _refuse_normal_for_positive(self, name: str, prior: Distribution) -> None:
+        """A normal prior for something like a standard deviation may or may not be meant as truncated."""
+        if not isinstance(prior, Normal):
+            return
         least, _ = self.support(name, Change(), self.posterior.thinned)
-        if isinstance(prior, Normal) and np.all(least == 0):
+        if np.all(least == 0):
             raise InputError(
                 f"The prior of {name!r} starts at 0, but {prior!r} does not. Say which you mean: "
                 "pm.TruncatedNormal.dist(mu, sigma, lower=0), or pm.Normal.dist(mu, sigma)."
             )
-        return prior
 
-    def refit(self, change: Change) -> "Posterior":
-        if not change.priors:
-            return Posterior(self, change, fit_of(self.fit.refit(change.data)))
+    def _model_with_priors(self, change: Change) -> pm.Model:
+        """A copy of the model in which each changed variable equals a new one that has the new prior."""
         with self.structure.using_data(change.data):
             try:
                 model = clone_model(self.structure.model)
@@ -153,96 +207,119 @@ class Reweighter:
                     "Put the prior's settings in pm.Data and change those."
                 ) from None
         with model:
-            swaps = {name: self._added(model, name, prior).copy() for name, prior in change.priors.items()}
-        return Posterior(self, change, fit_of(fit(pm.do(model, swaps), **self.fit.settings)))
+            swaps = {
+                name: self._add_prior(model, name, prior).copy() for name, prior in change.priors.items()
+            }
+        return pm.do(model, swaps)
 
-    def _added(self, model: Any, name: str, prior: Any) -> Variable:
-        """The new prior as a helper variable, which θ leaves out."""
-        shape, helper = self.fit.posterior[name].shape[1:], f"_{name.replace('::', '_')}_prior"
+    def _add_prior(self, model: pm.Model, name: str, prior: Any) -> Variable:
+        """Add the new prior to the model as a helper variable, which θ leaves out."""
+        shape = self.fit.posterior[name].shape[1:]
+        helper_name = f"_{name.replace('::', '_')}_prior"
         if isinstance(prior, Distribution):
-            unlabelled = prior if not prior.labels else replace(prior, labels={})
-            return unlabelled.to_pymc(helper, shape=shape)
-        return model.register_rv(
-            change_dist_size(prior, shape[: len(shape) - prior.owner.op.ndim_supp]), helper
-        )
+            unlabelled = replace(prior, labels={}) if prior.labels else prior
+            return unlabelled.to_pymc(helper_name, shape=shape)
+        # The size of a multivariate distribution leaves out the axes of one draw from it.
+        size = shape[: len(shape) - prior.owner.op.ndim_supp]
+        return model.register_rv(change_dist_size(prior, size), helper_name)
 
-    def _at(self, key: Any, graph: Any, change: Change, draws: "Posterior", **options: bool) -> list[Floats]:
+    def _evaluate(
+        self, key: Hashable, build: Callable[[], OverDraws], change: Change, draws: "Posterior"
+    ) -> list[Floats]:
+        """A function of the free variables at `draws`, with the change's data. It is built once for a key."""
         if key not in self._functions:
-            inputs = [self.consequences.placeholders[each] for each in self.free.values()]
-            self._functions[key] = over_draws(inputs, graph(), **options)
+            self._functions[key] = build()
         with self.structure.using_data(change.data):
             return self._functions[key]([draws.arrays[name] for name in self.free], len(draws))
 
 
 class Posterior:
-    """Draws of a model under one change, which may stand in for its draws under others."""
+    """Draws of a model under one change, which may be reweighted to stand for its draws under another.
 
-    def __init__(self, variations: Reweighter, change: Change, fitted: Fit, step: int = 1) -> None:
-        self.reweighter, self.change, self.fit = variations, change, fitted
-        self.arrays = {name: fitted.posterior[name].values[::step] for name in variations.free}
-        self._terms: dict[str, Floats] = {}
+    It holds one in every `thin` of the fit's draws.
+    """
+
+    def __init__(self, reweighter: Reweighter, change: Change, fitted: Fit, thin: int = 1) -> None:
+        self.reweighter = reweighter
+        self.change = change
+        self.fit = fitted
+        self.arrays = {name: fitted.posterior[name].values[::thin] for name in reweighter.free}
+        self._own_terms: dict[str, Floats] = {}
 
     def __len__(self) -> int:
         return len(next(iter(self.arrays.values())))
 
     @cached_property
     def thinned(self) -> "Posterior":
-        """About 500 of the draws, for a quick first look."""
-        return Posterior(self.reweighter, self.change, self.fit, max(1, len(self) // 500))
+        """A few of the draws, for a quick first look."""
+        return Posterior(self.reweighter, self.change, self.fit, thin=max(1, len(self) // ROUGH_DRAWS))
 
     def log_ratio(self, new: Change) -> Floats:
         """log p(θ, y | new) − log p(θ, y | this change) at each draw."""
-        return sum(self._ratios(new).values(), np.zeros(len(self)))
+        return sum(self._log_ratio_by_term(new).values(), np.zeros(len(self)))
 
     def rough_log_ratio(self, new: Change) -> Floats:
         """`log_ratio` at the thinned draws; NaN if the new posterior may reach beyond this one's support."""
         few = self.thinned
-        ratios = few._ratios(new)
-        return sum(ratios.values(), np.full(len(few), 0 if few._covers(new, ratios) else np.nan))
-
-    def _covers(self, new: Change, ratios: dict[str, Floats]) -> bool:
-        """No diagnostic of the weights can tell this: widening a uniform prior leaves them all equal."""
-        variations = self.reweighter
-        exact = {each.name for each in variations.consequences.exact}
-        for name in variations.reached(self.change, new):
-            if name in variations.free:
-                if not _is_continuous(variations.free[name]):
-                    return False
-                (low, high), (least, most) = (
-                    variations.support(name, each, self) for each in (new, self.change)
-                )
-                if np.any(low < least) or np.any(high > most):
-                    return False
-            elif name in ratios:
-                # A term that reads the change but is flat over the draws is a bound, and may have widened.
-                finite = ratios[name][np.isfinite(ratios[name])]
-                if not finite.size or np.ptp(finite) == 0:
-                    return False
-            elif name not in exact:
-                return False
-        return True
+        by_term = few._log_ratio_by_term(new)
+        if not few._covers(new, by_term):
+            return np.full(len(few), np.nan)
+        return sum(by_term.values(), np.zeros(len(few)))
 
     def derived(self, new: Change) -> xr.Dataset:
         """The Deterministics that take other values at these draws under the new change."""
-        variations = self.reweighter
-        names = [name for name in variations.reached(self.change, new) if name not in variations.terms]
+        reweighter = self.reweighter
+        names = [name for name in reweighter.reached(self.change, new) if name not in reweighter.terms]
         if not names:
             return xr.Dataset()
-        with variations.structure.using_data(new.data):
-            values = variations.consequences.derived(self.arrays, len(self))
-        return variations.structure.labelled({name: values[name] for name in names})
+        with reweighter.structure.using_data(new.data):
+            arrays = reweighter.fit.forward.deterministics_at(self.arrays, len(self))
+        return reweighter.structure.labelled({name: arrays[name] for name in names})
 
-    def _ratios(self, new: Change) -> dict[str, Floats]:
-        variations = self.reweighter
-        names = [name for name in variations.reached(self.change, new) if name in variations.terms]
-        for name in set(names) - set(self._terms):
-            self._terms[name] = variations.term(name, self.change, self)
-        with np.errstate(invalid="ignore"):
-            return {name: variations.term(name, new, self) - self._terms[name] for name in names}
+    def _log_ratio_by_term(self, new: Change) -> dict[str, Floats]:
+        reweighter = self.reweighter
+        by_term = {}
+        for name in reweighter.reached(self.change, new):
+            if name not in reweighter.terms:
+                continue
+            if name not in self._own_terms:
+                self._own_terms[name] = reweighter.log_term(name, self.change, self)
+            with np.errstate(invalid="ignore"):
+                by_term[name] = reweighter.log_term(name, new, self) - self._own_terms[name]
+        return by_term
+
+    def _covers(self, new: Change, log_ratio_by_term: dict[str, Floats]) -> bool:
+        """Whether every value that is possible under the new change was possible for these draws.
+
+        No diagnostic of the weights can tell this: widening a uniform prior leaves them all equal.
+        """
+        reweighter = self.reweighter
+        exact_deterministics = {each.name for each in reweighter.fit.forward.exact_deterministics}
+        for name in reweighter.reached(self.change, new):
+            if name in reweighter.free:
+                is_covered = self._covers_prior(name, new)
+            elif name in log_ratio_by_term:
+                # A term that reads the change but is flat over the draws is a bound, and may have widened.
+                log_ratio = log_ratio_by_term[name]
+                finite = log_ratio[np.isfinite(log_ratio)]
+                is_covered = bool(finite.size and np.ptp(finite) > 0)
+            else:
+                is_covered = name in exact_deterministics
+            if not is_covered:
+                return False
+        return True
+
+    def _covers_prior(self, name: str, new: Change) -> bool:
+        """Whether a free variable's new range lies within its old one. That of a discrete one is unknown."""
+        if not _is_continuous(self.reweighter.free[name]):
+            return False
+        new_least, new_greatest = self.reweighter.support(name, new, self)
+        least, greatest = self.reweighter.support(name, self.change, self)
+        return not (np.any(new_least < least) or np.any(new_greatest > greatest))
 
 
 def _is_pymc_distribution(value: Any) -> bool:
-    return isinstance(value, Variable) and hasattr(getattr(value.owner, "op", None), "ndim_supp")
+    return isinstance(value, Variable) and value.owner is not None and hasattr(value.owner.op, "ndim_supp")
 
 
 def _is_continuous(variable: Variable) -> bool:

@@ -1,14 +1,15 @@
 """One θ from several sources of evidence."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from ..core.arguments import count
-from ..core.draws import MAX_DRAWS, WEIGHT, as_draws, stack_chains
+from ..core.draws import MAX_DRAWS, NUMERIC_KINDS, WEIGHT, as_draws, stack_chains
 from ..core.errors import ConvergenceError, InputError, listing
 from ..core.origin import Origin, attach_all
 from .built_in import is_model
@@ -19,99 +20,134 @@ from .fitting import fit
 from .streams import DEFAULT_DRAWS
 
 
+class _NamedDistribution(NamedTuple):
+    name: str
+    distribution: Distribution
+
+
+@dataclass(frozen=True, eq=False)
+class _Part:
+    """One source, or one entry of a source that is a dict."""
+
+    where: str  # such as "source 2", for messages
+    content: Any  # a model to fit, a `_NamedDistribution` to draw from, or a Dataset that is ready
+
+    @property
+    def parameter_names(self) -> list[Hashable]:
+        if isinstance(self.content, xr.Dataset):
+            return list(self.content.data_vars)
+        if isinstance(self.content, _NamedDistribution):
+            return [self.content.name]
+        variables = self.content.free_RVs + self.content.deterministics
+        return [each.name for each in variables if not is_helper(each.name)]
+
+
 def combine(
     *sources: Any, draws: int | None = None, seed: int = 1, check: bool = True, progress: bool | None = None
 ) -> xr.Dataset:
-    """θ from any mix of PyMC models, fitted θ, ArviZ results, DataFrames, and dicts of distributions.
+    """What does all the evidence say of the parameters? This joins any mix of sources into one θ.
 
-    Models are fitted and distributions drawn, each with its own random numbers, so adding one leaves the
-    others' draws as they were. Draws that exist already are paired by position, and must be equal in
-    number. That number is the default for `draws`; otherwise it is 4,000, or 1 if all are constants.
+    Models are fitted and distributions are drawn from, each with its own random numbers, so adding one leaves
+    the draws of the others as they were. Draws that exist already are paired by position, and must be equal
+    in number. If several sources have importance weights, these are multiplied.
 
-    In a dict, a number is a constant, a list or array holds one value for each draw, and a dict or Series of
-    numbers is a labelled constant. `check=False` lets through chains that have not converged.
+    Args:
+        *sources: Each is a PyMC model, a fitted θ, an ArviZ result, a DataFrame with a row for each draw, or
+            a dict by parameter name. In a dict, a distribution from `hta.dist` is drawn from, a number is a
+            constant, a list or array holds one value for each draw, and a dict or Series of numbers is a
+            labelled constant.
+        draws: The number of draws in θ. By default it is the number that exist already; if there are none it
+            is 4,000, or 1 if every parameter is a constant.
+        seed: Fixes the random numbers.
+        check: False lets through chains that have not converged, whether sampled here or elsewhere.
+        progress: Whether to show a bar while a model is fitted. By default one shows in a terminal or
+            notebook.
+
+    Returns:
+        θ, with a variable for each parameter. All but the constants lie along `draw`.
+
+    Raises:
+        InputError: If two sources have a parameter of the same name, different numbers of draws, or different
+            labels along a dimension that they share.
+        ConvergenceError: If a source's chains have not converged.
+
+    Examples:
+        Three invented draws of a risk, an uncertain cost and a known price:
+
+        >>> risks = pd.DataFrame({"risk": [0.1, 0.2, 0.3]})
+        >>> theta = hta.combine(risks, {"cost": hta.dist.gamma(mean=100, se=10), "price": 579})
+        >>> theta["risk"].values.tolist(), theta["cost"].shape, int(theta["price"])
+        ([0.1, 0.2, 0.3], (3,), 579)
     """
     if not sources:
         raise InputError("There is no evidence to combine. Give a model, a table of draws or distributions.")
-    pieces = [(f"source {i}", piece) for i, each in enumerate(sources, 1) for piece in _pieces(each, check)]
-    size = _size(pieces, draws)
-    owners: dict[str, str] = {}
-    for where, piece in pieces:
-        for name in _names(piece):
-            if name in owners:
-                raise InputError(
-                    f"Both {owners[name]} and {where} have a parameter called {name!r}. Rename one, as in "
-                    f"hta.fit(model).rename({{{name!r}: 'other'}}), or leave one out."
-                )
-            owners[name] = where
     parts = []
-    for _, piece in pieces:
-        if is_model(piece):
-            piece = fit(piece, draws=size, seed=seed, check=check, progress=progress)
-        elif isinstance(piece, tuple):
-            piece = piece[1].sample(size, seed=seed, name=piece[0]).to_dataset()
-        parts.append(piece)
-    return as_draws(_merged(parts, size))
+    for number, source in enumerate(sources, start=1):
+        parts += [_Part(f"source {number}", content) for content in _contents(source, check)]
+    # Both checks come before any model is fitted, which may take a while.
+    draws = _number_of_draws(parts, draws)
+    _require_distinct_names(parts)
+
+    datasets = []
+    for part in parts:
+        if isinstance(part.content, xr.Dataset):
+            datasets.append(part.content)
+        elif isinstance(part.content, _NamedDistribution):
+            name, distribution = part.content
+            datasets.append(distribution.sample(draws, seed=seed, name=name).to_dataset())
+        else:
+            datasets.append(fit(part.content, draws=draws, seed=seed, check=check, progress=progress))
+    return as_draws(_merged(datasets, draws))
 
 
-def _pieces(source: Any, check: bool) -> list[Any]:
-    """A source as models, (name, distribution) pairs and Datasets."""
+# Reading the sources.
+
+
+def _contents(source: Any, check: bool) -> list[Any]:
+    """The content of each `_Part` of a source."""
     if is_model(source):
         return [source]
     if isinstance(source, xr.Dataset):
-        if {"chain", "draw"} <= set(source.dims):
-            return [_from_chains(source, None, check)]
-        return [as_draws(source) if "draw" in source.dims else source.drop_vars("draw", errors="ignore")]
+        return [_from_dataset(source, check)]
     if isinstance(source, pd.DataFrame):
         return [as_draws(source)]
     if isinstance(source, xr.DataTree) or type(source).__name__ == "InferenceData":
-        groups = {
-            name: xr.Dataset(source[name].data_vars)
-            for name in ("posterior", "sample_stats")
-            if name in source
-        }
-        if "posterior" not in groups:
-            raise InputError("The ArviZ result has no posterior group. Pass the result of sampling.")
-        return [_from_chains(groups["posterior"], groups.get("sample_stats"), check)]
+        return [_from_arviz(source, check)]
     if isinstance(source, Mapping):
-        return [_entry(name, value, check) for name, value in source.items()]
+        return [_from_entry(name, value, check) for name, value in source.items()]
     raise InputError(
         "Evidence must be a PyMC model, a fitted θ, an ArviZ result, a DataFrame or a dict such as "
         f"{{'cost': hta.dist.gamma(mean=100, se=10)}}, not {type(source).__name__}."
     )
 
 
-def _entry(name: Any, value: Any, check: bool) -> Any:
-    if not isinstance(name, str) or name in ("draw", "chain"):
-        raise InputError(f"A parameter cannot be called {name!r}. Give it another name, as text.")
-    if isinstance(value, Distribution):
-        return name, value
-    if isinstance(value, Mapping) or (isinstance(value, pd.Series) and value.index.dtype.kind not in "iu"):
-        series = pd.Series(value)
-        if series.dtype.kind not in "fiub":
-            raise InputError(
-                f"Parameter {name!r} must hold numbers. For a distribution by label, put the labels inside "
-                "it, as in hta.dist.beta(mean={'well': 0.9, 'ill': 0.6}, se=0.05)."
-            )
-        dim = series.index.name or f"{name}_dim_0"
-        value = xr.DataArray(series.to_numpy(), {dim: series.index.tolist()}, [dim])
-    if isinstance(value, xr.DataArray):
-        return _pieces(value.to_dataset(name=name), check)[0]
-    if np.asarray(value).dtype.kind not in "fiub":
-        raise InputError(f"Parameter {name!r} must be numbers or an hta.dist distribution, not {value!r}.")
-    return as_draws({name: value}) if np.ndim(value) else xr.Dataset({name: value})
+def _from_dataset(dataset: xr.Dataset, check: bool) -> xr.Dataset:
+    if "draw" not in dataset.dims:
+        return dataset.drop_vars("draw", errors="ignore")
+    if "chain" in dataset.dims:
+        return _from_chains(dataset, divergences=0, check=check)
+    return as_draws(dataset)
 
 
-def _from_chains(posterior: xr.Dataset, stats: xr.Dataset | None, check: bool) -> xr.Dataset:
+def _from_arviz(result: Any, check: bool) -> xr.Dataset:
+    if "posterior" not in result:
+        raise InputError("The ArviZ result has no posterior group. Pass the result of sampling.")
+    divergences = 0
+    if "sample_stats" in result and "diverging" in result["sample_stats"].data_vars:
+        divergences = int(result["sample_stats"]["diverging"].sum())
+    return _from_chains(xr.Dataset(result["posterior"].data_vars), divergences, check)
+
+
+def _from_chains(posterior: xr.Dataset, divergences: int, check: bool) -> xr.Dataset:
+    """θ from chains that were sampled elsewhere, with their diagnostics."""
     if not {"chain", "draw"} <= set(posterior.dims) or posterior.sizes["draw"] < FEWEST_DRAWS:
         raise InputError(f"A posterior needs dimensions chain and draw, with at least {FEWEST_DRAWS} draws.")
     posterior = posterior.transpose("chain", "draw", ...)
     theta = as_draws(stack_chains(posterior)).copy()
-    divergences = int(stats["diverging"].sum()) if stats is not None and "diverging" in stats else 0
     sampled = {
         str(name): values.values
         for name, values in posterior.data_vars.items()
-        if values.dims[:2] == ("chain", "draw") and values.dtype.kind in "fiub"
+        if values.dims[:2] == ("chain", "draw") and values.dtype.kind in NUMERIC_KINDS
     }
     convergence = Convergence.of(sampled, divergences, "sampled elsewhere")
     if check and not convergence.passed:
@@ -119,67 +155,133 @@ def _from_chains(posterior: xr.Dataset, stats: xr.Dataset | None, check: bool) -
             f"These chains have not converged. {faults(theta, convergence)} Sample for longer, with a higher "
             "target_accept if there are divergences, or pass the model itself so that it is fitted for you."
         )
-    sampling = convergence.by_variable()
-    return attach_all(theta, {name: Origin(diagnostics=each) for name, each in sampling.items()})
+    origins = {name: Origin(diagnostics=each) for name, each in convergence.by_variable().items()}
+    return attach_all(theta, origins)
 
 
-def _names(piece: Any) -> list[str]:
-    if is_model(piece):
-        return [each.name for each in piece.free_RVs + piece.deterministics if not is_helper(each.name)]
-    return [piece[0]] if isinstance(piece, tuple) else list(piece.data_vars)
+def _from_entry(name: Any, value: Any, check: bool) -> _NamedDistribution | xr.Dataset:
+    """One entry of a dict of parameters."""
+    if not isinstance(name, str) or name in ("draw", "chain"):
+        raise InputError(f"A parameter cannot be called {name!r}. Give it another name, as text.")
+    if isinstance(value, Distribution):
+        return _NamedDistribution(name, value)
+    # A Series whose index is whole numbers is a column of draws.
+    is_labelled_series = isinstance(value, pd.Series) and value.index.dtype.kind not in "iu"
+    if isinstance(value, Mapping) or is_labelled_series:
+        value = _labelled_constant(name, pd.Series(value))
+    if isinstance(value, xr.DataArray):
+        return _from_dataset(value.to_dataset(name=name), check)
+    if np.asarray(value).dtype.kind not in NUMERIC_KINDS:
+        raise InputError(f"Parameter {name!r} must be numbers or an hta.dist distribution, not {value!r}.")
+    if np.ndim(value) == 0:
+        return xr.Dataset({name: value})
+    return as_draws({name: value})
 
 
-def _size(pieces: list[tuple[str, Any]], draws: int | None) -> int:
-    sizes = {} if draws is None else {count("draws", draws, most=MAX_DRAWS): "draws asks for"}
-    for where, piece in pieces:
-        if isinstance(piece, xr.Dataset) and "draw" in piece.dims:
-            sizes.setdefault(piece.sizes["draw"], f"{where} ({listing(list(piece.data_vars)[:3])}) has")
-    if len(sizes) > 1:
-        counts = ", ".join(f"{who} {size:,}" for size, who in sizes.items())
+def _labelled_constant(name: str, series: pd.Series) -> xr.DataArray:
+    if series.dtype.kind not in NUMERIC_KINDS:
+        raise InputError(
+            f"Parameter {name!r} must hold numbers. For a distribution by label, put the labels inside it, "
+            "as in hta.dist.beta(mean={'well': 0.9, 'ill': 0.6}, se=0.05)."
+        )
+    dim = series.index.name or f"{name}_dim_0"
+    return xr.DataArray(series.to_numpy(), coords={dim: series.index.tolist()}, dims=[dim])
+
+
+# Checking that they fit together.
+
+
+def _number_of_draws(parts: Sequence[_Part], asked: int | None) -> int:
+    """The one number of draws that the user asked for and that the sources have, or else the default."""
+    first_to_say = {}
+    if asked is not None:
+        first_to_say[count("draws", asked, most=MAX_DRAWS)] = "draws asks for"
+    for part in parts:
+        if isinstance(part.content, xr.Dataset) and "draw" in part.content.dims:
+            who = f"{part.where} ({listing(part.parameter_names[:3])}) has"
+            first_to_say.setdefault(part.content.sizes["draw"], who)
+    if len(first_to_say) > 1:
+        counts = ", ".join(f"{who} {draws:,}" for draws, who in first_to_say.items())
         raise InputError(
             f"The numbers of draws differ: {counts}. Make the same number of each, or choose which to keep "
             "with .isel(draw=...)."
         )
-    only_constants = all(isinstance(piece, xr.Dataset) for _, piece in pieces)
-    return next(iter(sizes), 1 if only_constants else DEFAULT_DRAWS)
+    if first_to_say:
+        return next(iter(first_to_say))
+    only_constants = all(isinstance(part.content, xr.Dataset) for part in parts)
+    return 1 if only_constants else DEFAULT_DRAWS
 
 
-def _merged(parts: list[xr.Dataset], size: int) -> xr.Dataset:
-    drawn = [part for part in parts if "draw" in part.indexes]
-    coords: dict[Any, Any] = {"draw": drawn[0]["draw"].values if drawn else np.arange(size)}
-    for part in drawn:
-        labels = part.indexes["draw"]
-        if not labels.equals(drawn[0].indexes["draw"]) and labels.isin(coords["draw"]).all():
+def _require_distinct_names(parts: Sequence[_Part]) -> None:
+    where_seen: dict[Hashable, str] = {}
+    for part in parts:
+        for name in part.parameter_names:
+            if name in where_seen:
+                raise InputError(
+                    f"Both {where_seen[name]} and {part.where} have a parameter called {name!r}. Rename one, "
+                    f"as in hta.fit(model).rename({{{name!r}: 'other'}}), or leave one out."
+                )
+            where_seen[name] = part.where
+
+
+# Joining them.
+
+
+def _merged(datasets: Sequence[xr.Dataset], draws: int) -> xr.Dataset:
+    """The datasets side by side: paired by position along `draw`, and by label along any other dimension."""
+    coords: dict[Hashable, Any] = {"draw": _draw_labels(datasets, draws)}
+    weights = [dataset[WEIGHT].values for dataset in datasets if WEIGHT in dataset.coords]
+    if weights:
+        coords[WEIGHT] = ("draw", np.prod(weights, axis=0))
+
+    variables: dict[Hashable, xr.Variable] = {}
+    lengths: dict[Hashable, int] = {}
+    attrs: dict[Hashable, Any] = {}
+    for dataset in datasets:
+        dataset = _in_known_order(dataset, coords, lengths)
+        lengths |= {dim: length for dim, length in dataset.sizes.items() if dim != "draw"}
+        for name, labels in dataset.coords.items():
+            if labels.dims:  # A single label that is left over from a selection describes only its source.
+                coords.setdefault(name, labels.variable)
+        variables |= {name: values.variable for name, values in dataset.data_vars.items()}
+        attrs |= dataset.attrs
+
+    clashes = sorted(map(str, set(variables) & {*coords, *lengths}))
+    if clashes:
+        raise InputError(f"{listing(clashes)} names both a parameter and a dimension. Rename one.")
+    return xr.Dataset(variables, coords, attrs)
+
+
+def _draw_labels(datasets: Sequence[xr.Dataset], draws: int) -> np.ndarray:
+    """The labels of the first source that has draws. The same labels in another order suggest a mistake."""
+    drawn = [dataset for dataset in datasets if "draw" in dataset.indexes]
+    if not drawn:
+        return np.arange(draws)
+    first, *others = drawn
+    for other in others:
+        labels = other.indexes["draw"]
+        if not labels.equals(first.indexes["draw"]) and labels.isin(first["draw"].values).all():
             raise InputError(
-                f"The draws of {listing(part.data_vars)} have the labels of {listing(drawn[0].data_vars)} in "
+                f"The draws of {listing(other.data_vars)} have the labels of {listing(first.data_vars)} in "
                 "another order. Sort both if they belong together; otherwise drop the labels of one."
             )
-    if weights := [part[WEIGHT].values for part in parts if WEIGHT in part.coords]:
-        coords[WEIGHT] = ("draw", np.prod(weights, axis=0))
-    variables: dict[Any, xr.Variable] = {}
-    lengths: dict[Any, int] = {}
-    for part in parts:
-        part = _in_known_order(part, coords, lengths)
-        for name, values in part.coords.items():
-            if values.dims:  # a label left over from a selection describes only its own source
-                coords.setdefault(name, values.variable)
-        variables |= {name: values.variable for name, values in part.data_vars.items()}
-    if shared := set(variables) & {*coords, *lengths}:
-        raise InputError(f"{listing(sorted(shared))} names both a parameter and a dimension. Rename one.")
-    return xr.Dataset(variables, coords, {key: text for part in parts for key, text in part.attrs.items()})
+    return first["draw"].values
 
 
-def _in_known_order(part: xr.Dataset, coords: dict[Any, Any], lengths: dict[Any, int]) -> xr.Dataset:
-    """Sources that share a dimension must have the same labels along it, in any order."""
-    for dim in set(part.dims) - {"draw"}:
-        labels = part[dim].values.tolist()
-        known = coords[dim].values.tolist() if dim in coords and dim in part.coords else labels
-        if lengths.setdefault(dim, len(labels)) != len(labels) or set(known) != set(labels):
-            before = listing(coords[dim].values) if dim in coords else f"{lengths[dim]} places"
+def _in_known_order(
+    dataset: xr.Dataset, coords: Mapping[Hashable, Any], lengths: Mapping[Hashable, int]
+) -> xr.Dataset:
+    """A dataset with its labels in the order of the earlier sources, which have these coords and lengths."""
+    for dim in [dim for dim in dataset.dims if dim in lengths]:
+        labels = dataset[dim].values.tolist()
+        both_labelled = dim in coords and dim in dataset.coords
+        known = coords[dim].values.tolist() if both_labelled else labels
+        if len(labels) != lengths[dim] or set(labels) != set(known):
+            earlier = listing(coords[dim].values) if dim in coords else f"{lengths[dim]} places"
             raise InputError(
-                f"Dimension {dim!r} has {before} in one source but {listing(labels)} for "
-                f"{listing(part.data_vars)}. Use the same labels, or rename one of the dimensions."
+                f"Dimension {dim!r} has {earlier} in one source but {listing(labels)} for "
+                f"{listing(dataset.data_vars)}. Use the same labels, or rename one of the dimensions."
             )
-        if known != labels:
-            part = part.sel({dim: known})
-    return part
+        if labels != known:
+            dataset = dataset.sel({dim: known})
+    return dataset

@@ -37,7 +37,10 @@ def test_constants_pass_but_chains_stuck_apart_do_not():
 def test_pareto_k_finds_the_tail(shape):
     ratios = stats.genpareto(shape).rvs((4000, 60), random_state=1)
     weights, k = pareto_smooth(np.log(ratios))
-    assert k.mean() == pytest.approx(shape, abs=0.07)
+    # Each of 60 estimates is from a tail of 190 draws, and is drawn towards 0.5 with the weight of 10 more.
+    expected = (190 * shape + 10 * 0.5) / 200
+    error = (1 + shape) / np.sqrt(190 * 60)
+    assert k.mean() == pytest.approx(expected, abs=4.5 * error + 1 / 190)  # The estimator's bias is O(1 / n).
     assert np.exp(weights).sum(axis=0) == pytest.approx(1)
 
 

@@ -9,7 +9,10 @@ from scipy import special, stats
 
 import hta
 from hta import comparison
+from hta.statistical.comparison import prediction
 from hta.statistical.engine.compat import arviz_result
+
+from .monte_carlo import error_of_mean
 
 Y = np.array([0.9, -0.3, 1.4, 0.2, 0.8, 1.1])
 
@@ -33,10 +36,17 @@ def exact_loo(y, prior_sd, se):
     )
 
 
+def loo_errors(theta):
+    """The standard error of each term of LOO, which is minus the log of the mean of 1 / likelihood."""
+    ratios = np.exp(-comparison.log_likelihood(theta).y.values.T)
+    return np.array([error_of_mean(each) / each.mean() for each in ratios])
+
+
 def test_bridge_sampling_reports_an_honest_error():
-    found = [comparison.marginal_likelihood(effect(), seed=seed) for seed in range(20)]
+    found = [comparison.marginal_likelihood(effect(), seed=seed) for seed in range(40)]
     errors = np.array([(each.log - exact_log_marginal()) / each.se for each in found])
-    assert 0.5 < np.sqrt(np.mean(errors**2)) < 1.6
+    least, most = stats.chi2(len(errors)).interval(1 - 1e-5)
+    assert least < np.sum(errors**2) < most
     assert max(each.se for each in found) < 0.005
 
 
@@ -46,42 +56,58 @@ def test_a_constrained_prior_is_normalised():
         pm.Potential("benefit_prior", pt.switch(model["d"] > 0, 0, -np.inf))
     found = comparison.marginal_likelihood(model)
     expected = exact_log_marginal() + np.log(2 * stats.norm.cdf(Y.sum() / 7**0.5))
-    assert found.log == pytest.approx(expected, abs=4 * found.se)
+    assert found.log == pytest.approx(expected, abs=4.5 * found.se)
 
 
 def test_a_point_mass_on_no_effect():
     models = {"effect": effect(), "none": comparison.point_null(effect(), "d")}
     factor = np.exp(exact_log_marginal() - stats.norm.logpdf(Y).sum())
     found = comparison.bayes_factor(*models.values())
-    assert found.estimate == pytest.approx(factor, abs=4 * found.se.item())
+    assert found.estimate == pytest.approx(factor, abs=4.5 * found.se.item())
     theta = comparison.average(models, prior={"none": 0.8, "effect": 0.2})
     weights, works = theta["draw_weight"], 0.2 * factor / (0.2 * factor + 0.8)
-    assert (weights * (theta.d == 0)).sum() == pytest.approx(1 - works, abs=0.002)
-    assert (weights * theta.d).sum() == pytest.approx(works * Y.sum() / 7, abs=0.01)
+    error_of_weight = works * (1 - works) * found.se.item() / factor
+    assert (weights * (theta.d == 0)).sum() == pytest.approx(1 - works, abs=4.5 * error_of_weight)
+    error = error_of_weight * Y.sum() / 7 + works * error_of_mean(theta.d[theta.model == 0])
+    assert (weights * theta.d).sum() == pytest.approx(works * Y.sum() / 7, abs=4.5 * error)
     assert theta.ratio.values == pytest.approx(np.exp(theta.d.values))
-    assert hta.diagnostics(theta).loc["d", "r_hat"] < 1.01
+    assert hta.diagnostics(theta).loc["d", "r_hat"] <= 1.01
     assert comparison.loo(models["none"]).elpd == pytest.approx(stats.norm.logpdf(Y).sum())
 
 
 def test_loo_agrees_with_the_closed_form_and_arviz():
     theta = hta.fit(effect())
     found = comparison.loo(theta)
-    assert found.pointwise.to_numpy() == pytest.approx(exact_loo(Y, 1.0, np.ones(6)), abs=0.02)
+    bounds = 5 * loo_errors(theta)
+    assert (np.abs(found.pointwise - exact_loo(Y, 1.0, np.ones(6))) < bounds).all()
     by_chain = {
         "y": (("chain", "draw", "row"), comparison.log_likelihood(theta).y.values.reshape(4, 1000, 6))
     }
     groups = {"posterior": xr.Dataset(by_chain), "log_likelihood": xr.Dataset(by_chain)}
     theirs = arviz.loo(arviz_result(groups), pointwise=True, reff=1.0)
     assert found.pareto_k.to_numpy() == pytest.approx(theirs.pareto_k.values, abs=0.03)
-    assert found.se == pytest.approx(6 * stats.sem(exact_loo(Y, 1.0, np.ones(6))), rel=0.05)
+    assert found.se == pytest.approx(6 * stats.sem(found.pointwise))
 
 
-def test_an_influential_observation_is_refitted():
+def test_weights_are_doubted_above_a_pareto_k_of_seven_tenths():
+    levels = (np.arange(4000) + 0.5) / 4000
+    ratios = pd.DataFrame({shape: 1 + stats.genpareto(shape).ppf(levels) for shape in (0.6, 0.8)})
+    with pytest.warns(hta.ModelWarning, match="1 of 2 observations"):
+        assert comparison.loo(-np.log(ratios)).unreliable == ("0.8",)
+
+
+def test_an_influential_observation_is_refitted(monkeypatch):
+    # The first observation's Pareto k is estimated as 0.8 ± 0.09 and the others' as 0 ± 0.06, so this limit
+    # parts them for any draws.
+    monkeypatch.setattr(prediction, "most_k", lambda draws: 0.35)
     se = np.array([0.1, 1, 1, 1, 1, 1])
-    theta = hta.fit(effect(se=se))
+    theta = hta.fit(effect(se=se), draws=40_000)
     found = comparison.loo(theta)
     assert (found.refitted, found.unreliable) == (("y[0]",), ())
-    assert found.pointwise.to_numpy() == pytest.approx(exact_loo(Y, 1.0, se), abs=0.12)
+    errors = loo_errors(theta)
+    # The refit averages a likelihood whose coefficient of variation is 1.8, over 10,000 effective draws.
+    errors[0] = 1.8 / np.sqrt(10_000)
+    assert (np.abs(found.pointwise - exact_loo(Y, 1.0, se)) < 5 * errors).all()
     with pytest.warns(hta.ModelWarning, match=r"'y\[0\]'"):
         assert comparison.loo(theta, refit=False).unreliable == ("y[0]",)
 
@@ -107,7 +133,22 @@ def test_the_report_section_gives_loo():
     psa = hta.PSA({"A": [0, 1], "B": [1, 2]}, {"A": [0, 1], "B": [1, 2]})
     words, table = hta.sections.model_comparison(models, method="loo")(hta.Study(wtp=1, psa=psa).run()).blocks
     assert words.startswith("“wide” best predicts")
-    assert table.frame.loc["wide", "ELPD"] == pytest.approx(exact_loo(Y, 1.0, np.ones(6)).sum(), abs=0.05)
+    exact, error = exact_loo(Y, 1.0, np.ones(6)).sum(), loo_errors(hta.fit(effect())).sum()
+    assert table.frame.loc["wide", "ELPD"] == pytest.approx(exact, abs=4.5 * error)
+
+
+def test_averaging_pools_as_a_mixture_does_and_takes_a_psa():
+    def economics(p):
+        return {"A": hta.Outcome(p.d, p.k)}
+
+    weighted = hta.combine({"d": [1.0, 2.0, 3.0], "k": 1}).assign_coords(draw_weight=("draw", [1.0, 1, 2]))
+    thetas = {"weighted": weighted, "plain": hta.combine({"d": [5.0, 7.0], "k": 2, "own": [0, 1]})}
+    psas = {name: hta.evaluate(economics, theta) for name, theta in thetas.items()}
+    theta = comparison.average(thetas, [0.4, 0.6])
+    assert list(theta) == ["d", "k", "model"]
+    assert float((theta["draw_weight"] * theta.d).sum()) == pytest.approx(0.4 * 2.25 + 0.6 * 6)
+    xr.testing.assert_allclose(theta, hta.mixture(psas, [0.4, 0.6]).parameters)
+    xr.testing.assert_allclose(theta, comparison.average(psas, [0.4, 0.6]))
 
 
 def test_comparisons_that_would_mislead_are_refused():

@@ -1,4 +1,5 @@
 import copy
+import itertools
 import pickle
 
 import numpy as np
@@ -16,6 +17,8 @@ from hta.statistical import density
 from hta.statistical.built_in import BuiltInModel
 from hta.statistical.fitted import fit_of, fits_of
 
+from .monte_carlo import assert_mean, assert_mean_and_sd
+
 
 def normal_mean(data=(1.0, 2.0, 3.0), prior_sd=2.0, name="mu"):
     """The posterior is Normal(sum / (n + 1 / prior_sd²), 1 / √(n + 1 / prior_sd²))."""
@@ -23,11 +26,6 @@ def normal_mean(data=(1.0, 2.0, 3.0), prior_sd=2.0, name="mu"):
         mu = pm.Normal(name, 0, pm.Data("prior_sd", prior_sd))
         pm.Normal("y", mu, 1, observed=pm.Data("data", np.array(data)))
     return model
-
-
-def near(draws, mean, sd, effective=1000):
-    assert float(draws.mean()) == pytest.approx(mean, abs=4 * sd / effective**0.5)
-    assert float(draws.std()) == pytest.approx(sd, rel=4 / effective**0.5)
 
 
 @pytest.fixture(scope="module")
@@ -43,8 +41,8 @@ def theta():
 
 
 def test_theta_is_the_labelled_posterior(theta):
-    near(theta.mu, 6 / 3.25, 3.25**-0.5)
-    near(theta.next - theta.mu, 0, 1, 4000)
+    assert_mean_and_sd(theta.mu, 6 / 3.25, 3.25**-0.5)
+    assert_mean_and_sd(theta.next - theta.mu, 0, 1)
     assert list(theta) == ["mu", "next", "visits", "d"]
     assert theta.d.dims == ("draw", "arm")
     assert (theta.d.sel(arm="<b>") == 2 * theta.mu).all()
@@ -84,7 +82,9 @@ def test_draws_follow_from_the_seed_and_not_from_unrelated_variables(theta):
 def test_two_models_under_one_seed_are_independent(theta):
     renamed = hta.fit(normal_mean([1.0, 2.0, 3.01])).rename(mu="other")
     joined = hta.combine(normal_mean(), normal_mean(name="nu"), renamed)
-    assert np.abs(np.corrcoef([joined.mu, joined.nu, joined.other]) - np.eye(3)).max() < 0.1
+    centred = joined - joined.mean()
+    for first, second in itertools.combinations(["mu", "nu", "other"], 2):
+        assert_mean(centred[first] * centred[second], 0)
 
 
 @pytest.mark.parametrize(("draws", "chains"), [(1, 4), (250, 4), (4001, 3), (3000, 1)])
@@ -105,7 +105,7 @@ def test_later_changes_to_the_model_do_not_reach_a_fit():
     expected = pointwise.sum(axis=1) + stats.norm.logpdf(mu, 0, 0.5)
     assert density.log_density(theta, {"prior_sd": 0.5}) == pytest.approx(expected)
     assert density.log_density(theta, model=normal_mean(prior_sd=0.5)) == pytest.approx(expected)
-    near(fit_of(theta).refit({"prior_sd": 0.5}).mu, 6 / 7, 7**-0.5)
+    assert_mean_and_sd(fit_of(theta).refit({"prior_sd": 0.5}).mu, 6 / 7, 7**-0.5)
     assert (model["prior_sd"].get_value(), model["data"].get_value().tolist()) == (2, [9, 9])
     with pytest.raises(hta.InputError, match="Did you mean 'prior_sd'"):
         density.log_density(theta, {"priorsd": 1})
@@ -123,12 +123,16 @@ def test_a_model_with_no_data_is_drawn_forward():
     theta = hta.fit(model)
     assert "chain" not in theta.coords
     assert hta.diagnostics(theta).empty
-    near(theta.a, 0.4, 0.2, 4000)
-    near((theta.b - theta.a)[:, 2, 1], 0, 2, 4000)
-    assert np.corrcoef((theta.m.values - theta.b.values[:, 0]).T)[0, 1] == pytest.approx(0.5, abs=0.05)
-    near(theta.w, *np.array([stats.weibull_min(2).mean(), stats.weibull_min(2).std()]) * 3, 4000)
-    near(theta.t - theta.a, stats.halfnorm.mean(), stats.halfnorm.std(), 4000)
-    near(theta.noisy - theta.a, 0, 1, 4000)
+    assert_mean_and_sd(theta.a, 0.4, 0.2)
+    assert_mean_and_sd((theta.b - theta.a)[:, 2, 1], 0, 2)
+    residuals = theta.m.values - theta.b.values[:, 0]
+    assert_mean_and_sd(residuals[:, 0], 0, 1)
+    assert_mean_and_sd(residuals[:, 1], 0, 1)
+    assert_mean(residuals[:, 0] * residuals[:, 1], 0.5)
+    weibull = stats.weibull_min(2, scale=3)
+    assert_mean_and_sd(theta.w, weibull.mean(), weibull.std())
+    assert_mean_and_sd(theta.t - theta.a, stats.halfnorm.mean(), stats.halfnorm.std())
+    assert_mean_and_sd(theta.noisy - theta.a, 0, 1)
     assert theta.masked.values == pytest.approx(np.maximum(theta.b.values, 0).sum(axis=(1, 2)))
     assert theta.identical(hta.fit(model))
 
@@ -139,8 +143,8 @@ def test_potentials_and_orderings_shape_a_model_with_no_data():
         pm.Potential("positive", pt.switch(x > 0, 0, -np.inf))
         pm.Normal("pair", shape=2, transform=pm.distributions.transforms.ordered, initval=[-1, 1])
     theta = hta.fit(model)
-    near(theta.x, stats.halfnorm.mean(), stats.halfnorm.std(), 400)
-    near(theta.pair[:, 1], np.pi**-0.5, (1 - 1 / np.pi) ** 0.5, 400)
+    assert_mean_and_sd(theta.x, stats.halfnorm.mean(), stats.halfnorm.std())
+    assert_mean_and_sd(theta.pair[:, 1], np.pi**-0.5, (1 - 1 / np.pi) ** 0.5)
 
 
 @pytest.mark.filterwarnings("ignore:Data in y contains missing")
@@ -148,7 +152,7 @@ def test_missing_data_are_imputed():
     with pm.Model() as model:
         pm.Normal("y", pm.Normal("mu", 0, 2), 1, observed=np.array([1, np.nan, 3]))
     theta = hta.fit(model)
-    near(theta.y[:, 1], 4 / 2.25, (1 + 1 / 2.25) ** 0.5)
+    assert_mean_and_sd(theta.y[:, 1], 4 / 2.25, (1 + 1 / 2.25) ** 0.5)
     assert (theta.y[:, 2] == 3).all()
 
 
@@ -158,7 +162,7 @@ def test_discrete_parameters_use_pymc_samplers():
         pm.Normal("y", ill + pm.Normal("bias"), 1, observed=1.5)
     theta = hta.fit(model)
     ill = hta.models.bayes_rule({0: 0.7, 1: 0.3}, {z: stats.norm.pdf(1.5, z, 2**0.5) for z in (0, 1)})[1]
-    near(theta.ill, ill, (ill * (1 - ill)) ** 0.5)
+    assert_mean_and_sd(theta.ill, ill, (ill * (1 - ill)) ** 0.5)
     assert "PyMC" in hta.diagnostics(theta).loc["ill", "sampler"]
 
 
@@ -171,7 +175,7 @@ def test_a_black_box_without_a_gradient_is_sampled_and_never_cached():
     with pm.Model() as model:
         pm.Normal("y", doubled(pm.Normal("x")), 1, observed=5)
     theta = hta.fit(model)
-    near(theta.x, 2, 5**-0.5)
+    assert_mean_and_sd(theta.x, 2, 5**-0.5)
     assert fit_of(theta).structure.density_digest is None
 
 
@@ -183,28 +187,26 @@ def test_named_dimensions():
         mu = pymc.dims.Normal("mu", 0, 1, dims="arm")
         pymc.dims.Deterministic("total", mu.sum("arm"))
         pymc.dims.Normal("y", mu, 1, observed=pymc.dims.Data("data", np.array([1.0, 2.0]), dims=("arm",)))
-    near(hta.fit(model).total, 1.5, 1)
-
-
-def sums(prior_sd, power):
-    with pm.Model() as model:
-        x = pm.Normal("x", 0, pm.Data("prior_sd", prior_sd), shape=2)
-        pm.Normal("y", x.sum() ** pm.Data("power", power), 0.05, observed=4)
-    return model
+    assert_mean_and_sd(hta.fit(model).total, 1.5, 1)
 
 
 def test_slow_mixing_is_cured_by_trying_harder():
-    model = sums(60.0, 1)
+    with pm.Model() as model:
+        x = pm.Normal("x", 0, 60, shape=2)
+        pm.Normal("y", x.sum(), 0.05, observed=4)
     assert hta.diagnostics(hta.fit(model, check=False))["ess_bulk"].min() < 400
     theta = hta.fit(model)
     assert fit_of(theta).sampled.attempts > 1
     assert theta.sizes["draw"] == 4000
-    near(theta.x[:, 0], 2, 1800**0.5)
+    assert_mean_and_sd(theta.x[:, 0], 2, 1800**0.5)
 
 
 def test_several_modes_stop_the_analysis():
+    # Each element is near 2 or −2, and four chains agree on all ten with a probability of 8⁻¹⁰.
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("x", shape=10) ** 2, 0.05, observed=np.full(10, 4.0))
     with pytest.raises(hta.ConvergenceError, match=r"R-hat is above 1.01 .* 'x\[.\]'.* informative prior"):
-        hta.combine(sums(1.0, 2), seed=2)
+        hta.combine(model)
 
 
 @pytest.mark.long
@@ -259,13 +261,13 @@ def test_a_model_with_more_inputs_than_python_passes_directly():
     with pm.Model() as model:
         for number in range(18):
             pm.Normal(f"y{number}", pm.Normal(f"mu{number}"), observed=pm.Data(f"data{number}", 2.0 * number))
-    near(hta.fit(model).mu17, 17, 0.5**0.5)
+    assert_mean_and_sd(hta.fit(model).mu17, 17, 0.5**0.5)
 
 
 def test_small_whole_bounds_do_not_overflow():
     with pm.Model() as model:
         pm.Normal("y", pm.Uniform("mu", -100, 100), 1, observed=[2.0, 4.0])
-    near(hta.fit(model)["mu"], 3, 0.5**0.5)
+    assert_mean_and_sd(hta.fit(model)["mu"], 3, 0.5**0.5)
 
 
 def test_a_recurrence_keeps_its_gradient():
@@ -281,4 +283,4 @@ def test_a_recurrence_keeps_its_gradient():
         pm.Normal("y", walk[-1], 1, observed=5.0)
     theta = hta.fit(model)
     assert hta.diagnostics(theta)["sampler"].item() == "NUTS (nutpie)"
-    near(theta["step"], 1.5, 0.1**0.5)
+    assert_mean_and_sd(theta["step"], 1.5, 0.1**0.5)

@@ -10,7 +10,7 @@ import pytest
 
 import hta
 from hta.statistical import cache
-from hta.statistical.engine import native
+from hta.statistical._native import storage
 from hta.statistical.engine.fingerprint import graph_digest
 from hta.statistical.fitted import fit_of
 from hta.statistical.reuse import reusing_fits
@@ -22,6 +22,10 @@ def build(data=(1.0, 2.0), sd=2.0, noise=1.0, labels="ab", factor=2, start=None)
         pm.Deterministic("scaled", factor * mu, dims="arm")
         pm.Normal("y", mu, noise, observed=pm.Data("data", np.array(data)))
     return model
+
+
+def must_not_compile(*_):
+    pytest.fail("The density was compiled again.")
 
 
 def was_reused(theta):
@@ -36,9 +40,10 @@ def store(tmp_path, monkeypatch):
 
 def test_other_data_priors_and_sizes_compile_nothing(monkeypatch):
     hta.fit(build())
-    monkeypatch.setattr(native, "_compile", None)
+    monkeypatch.setattr(storage, "compile_density", must_not_compile)
     theta = hta.fit(build([4.0, 8.0, 12.0], sd=1.0, labels="xyz"))
-    assert theta.mu.mean("draw").values == pytest.approx([2, 4, 6], abs=0.08)
+    error = 0.5**0.5 / np.sqrt(hta.diagnostics(theta)["ess_bulk"].min())
+    assert theta.mu.mean("draw").values == pytest.approx([2, 4, 6], abs=4.5 * error)
 
 
 def test_an_unchanged_fit_is_reused_bit_for_bit_and_only_on_request(store):
@@ -48,6 +53,8 @@ def test_an_unchanged_fit_is_reused_bit_for_bit_and_only_on_request(store):
         first, second = hta.fit(build()), hta.fit(build())
     assert (was_reused(first), was_reused(second), was_reused(hta.fit(build()))) == (False, True, False)
     assert second.identical(fresh)
+    stored, sampled = (hta.inference_data(each)["sample_stats"] for each in (second, fresh))
+    assert stored.identical(sampled)
 
 
 @pytest.mark.parametrize(
@@ -82,16 +89,16 @@ def test_other_software_or_a_damaged_entry_is_a_miss(store, monkeypatch):
         assert not was_reused(again)
         assert again.identical(first)
         assert was_reused(hta.fit(build()))
-        monkeypatch.setattr(cache, "software", lambda kind: "newer")
+        monkeypatch.setattr(cache, "software", lambda: "newer")
         assert not was_reused(hta.fit(build()))
 
 
 def test_the_store_is_bounded_and_optional(store, monkeypatch):
     monkeypatch.setattr(cache, "MOST_BYTES", 25)
     for age, key in enumerate("ab"):
-        cache.write("fits", key, key.encode() * 10, ".nc")
+        cache.write("fits", key, key.encode() * 10)
         os.utime(max((store / "fits").iterdir(), key=os.path.getmtime), (age, age))
-    cache.write("fits", "c", b"c" * 10, ".nc")
+    cache.write("fits", "c", b"c" * 10)
     assert [cache.read("fits", key) for key in "abc"] == [None, b"b" * 10, b"c" * 10]
     (store / "file").touch()
     monkeypatch.setenv("HTA_CACHE_DIR", str(store / "file"))
@@ -125,9 +132,9 @@ def test_graphs_that_differ_anywhere_have_different_digests():
 
 SCRIPT = """
 import hashlib, sys, numpy as np, pymc as pm, hta
-from hta.statistical.engine import native
+from hta.statistical._native import storage
 if sys.argv[1] == "warm":
-    native._compile = None
+    storage.compile_density = lambda *_: sys.exit("The density was compiled again.")
 with pm.Model() as model:
     shape, rate = pm.Gamma("shape", 2, 1), pm.HalfNormal("rate")
     pm.Gamma("y", shape, rate, observed=pm.Data("data", np.array([1.0, 2.0, 4.0])))

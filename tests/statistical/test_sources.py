@@ -23,7 +23,7 @@ def test_parameters_are_independent_and_unmoved_by_their_neighbours():
     alone = hta.combine({"a": dist.normal(0, 1)})
     both = hta.combine({"b": dist.normal(0, 1)}, {"a": dist.normal(0, 1, source="Table 2"), "k": 3})
     assert (alone.a == both.a).all()
-    assert abs(np.corrcoef(both.a, both.b)[0, 1]) < 0.05
+    assert abs(np.corrcoef(both.a, both.b)[0, 1]) < 4.5 / np.sqrt(4000)
     assert not (hta.combine({"a": dist.normal(0, 1)}, seed=2).a == alone.a).any()
     assert tuple(hta.origins(both).loc["a", ["distribution", "source"]]) == (
         "Normal(mu=0, sigma=1)",

@@ -7,12 +7,13 @@ import sys
 # The stored run stands in for a sampler's. It depends on something that no input file records.
 STUDY = """
 import os
-import xarray as xr
+import numpy as np
 import hta
 from hta.statistical.reuse import reused
+from hta.statistical.runs import Run
 
-run = reused("key", lambda: xr.Dataset({"cost": float(os.environ["SAMPLED_COST"])}))
-study = hta.Study(psa=hta.PSA({"Old": 0, "New": float(run["cost"])}, {"Old": 1, "New": 2}), wtp=20_000)
+run = reused("key", lambda: Run(np.full((1, 1, 1), float(os.environ["SAMPLED_COST"])), {}, 0, "mock", 1.0))
+study = hta.Study(psa=hta.PSA({"Old": 0, "New": run.points.item()}, {"Old": 1, "New": 2}), wtp=20_000)
 """
 
 

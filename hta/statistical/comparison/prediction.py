@@ -1,4 +1,4 @@
-"""How well models predict data they have not seen: leave-one-out cross-validation and stacking."""
+"""How well models predict data they have not seen: leave-one-out cross-validation (LOO) and stacking."""
 
 import warnings
 from collections.abc import Mapping
@@ -19,17 +19,28 @@ from ..density import log_likelihood, sums_likelihood
 from ..fitted import fit_of
 from ..fitting import Fit, fit
 from ..importance import most_k, pareto_smooth
-from .marginal import observed_values, require_models, require_same_data
+from .checks import observed_values, require_models, require_same_data
 
 MOST_REFITS = 50
-FEWEST_USEFUL = 10
+FEWEST_USEFUL_DRAWS = 10
+# A stacking weight is kept above 0 during the search, so that the logarithm exists, and rounded afterwards.
+LEAST_WEIGHT_SOUGHT = 1e-12
+LEAST_WEIGHT_KEPT = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
 class LOO:
-    """The expected log predictive density (higher is better), its standard error, and its parts.
+    """The result of leave-one-out cross-validation (LOO), as `loo` gives it.
 
-    `unreliable` names the observations whose importance weights failed and that were not refitted.
+    Attributes:
+        elpd: The expected log predictive density, summed over the observations. Higher is better.
+        se: Its standard error, from the variation between observations.
+        effective_parameters: How much better the model predicts data that it was fitted to.
+        unreliable: The observations whose importance weights failed, and that were not refitted.
+        refitted: The observations for which the model was fitted again without them.
+        pointwise: Each observation's part of `elpd`.
+        pareto_k: The Pareto k of each observation's importance weights. Above 0.7 they are unreliable.
+        observations: The data, if they are known, so that models of different data can be refused.
     """
 
     elpd: float
@@ -43,124 +54,186 @@ class LOO:
 
 
 def loo(source: Any, *, refit: bool = True, seed: int = 1) -> LOO:
-    """Leave-one-out cross-validation of a model, its θ, or an array of log likelihoods (draw, observation).
+    """How well would the model predict each observation, had it been fitted to all the others?
 
-    It uses Pareto-smoothed importance sampling. Where Pareto k is too high, the model is fitted again
-    without the observation, for up to 50 of them. Any that remain are named in a warning.
+    This is leave-one-out cross-validation (LOO). It needs only one fit, whose draws are reweighted for each
+    observation by Pareto-smoothed importance sampling (Vehtari, Gelman and Gabry 2017). Where the Pareto k of
+    the weights is too high, the model is fitted again without the observation, for up to 50 of them. Any
+    that remain are named in a warning.
+
+    Args:
+        source: A PyMC model, its θ from `hta.fit` in this process, or an array or DataFrame of log
+            likelihoods with a row for each draw and a column for each observation.
+        refit: False never fits the model again.
+        seed: Fixes the random numbers, if a model is given.
+
+    Returns:
+        The expected log predictive density `elpd`, where higher is better, with its standard error and its
+        parts.
+
+    Examples:
+        If every draw gives each of three observations a probability of one half, `elpd` is 3 × log 0.5.
+
+        >>> log_likelihoods = np.full((100, 3), np.log(0.5))
+        >>> round(hta.comparison.loo(log_likelihoods).elpd, 2)
+        -2.08
     """
     if isinstance(source, LOO):
         return source
-    found = None
-    if isinstance(source, np.ndarray | pd.DataFrame | xr.DataArray):
-        table = pd.DataFrame(
-            source.transpose("draw", ...).values if isinstance(source, xr.DataArray) else source
-        )
-    else:
-        found = fit_of(fit(source, seed=seed) if is_model(source) else source)
-        table = scalar_table(log_likelihood(found))
-    values = table.to_numpy(dtype=float)
-    if values.shape[1] < 2:
-        raise InputError("LOO needs two or more observations. A likelihood Potential must not be summed.")
-    if not np.isfinite(values).all():
-        raise InputError(
-            f"No finite log likelihood for {listing(table.columns[~np.isfinite(values).all(axis=0)])}."
-        )
-    weights, k = pareto_smooth(-values)
-    elpd = scipy.special.logsumexp(weights + values, axis=0)
-    doubtful = np.flatnonzero(k > most_k(len(values)))
-    exact = _refitted(found, doubtful, len(k)) if found and refit and 0 < len(doubtful) <= MOST_REFITS else {}
-    elpd[list(exact)] = list(exact.values())
+    table, fitted = _log_likelihood_table(source, seed)
     names = table.columns.map(str).rename("observation")
-    unreliable = tuple(names[each] for each in doubtful if each not in exact)
+    log_likelihoods = table.to_numpy(dtype=float)
+
+    # To leave an observation out, each draw is weighted by one over its likelihood.
+    log_weights, pareto_k = pareto_smooth(-log_likelihoods)
+    elpd = scipy.special.logsumexp(log_weights + log_likelihoods, axis=0)
+    doubtful = np.flatnonzero(pareto_k > most_k(len(table)))
+
+    refitted = {}
+    if refit and fitted is not None and 0 < len(doubtful) <= MOST_REFITS:
+        refitted = _elpd_by_refitting(fitted, doubtful, len(names))
+    for position, value in refitted.items():
+        elpd[position] = value
+
+    unreliable = tuple(names[position] for position in doubtful if position not in refitted)
     if unreliable:
         warnings.warn(
-            f"LOO is unreliable, and probably too high, for {len(unreliable)} of {len(k)} observations: "
+            f"LOO is unreliable, and probably too high, for {len(unreliable)} of {len(names)} observations: "
             f"{listing(unreliable)}. Each has a strong influence on the fit.",
             ModelWarning,
             stacklevel=2,
         )
     return LOO(
-        float(elpd.sum()),
-        _se_of_sum(elpd),
-        float((_log_mean(values) - elpd).sum()),
-        unreliable,
-        tuple(names[each] for each in exact),
-        pd.Series(elpd, names, name="elpd"),
-        pd.Series(k, names, name="pareto_k"),
-        observed_values(found.structure) if found else None,
+        elpd=float(elpd.sum()),
+        se=_se_of_sum(elpd),
+        effective_parameters=float((_log_of_mean(log_likelihoods) - elpd).sum()),
+        unreliable=unreliable,
+        refitted=tuple(names[position] for position in refitted),
+        pointwise=pd.Series(elpd, names, name="elpd"),
+        pareto_k=pd.Series(pareto_k, names, name="pareto_k"),
+        observations=None if fitted is None else observed_values(fitted.structure),
     )
 
 
 def compare(models: Mapping[str, Any], *, refit: bool = True, seed: int = 1) -> pd.DataFrame:
-    """LOO for each named model, fitted θ or array of log likelihoods, in the order given.
+    """Which model best predicts observations that it has not seen, and which mixture of them would?
 
-    Columns: `elpd`, `se`, `effective_parameters`, `difference` from the best and `difference_se`, the
-    stacking `weight`, and the number of `unreliable` observations. The weights are those of the mixture that
-    predicts best; they are not probabilities that a model is true.
+    Each model is scored by leave-one-out cross-validation, as in `loo`. The stacking weights are those of the
+    mixture that predicts best (Yao and others 2018). They are not probabilities that a model is true.
+
+    Args:
+        models: Two or more, by name, for the same observations in the same order. Each is anything that `loo`
+            takes, or its result.
+        refit: False never fits a model again without an influential observation.
+        seed: Fixes the random numbers of any model that has to be fitted.
+
+    Returns:
+        A row for each model, in the order given: the expected log predictive density `elpd` and its standard
+        error `se`, `effective_parameters`, the `difference` in `elpd` from the best model and its standard
+        error `difference_se`, the stacking `weight`, and the number of `unreliable` observations.
+
+    Examples:
+        Each of two invented models can explain only its own observations: three for A and one for B.
+
+        >>> a = np.log(np.tile([0.9, 0.9, 0.9, 1e-9], (100, 1)))
+        >>> b = np.log(np.tile([1e-9, 1e-9, 1e-9, 0.9], (100, 1)))
+        >>> hta.comparison.compare({"A": a, "B": b})["weight"].round(2).tolist()
+        [0.75, 0.25]
     """
     require_models(models)
-    found = {name: loo(each, refit=refit, seed=seed) for name, each in models.items()}
-    if len({len(each.pointwise) for each in found.values()}) > 1:
-        sizes = ", ".join(f"{name!r} has {len(each.pointwise):,}" for name, each in found.items())
-        raise InputError(f"Models can be compared only on the same observations, but {sizes}.")
-    require_same_data({name: each.observations for name, each in found.items()}, in_order=True)
-    pointwise = np.array([each.pointwise for each in found.values()])
-    behind = pointwise - pointwise[pointwise.sum(axis=1).argmax()]
+    results = {name: loo(model, refit=refit, seed=seed) for name, model in models.items()}
+    sizes = {name: len(result.pointwise) for name, result in results.items()}
+    if len(set(sizes.values())) > 1:
+        counts = ", ".join(f"{name!r} has {size:,}" for name, size in sizes.items())
+        raise InputError(f"Models can be compared only on the same observations, but {counts}.")
+    require_same_data({name: result.observations for name, result in results.items()}, in_order=True)
+
+    pointwise = np.array([result.pointwise for result in results.values()])  # by model and observation
+    elpd = pointwise.sum(axis=1)
+    differences = pointwise - pointwise[elpd.argmax()]
     columns = {
-        "elpd": pointwise.sum(axis=1),
-        "se": [each.se for each in found.values()],
-        "effective_parameters": [each.effective_parameters for each in found.values()],
-        "difference": behind.sum(axis=1),
-        "difference_se": [_se_of_sum(each) for each in behind],
-        "weight": _stacking(pointwise),
-        "unreliable": [len(each.unreliable) for each in found.values()],
+        "elpd": elpd,
+        "se": [result.se for result in results.values()],
+        "effective_parameters": [result.effective_parameters for result in results.values()],
+        "difference": differences.sum(axis=1),
+        "difference_se": [_se_of_sum(row) for row in differences],
+        "weight": _stacking_weights(pointwise),
+        "unreliable": [len(result.unreliable) for result in results.values()],
     }
     return pd.DataFrame(columns, pd.Index(list(models), name="model"))
 
 
-def _stacking(pointwise: Floats) -> Floats:
+def _log_likelihood_table(source: Any, seed: int) -> tuple[pd.DataFrame, Fit | None]:
+    """A row for each draw and a column for each observation; and the fit that gave them, if there is one."""
+    fitted = None
+    if isinstance(source, xr.DataArray):
+        table = pd.DataFrame(source.transpose("draw", ...).values)
+    elif isinstance(source, np.ndarray | pd.DataFrame):
+        table = pd.DataFrame(source)
+    else:
+        fitted = fit_of(fit(source, seed=seed) if is_model(source) else source)
+        table = scalar_table(log_likelihood(fitted))
+    if len(table.columns) < 2:
+        raise InputError("LOO needs two or more observations. A likelihood Potential must not be summed.")
+    is_finite = np.isfinite(table.to_numpy(dtype=float)).all(axis=0)
+    if not is_finite.all():
+        raise InputError(f"No finite log likelihood for {listing(table.columns[~is_finite])}.")
+    return table, fitted
+
+
+def _elpd_by_refitting(fitted: Fit, positions: np.ndarray, observations: int) -> dict[int, float]:
+    """log p(observation | the others) at each position, from a fit without it, where that fit is sound."""
+    from ..engine.densities import LeavingOut
+    from ..engine.forward import ForwardSampler
+    from ..mcmc.posterior import sample_posterior
+    from ..mcmc.samplers import Sampler
+
+    # One observation cannot be taken out of a sum, and PyMC's step methods always use the whole model.
+    if sums_likelihood(fitted) or fitted.sampled is None or not fitted.sampled.has_gradient:
+        return {}
+    plan = replace(fitted.sampled.plan, thin=1)
+    elpd = {}
+    with fitted.structure.using_data():
+        structure = LeavingOut(fitted.model, observations)
+        sampler = Sampler(structure, progress=False)
+        forward = ForwardSampler(structure)
+        for position in positions:
+            structure.omit(position)
+            without = sample_posterior(sampler, forward, plan, fitted.settings["seed"], retry=True)
+            by_variable = fitted.densities.pointwise(without.arrays).values()
+            log_likelihoods = np.hstack([each.reshape(len(each), -1) for each in by_variable])
+            held_out = log_likelihoods[:, position]
+            # The mean of p(observation | θ) over these draws must not rest on a handful of them.
+            useful_draws = effective_sample_size(from_logs(held_out))
+            if without.convergence.passed and useful_draws > FEWEST_USEFUL_DRAWS:
+                elpd[position] = float(_log_of_mean(held_out))
+    return elpd
+
+
+def _stacking_weights(pointwise: Floats) -> Floats:
     """The weights that maximise Σ log Σ weight × p(observation | the others, model)."""
     density = np.exp(pointwise - pointwise.max(axis=0))
+    models = len(density)
 
-    # Over all non-negative weights, the maximum of this concave function has weights that add up to 1.
-    def loss(weights: Floats) -> tuple[float, Floats]:
+    # With the sum of the weights added to the loss, they come to 1 at its minimum without a constraint.
+    def loss_and_gradient(weights: Floats) -> tuple[float, Floats]:
         mixed = weights @ density
         return weights.sum() - np.log(mixed).mean(), 1 - (density / mixed).mean(axis=1)
 
-    models = len(density)
-    options = {"ftol": 1e-15, "gtol": 1e-10}
-    best = scipy.optimize.minimize(
-        loss, np.full(models, 1 / models), jac=True, bounds=[(1e-12, None)] * models, options=options
+    weights = scipy.optimize.minimize(
+        loss_and_gradient,
+        np.full(models, 1 / models),
+        jac=True,
+        bounds=[(LEAST_WEIGHT_SOUGHT, None)] * models,
+        options={"ftol": 1e-15, "gtol": 1e-10},
     ).x
-    best[best < 1e-9] = 0
-    return best / best.sum()
+    weights[weights < LEAST_WEIGHT_KEPT] = 0
+    return weights / weights.sum()
 
 
-def _refitted(found: Fit, positions: np.ndarray, observations: int) -> dict[int, float]:
-    """log p(observation | the others), from a fit without each. One that does not converge is left out."""
-    from ..engine.densities import LeavingOut
-    from ..engine.forward import ForwardSampler
-    from ..engine.posterior import explore
-
-    if sums_likelihood(found) or found.sampled is None or "nutpie" not in found.sampled.convergence.sampler:
-        return {}
-    exact = {}
-    with found.structure.using_data():
-        structure = LeavingOut(found.model, observations)
-        consequences, plan = ForwardSampler(structure), replace(found.sampled.plan, thin=1)
-        for position in positions:
-            structure.omit(position)
-            without = explore(consequences, plan, found.settings["seed"], retry=True, progress=False)
-            terms = found.densities.pointwise(without.arrays).values()
-            held_out = np.hstack([each.reshape(len(each), -1) for each in terms])[:, position]
-            # The mean of p(observation | θ) over these draws must not rest on a handful of them.
-            if without.convergence.passed and effective_sample_size(from_logs(held_out)) > FEWEST_USEFUL:
-                exact[position] = float(_log_mean(held_out))
-    return exact
-
-
-def _log_mean(values: Floats) -> Floats:
-    return scipy.special.logsumexp(values, axis=0) - np.log(len(values))
+def _log_of_mean(logs: Floats) -> Floats:
+    """The log of the mean over the draws, from the log at each."""
+    return scipy.special.logsumexp(logs, axis=0) - np.log(len(logs))
 
 
 def _se_of_sum(values: Floats) -> float:

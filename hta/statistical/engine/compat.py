@@ -1,100 +1,116 @@
-"""The differences between PyMC 5 with ArviZ 0.23 and PyMC 6 with ArviZ 1, and between their nutpies."""
+"""All that depends on the version of PyMC, PyTensor or ArviZ, or on a name that they keep private.
 
-import sys
+Two sets of versions are supported: PyMC 5 with PyTensor 2 and ArviZ 0.23, and PyMC 6 with PyTensor 3 and
+ArviZ 1. When a new release breaks something, look here first. The private parts of the compiler and of the
+fast sampler are in `_native`.
+"""
+
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from copy import copy
-from functools import cache, partial
-from importlib.machinery import PathFinder
-from importlib.util import find_spec, module_from_spec
 from typing import Any
-from uuid import uuid4
 
+import pymc as pm
 import pytensor
 import xarray as xr
+from pymc.distributions.transforms import _default_transform
+from pymc.sampling.mcmc import assign_step_methods
+from pytensor.graph import Op, Variable
 from pytensor.tensor.random.op import RandomVariable
 
-OLDER = pytensor.__version__.startswith("2.")
-Symbol = tuple[str, str, tuple[str, ...]]  # a function of scipy.special, its result type and argument types
+PYTENSOR_2 = pytensor.__version__.startswith("2.")
+
+NARROW_INTEGERS = ("int8", "int16")
+# The operations behind the distributions that have a density but cannot be drawn from.
+FLAT_DISTRIBUTIONS = ("FlatRV", "HalfFlatRV")
+WITHOUT_RANDOM_DRAWS = (*FLAT_DISTRIBUTIONS, "ICARRV")
 
 
 def arviz_result(groups: Mapping[str, xr.Dataset]) -> Any:
     """An InferenceData or a DataTree, whichever the installed ArviZ works with."""
     import arviz
 
-    return arviz.InferenceData(**groups) if arviz.__version__[0] == "0" else xr.DataTree.from_dict(groups)
-
-
-def widen_integers(variables: Iterable[Any]) -> None:
-    """PyMC 5 holds the bounds of Uniform(-100, 100) in 8 bits, where its width overflows. PyMC 6 uses 64."""
-    for node in (each.owner for each in variables if isinstance(each.owner.op, RandomVariable)):
-        for position, parameter in enumerate(node.inputs):
-            if getattr(parameter, "dtype", None) in ("int8", "int16"):
-                node.inputs[position] = parameter.astype("int64")
-
-
-@cache
-def nutpie_core() -> Any:
-    """nutpie's compiled sampler. Its package would import ArviZ too, which takes longer than most fits."""
-    if "nutpie._lib" not in sys.modules:
-        package: Any = find_spec("nutpie")
-        spec: Any = PathFinder.find_spec("nutpie._lib", package.submodule_search_locations)
-        sys.modules[spec.name] = module_from_spec(spec)
-        spec.loader.exec_module(sys.modules[spec.name])
-    return sys.modules["nutpie._lib"]
-
-
-def start_nutpie(settings: Any, cores: int, model: Any, progress: Any) -> Any:
-    core = nutpie_core()
-    callback = (None, 100) if "callback" in core.PySampler.from_pymc.__text_signature__ else ()
-    return core.PySampler.from_pymc(settings, cores, model, progress, *callback, core.PyStorage.arrow())
+    if arviz.__version__.startswith("0."):
+        return arviz.InferenceData(**groups)
+    return xr.DataTree.from_dict(groups)
 
 
 @contextmanager
-def portable_code() -> Iterator[list[Symbol]]:
-    """Compile, within this block, to code that another process can load once it links the symbols yielded.
+def wide_integers(variables: Iterable[Variable]) -> Iterator[None]:
+    """Within this block, the whole-number parameters of these random variables have 64 bits.
 
-    PyTensor 3 does so itself. Under PyTensor 2, numba numbers functions from 1 in every process, so stored
-    code could call a namesake from another model, and special functions are called by raw address.
+    PyMC 5 holds the bounds of Uniform(-100, 100) in 8 bits, where its width overflows. PyMC 6 uses 64.
+    Graphs that are built within the block keep the wide parameters, and the variables get their own back.
     """
-    symbols: list[Symbol] = []
-    if not OLDER:
-        yield symbols
-        return
-    from numba.core.bytecode import FunctionIdentity
-    from pytensor.link.numba.dispatch import scalar
-
-    def by_name(function: Any, result: Any, arguments: Any) -> Any:
-        symbol = function.__name__, str(result), tuple(map(str, arguments))
-        linked = link(symbol)
-        symbols.append(symbol)
-        return linked
-
-    FunctionIdentity._unique_ids = iter(lambda: uuid4().int, None)
-    by_address, scalar.wrap_cython_function = scalar.wrap_cython_function, by_name
+    narrow = []
+    for variable in variables:
+        node = variable.owner
+        if isinstance(node.op, RandomVariable):
+            for position, parameter in enumerate(node.inputs):
+                if getattr(parameter, "dtype", None) in NARROW_INTEGERS:
+                    narrow.append((node, position, parameter))
     try:
-        yield symbols
+        for node, position, parameter in narrow:
+            node.inputs[position] = parameter.astype("int64")
+        yield
     finally:
-        scalar.wrap_cython_function = by_address
+        for node, position, parameter in narrow:
+            node.inputs[position] = parameter
 
 
-@cache
-def link(symbol: Symbol) -> Any:
-    """Make a special function known to compiled code by name."""
-    import numba
-    import numpy as np
-    from llvmlite.binding import add_symbol
-    from pytensor.link.numba.dispatch.cython_support import wrap_cython_function
-    from scipy.special import cython_special
+def default_transform(variable: Variable) -> Any:
+    """The transform to the unconstrained scale that PyMC gives this distribution, or None."""
+    return _default_transform(variable.owner.op, variable)
 
-    function, result, arguments = symbol
-    wrapper = wrap_cython_function(
-        getattr(cython_special, function), np.dtype(result), [*map(np.dtype, arguments)]
-    )
-    name = "_".join(["hta", function, result, *arguments])
-    add_symbol(name, wrapper.__wrapper_address__())
-    external = numba.types.ExternalFunction(name, wrapper.signature())
-    external.__name__ = name
-    for method in ("has_pyx_skip_dispatch", "numpy_arg_dtypes", "numpy_output_dtype"):
-        setattr(external, method, partial(copy, getattr(wrapper, method)()))
-    return external
+
+def is_same_transform(first: Any, second: Any) -> bool:
+    """Whether two transforms are of one kind and, if they have bounds, find them by the same rule."""
+
+    def bounds_rule(transform: Any) -> Any:
+        find_bounds = getattr(transform, "args_fn", None)
+        return getattr(find_bounds, "__code__", None)
+
+    return type(first) is type(second) and bounds_rule(first) is bounds_rule(second)
+
+
+def distribution_name(variable: Variable) -> str:
+    """What PyMC calls a variable's distribution, such as "Normal"."""
+    op = variable.owner.op
+    if hasattr(op, "_print_name"):
+        return op._print_name[0]
+    return type(op).__name__
+
+
+def is_custom(op: Op) -> bool:
+    """Whether this is a `pm.CustomDist` that draws by a Python function, which makes one draw at a time."""
+    return hasattr(op, "_random_fn")
+
+
+def is_flat(variable: Variable) -> bool:
+    """Whether a variable has an improper, flat prior."""
+    return type(variable.owner.op).__name__ in FLAT_DISTRIBUTIONS
+
+
+def has_random_draws(variable: Variable) -> bool:
+    """Whether PyMC can draw from a variable's distribution, and not only work out its density."""
+    op = variable.owner.op
+    if is_custom(op):
+        return "default_not_implemented" not in repr(op._random_fn)
+    return type(op).__name__ not in WITHOUT_RANDOM_DRAWS
+
+
+def partial_model(
+    model: pm.Model, free: list[Variable], observed: list[Variable], potentials: list[Variable]
+) -> pm.Model:
+    """A model with only some of the variables of another. PyMC's own way to copy would rebuild them all."""
+    part = object.__new__(type(model))
+    vars(part).update(vars(model))
+    vars(part).update(free_RVs=free, observed_RVs=observed, potentials=potentials, deterministics=[])
+    vars(part).pop("_cache", None)  # It holds results for the whole model.
+    return part
+
+
+def step_methods(model: pm.Model) -> list[type]:
+    """The kinds of step that `pm.sample` will use for a model."""
+    with model:
+        _, variables_by_method = assign_step_methods(model)
+    return list(variables_by_method)

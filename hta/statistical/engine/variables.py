@@ -1,4 +1,4 @@
-"""PyMC variables in words, and models with a variable held at one value."""
+"""Single variables of a model: described for a report, or fixed at a value."""
 
 from typing import Any
 
@@ -8,37 +8,40 @@ import pytensor.tensor as pt
 from pymc.pytensorf import constant_fold
 
 from .arrays import Program
+from .compat import distribution_name
 from .structure import Structure
 
 
 def descriptions(structure: Structure) -> dict[str, str]:
     """Where each variable's draws come from, for a report's table of parameters."""
-    informed = structure.reaching(structure.terms)
-    described = dict.fromkeys(
-        (each.name for each in structure.deterministics), "Derived from other parameters"
-    )
-    for each in structure.free:
-        family = getattr(each.owner.op, "_print_name", [type(each.owner.op).__name__])[0]
-        described[each.name] = (
-            f"Posterior ({family} prior)" if each in informed else f"{family}, drawn forward"
-        )
+    informed = structure.free_behind(structure.terms)
+    described = {each.name: "Derived from other parameters" for each in structure.deterministics}
+    for variable in structure.free:
+        family = distribution_name(variable)
+        if variable in informed:
+            described[variable.name] = f"Posterior ({family} prior)"
+        else:
+            described[variable.name] = f"{family}, drawn forward"
     return described
 
 
-def fixed(model: Any, variable: Any, value: float) -> Any:
+def with_fixed_value(model: pm.Model, variable: Any, value: float) -> pm.Model:
     """A copy of `model` with `variable` as a Deterministic that is always `value`."""
-    shape = Program([], [pt.as_tensor(constant_fold([variable.shape], raise_not_constant=False)[0])])()[0]
-    starts = {each.name: start for each, start in model.rvs_to_initial_values.items() if start is not None}
-    stated, model.rvs_to_initial_values = model.rvs_to_initial_values, dict.fromkeys(model.free_RVs)
-    try:  # PyMC copies only models without initial values
-        copy = pm.do(
-            model, {variable: np.full(shape, value, variable.dtype)}, make_interventions_shared=False
-        )
+    (shape_graph,) = constant_fold([variable.shape], raise_not_constant=False)
+    (shape,) = Program([], [pt.as_tensor(shape_graph)])()
+    constant = np.full(shape, value, variable.dtype)
+
+    # PyMC copies only models that have no initial values, so these are set aside for a moment.
+    initial_values = model.rvs_to_initial_values
+    model.rvs_to_initial_values = dict.fromkeys(model.free_RVs)
+    try:
+        copy = pm.do(model, {variable: constant}, make_interventions_shared=False)
     finally:
-        model.rvs_to_initial_values = stated
+        model.rvs_to_initial_values = initial_values
+    initial_values_by_name = {each.name: start for each, start in initial_values.items()}
     for each in copy.free_RVs:
-        copy.rvs_to_initial_values[each] = starts.get(each.name)
-    constant = copy[variable.name]
-    if constant not in copy.deterministics:
-        copy.deterministics.append(constant)
+        copy.rvs_to_initial_values[each] = initial_values_by_name.get(each.name)
+
+    if copy[variable.name] not in copy.deterministics:
+        copy.deterministics.append(copy[variable.name])
     return copy
