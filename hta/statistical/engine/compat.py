@@ -15,6 +15,7 @@ import xarray as xr
 from pymc.distributions.transforms import _default_transform
 from pymc.sampling.mcmc import assign_step_methods
 from pytensor.graph import Op, Variable
+from pytensor.graph.replace import _vectorize_node
 from pytensor.tensor.random.op import RandomVariable
 
 PYTENSOR_2 = pytensor.__version__.startswith("2.")
@@ -23,6 +24,9 @@ NARROW_INTEGERS = ("int8", "int16")
 # The operations behind the distributions that have a density but cannot be drawn from.
 FLAT_DISTRIBUTIONS = ("FlatRV", "HalfFlatRV")
 WITHOUT_RANDOM_DRAWS = (*FLAT_DISTRIBUTIONS, "ICARRV")
+
+# The decorator that tells PyTensor how one of our own operations takes many draws at once.
+register_vectorised = _vectorize_node.register
 
 
 def arviz_result(groups: Mapping[str, xr.Dataset]) -> Any:

@@ -16,11 +16,11 @@ import numpy as np
 import pytensor.tensor as pt
 from pytensor.gradient import DisconnectedType
 from pytensor.graph import Apply, Op
-from pytensor.graph.replace import _vectorize_node
 from pytensor.link.numba.dispatch import numba_funcify
 from pytensor.tensor.blockwise import vectorize_node_fallback
 
 from ...core.arguments import Floats
+from ..engine.compat import register_vectorised
 
 NORMAL, LOGIT, CLOGLOG, POISSON, PRIOR = range(5)
 LOG_ROOT_TWO_PI = log(2 * pi) / 2
@@ -231,7 +231,7 @@ class NetworkDensities(Op):
         outputs[0][0], outputs[1][0] = log_densities(z, np.resize(tau, len(z)), int(family), *tables)
 
 
-@_vectorize_node.register(NetworkDensity)
+@register_vectorised(NetworkDensity)
 def _over_draws(op: NetworkDensity, node: Apply, *inputs: Any) -> Apply:
     z, tau, *fixed = inputs
     if z.ndim == 2 and tau.ndim <= 1 and [x.ndim for x in fixed] == [x.ndim for x in node.inputs[2:]]:
