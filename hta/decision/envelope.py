@@ -25,6 +25,8 @@ SAME_ICER = 1e-11
 TIE = 4 * np.finfo(float).eps
 # This stands in for an extra cost of zero or less, so that it can be divided by.
 TINY_COST = 1e-300
+# About this many draws × strategies are walked together, so that they fit in the processor's cache.
+VALUES_IN_CACHE = 50_000
 
 
 def _effect_per_cost(extra_cost: Floats, extra_effect: Floats) -> Floats:
@@ -117,9 +119,18 @@ def winning_ranges(cost: Floats, effect: Floats, wtp: Floats, *, beating: int | 
         wtp: Thresholds in ascending order.
         beating: Leave out the runs in which this strategy wins or ties for the lead.
     """
-    lines = _Lines.of(cost, effect)
+    draws = cost.shape[1]
+    blocks = max(1, min(draws, cost.size // VALUES_IN_CACHE))
+    steps: list[WinningRanges] = []
+    for block in range(blocks):
+        lines = _Lines.of(cost, effect, slice(block * draws // blocks, (block + 1) * draws // blocks))
+        steps += _walk(lines, wtp, beating)
+    return WinningRanges(*(np.concatenate(parts) for parts in zip(*steps, strict=True)))
+
+
+def _walk(lines: "_Lines", wtp: Floats, beating: int | None) -> Iterator[WinningRanges]:
+    """Move every draw from one crossing to the next, and yield the runs that each such step passes over."""
     start = np.zeros_like(lines.draw)
-    steps = []
     while len(lines.draw):
         wins = lines.winners(wtp[start])
         # Flat positions in a (strategy, draw) array are much faster to look up than pairs of positions.
@@ -138,12 +149,11 @@ def winning_ranges(cost: Floats, effect: Floats, wtp: Floats, *, beating: int | 
         if beating is not None:
             beaten = np.flatnonzero(~wins[beating][column])
             strategy, column, share = strategy[beaten], column[beaten], share[beaten]
-        steps.append(WinningRanges(strategy, lines.draw[column], start[column], end[column], share))
+        yield WinningRanges(strategy, lines.draw[column], start[column], end[column], share)
 
         unfinished = np.flatnonzero(end < len(wtp))
         lines = lines.select(unfinished)
         start = end[unfinished]
-    return WinningRanges(*(np.concatenate(parts) for parts in zip(*steps, strict=True)))
 
 
 @dataclass(frozen=True)
@@ -157,13 +167,13 @@ class _Lines:
     effect_rounding: Floats
 
     @classmethod
-    def of(cls, cost: Floats, effect: Floats) -> "_Lines":
-        cost = np.ascontiguousarray(cost)
-        effect = np.ascontiguousarray(effect)
+    def of(cls, cost: Floats, effect: Floats, draws: slice) -> "_Lines":
+        cost = np.ascontiguousarray(cost[:, draws])
+        effect = np.ascontiguousarray(effect[:, draws])
         return cls(
             cost,
             effect,
-            draw=np.arange(cost.shape[1]),
+            draw=np.arange(draws.start, draws.stop),
             cost_rounding=TIE * np.abs(cost).max(axis=0),
             effect_rounding=TIE * np.abs(effect).max(axis=0),
         )

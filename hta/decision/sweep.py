@@ -13,11 +13,10 @@ from ..core.arguments import Floats
 from ..core.errors import InputError
 from ..core.monte_carlo import FEWEST_BATCHES, Sampling
 from ..core.weights import Positions
-from .envelope import winning_ranges
+from .envelope import VALUES_IN_CACHE, winning_ranges
 
 MAX_CELLS = 2_000_000  # thresholds × strategies
 MOST_BATCHES = 400  # enough to give a standard error to within 4%
-VALUES_IN_CACHE = 50_000  # draws × strategies that are handled together, so as to fit the processor's cache
 NEGLIGIBLE_PROBABILITY = 1e-13  # what adding and removing fractional weights can leave behind
 
 

@@ -76,6 +76,12 @@ def test_the_winners_do_not_depend_on_the_units(seed, cost_power, effect_power):
     np.testing.assert_array_equal(found, shares_by_brute_force(cost, effect, wtp))
 
 
+def test_draws_keep_their_places_when_they_are_walked_in_blocks():
+    cost, effect = np.random.default_rng(1).normal(size=(2, 4, envelope.VALUES_IN_CACHE + 1))
+    wtp = np.array([0, 0.5, 2])
+    np.testing.assert_array_equal(shares_of_wins(cost, effect, wtp), shares_by_brute_force(cost, effect, wtp))
+
+
 @PROPERTY
 @given(ONE_SET_OF_LINES)
 def test_the_switches_are_those_that_brute_force_finds(outcomes):
