@@ -37,9 +37,9 @@ def test_other_data_weights_priors_and_likelihoods_share_compiled_code():
         built(FRAME.assign(doubt=0.1), covariates="study", bias_sd="doubt", name="other", predictive=True),
         hta.network.node_split(built(), 2, versus=1),
     ]
-    key = Structure(built()).key
+    key = Structure(built()).density_digest
     assert key is not None
-    assert [Structure(each).key for each in others] == [key] * 6
+    assert [Structure(each).density_digest for each in others] == [key] * 6
 
 
 def test_changed_data_give_the_model_that_would_be_built_from_them():
