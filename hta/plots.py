@@ -1,4 +1,7 @@
-"""Matplotlib plots. Each takes an optional `ax` and returns the axes it drew on."""
+"""Matplotlib plots of decisions, models and their uncertainty.
+
+Each takes an optional `ax` and returns the axes that it drew on, so `ax.figure.savefig(...)` saves a plot.
+"""
 
 from .report.plots.agency import budget_impact
 from .report.plots.calibration import calibration_fit

@@ -1,4 +1,9 @@
-"""Analyses that a study adds to its report through `Study(sections=...)`."""
+"""Analyses that a study adds to its report through `Study(sections=...)`.
+
+Each function here takes the analysis's options, and gives a function from a study's `Result` to a section.
+The study supplies the economic function, the draws, the currency and the seed. You can write such a function
+yourself, from the blocks in `hta.report.document`.
+"""
 
 from .report.sections.agency import budget_impact, equal_value_life_years, price, severity
 from .report.sections.calibration import calibration, rare_event

@@ -23,18 +23,22 @@ from .report.sections.models import notes_on_models
 from .report.terminal import summary
 
 MAX_REPORTED_THRESHOLDS = 50
+LARGEST_SEED = 2**63 - 1
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Study:
-    """An evaluation, as `hta run` finds it in a script.
+    """A whole economic evaluation: its evidence, its model, its thresholds and what its report should hold.
+
+    A study only states these, and nothing is computed until `run`. The command `hta run` looks for one called
+    `study` in a script.
 
     Args:
         title: The report's title.
-        wtp: One or more thresholds. The first is the headline.
+        wtp: From 1 to 50 thresholds, in money for a unit of effect. The first is the headline.
         evidence: One source of parameters or a list of them: anything that `hta.combine` takes.
         economics: The economic function, as `hta.evaluate` takes it.
-        psa: A finished PSA, in place of `evidence` and `economics`.
+        psa: A finished probabilistic sensitivity analysis (PSA), in place of `evidence` and `economics`.
         currency: A symbol or code, for labels only.
         effect_unit: The unit of effect, in the singular.
         comparator: The strategy that increments are against; the first by default.
@@ -44,8 +48,27 @@ class Study:
         sections: Further analyses from `hta.sections`, or your own functions from a `Result` to a `Section`.
         reference_case: A preset from `hta.agency`. The report flags departures from it.
         confidential: Values that replace list values in `evidence`. A redacted run never uses them.
-        cheers: Text for CHEERS 2022 items that the study cannot fill in itself, by item number or topic.
+        cheers: Text for items of the Consolidated Health Economic Evaluation Reporting Standards (CHEERS
+            2022) that the study cannot fill in itself, by item number or topic.
         formats: What to write beside the HTML report: any of "word", "excel" and "figures".
+
+    Examples:
+        An invented drug gains half a quality-adjusted life year (QALY). Ten packs at the confidential price
+        of £950 make that £19,000 per QALY.
+
+        >>> def economics(p):
+        ...     return {"Usual care": hta.Outcome(), "Drug": hta.Outcome(cost=10 * p.price, effect=p.gain)}
+        >>> study = hta.Study(
+        ...     title="A new drug",
+        ...     evidence={"gain": [0.25, 0.5, 0.75], "price": 1_400},
+        ...     economics=economics,
+        ...     wtp=[25_000, 35_000],
+        ...     confidential={"price": 950},
+        ... )
+        >>> round(hta.incremental(study.run().psa).loc["Drug", "icer"])
+        19000
+        >>> round(hta.incremental(study.run(redact=True).psa).loc["Drug", "icer"])
+        28000
     """
 
     title: str = "Economic evaluation"
@@ -66,39 +89,48 @@ class Study:
     formats: Sequence[str] = ()
 
     def __post_init__(self) -> None:
+        # Mistakes are caught now, since a run may take minutes.
         if thresholds(self.wtp).size > MAX_REPORTED_THRESHOLDS:
             raise InputError(
                 f"A study reports at most {MAX_REPORTED_THRESHOLDS} thresholds; "
                 "its curves cover those between."
             )
-        count("seed", self.seed, least=0, most=2**63 - 1)
-        if self.psa is None and not callable(self.economics):
-            raise InputError("A study needs `economics`, a function of the parameters, or a finished `psa`.")
-        if self.psa is not None:
-            if not isinstance(self.psa, PSA):
-                raise InputError(f"`psa` must be an hta.PSA, not {type(self.psa).__name__}.")
-            if self.economics or self.evidence is not None or self.confidential or self.draws:
-                raise InputError(
-                    "A study with a finished `psa` takes no evidence, "
-                    "economics, draws or confidential values."
-                )
-        if callable(self.sections) or not all(map(callable, self.sections)):
+        count("seed", self.seed, least=0, most=LARGEST_SEED)
+        self._require_model_or_psa()
+        if callable(self.sections) or not all(callable(section) for section in self.sections):
             raise InputError("`sections` must be a list such as [hta.sections.tornado()].")
         if isinstance(self.formats, str):
             raise InputError(f"`formats` must be a list, such as [{self.formats!r}].")
         for name in self.formats:
             choice("format", name, FORMATS)
-        cheers.by_number(self.cheers)
+        cheers.by_number(self.cheers)  # This refuses an unknown item.
 
     def run(self, *, redact: bool = False) -> "Result":
-        """Draw the parameters and evaluate them. With `redact`, at list values only."""
+        """Draw the parameters from the evidence, and evaluate the economic function at each draw.
+
+        The report's sections are computed later, when the report is first read or written.
+
+        Args:
+            redact: Whether to leave the `confidential` values unused, so that all results are at list values.
+
+        Returns:
+            The `Result`, which holds the PSA and writes the report.
+        """
         if redact and not self.confidential:
             raise InputError("There is nothing to redact: the study names no `confidential` values.")
         sources = list(self.evidence) if isinstance(self.evidence, list | tuple) else [self.evidence]
         sources = [source for source in sources if source is not None]
-        confidential = {} if redact else dict(self.confidential)
+
+        at_list_values = None
         with model_warnings() as notes:
-            psa, at_list = (self.psa, None) if self.psa is not None else self._evaluate(sources, confidential)
+            if self.psa is not None:
+                psa = self.psa
+            else:
+                theta = self._draw_parameters(sources)
+                psa = self._evaluate(theta)
+                if self.confidential and not redact:
+                    at_list_values = psa
+                    psa = self._evaluate(_at_confidential_values(theta, self.confidential))
         return Result(
             psa=psa,
             wtp=list(dict.fromkeys(thresholds(self.wtp).tolist())),
@@ -112,33 +144,49 @@ class Study:
             description=self.description,
             analyses=self.sections,
             reference_case=self.reference_case,
-            at_list_values=at_list,
+            at_list_values=at_list_values,
             redacted=redact,
             cheers=self.cheers,
             formats=self.formats,
             notes=[*notes, *notes_on_models(psa.parameters)],
         )
 
-    def _evaluate(self, sources: list[Any], confidential: Mapping[str, float]) -> tuple[PSA, PSA | None]:
-        from .economic.evaluation import evaluate
+    def _require_model_or_psa(self) -> None:
+        if self.psa is None:
+            if not callable(self.economics):
+                raise InputError(
+                    "A study needs `economics`, a function of the parameters, or a finished `psa`."
+                )
+        elif not isinstance(self.psa, PSA):
+            raise InputError(f"`psa` must be an hta.PSA, not {type(self.psa).__name__}.")
+        elif self.economics or self.evidence is not None or self.confidential or self.draws:
+            raise InputError(
+                "A study with a finished `psa` takes no evidence, economics, draws or confidential values."
+            )
+
+    # The next two import what they need themselves, so that a study of a finished PSA starts quickly.
+
+    def _draw_parameters(self, sources: list[Any]) -> xr.Dataset:
         from .statistical.sources import combine
 
+        if not sources:
+            return xr.Dataset(coords={"draw": [0]})
+        return combine(*sources, draws=self.draws, seed=self.seed)
+
+    def _evaluate(self, theta: xr.Dataset) -> PSA:
+        from .economic.evaluation import evaluate
+
         assert self.economics is not None
-        theta = (
-            combine(*sources, draws=self.draws, seed=self.seed)
-            if sources
-            else xr.Dataset(coords={"draw": [0]})
-        )
-        at_list = evaluate(self.economics, theta)
-        if not confidential:
-            return at_list, None
-        for name, value in confidential.items():
-            if name not in theta.data_vars:
-                raise InputError(
-                    f"{unknown('parameter', name, theta.data_vars)} Give its list value in `evidence`."
-                )
-            theta = theta.assign({name: _confidential(theta[name], value)})
-        return evaluate(self.economics, theta), at_list
+        return evaluate(self.economics, theta)
+
+
+def _at_confidential_values(theta: xr.Dataset, confidential: Mapping[str, float]) -> xr.Dataset:
+    for name, value in confidential.items():
+        if name not in theta.data_vars:
+            error = unknown("parameter", name, theta.data_vars)
+            raise InputError(f"{error} Give its list value in `evidence`.")
+        theta = theta.assign({name: _confidential(theta[name], value)})
+    return theta
 
 
 def _confidential(at_list: xr.DataArray, value: float) -> xr.DataArray:
@@ -156,20 +204,52 @@ def _confidential(at_list: xr.DataArray, value: float) -> xr.DataArray:
 
 
 class Result(Appraisal):
-    """A study that has run: its `psa`, its parameters `theta`, and its report."""
+    """A study that has run: its draws, its settings and its report.
+
+    `Study.run` makes one, and each function in a study's `sections` is given one. Printing it shows the
+    incremental analysis and the recommendation at each threshold. Beside the attributes below, it has the
+    study's `title`, `description`, `currency`, `effect_unit`, `seed` and `reference_case`.
+
+    Attributes:
+        psa: The probabilistic sensitivity analysis (PSA), at the confidential values unless it is redacted.
+        theta: The draws of the parameters.
+        wtp: The distinct thresholds as a list, with the headline first.
+        comparator: The name of the strategy that increments are against.
+        economics: The economic function, or None if the study was given a finished PSA.
+        evidence: The sources of the parameters, as a list.
+        at_list_values: The PSA of the same draws at list values, or None if no confidential value was used.
+        redacted: Whether the study was run with `redact`.
+        notes: The warnings of the run, which the report states on its first page.
+
+    Examples:
+        >>> psa = hta.PSA({"Old": [0, 0], "New": [90, 110]}, {"Old": [0, 0], "New": [0, 0.02]})  # invented
+        >>> result = hta.Study(psa=psa, wtp=20_000).run()
+        >>> result.comparator, result.wtp
+        ('Old', [20000.0])
+        >>> [section.title for section in result.report.sections[:3]]
+        ['Decision', 'Results', 'Decision uncertainty']
+        >>> result.write("out")
+        >>> hta.load("out").strategies
+        ['Old', 'New']
+    """
 
     @cached_property
     def report(self) -> Report:
-        """Every section, computed once."""
+        """The report, with its `sections` in order. They are computed once, when it is first used."""
         return outline.build(self)
 
     def write(self, folder: str | PathLike[str], *, formats: Sequence[str] = ()) -> None:
-        """Write the report, `results.json` and the draws. Only `hta run` output can be verified."""
-        publish(
-            Path(folder),
-            render_files(self, self.report, [*self.formats, *formats]),
-            {"redacted": self.redacted},
-        )
+        """Write `report.html`, its numbers in `results.json`, and the PSA in `draws.nc`.
+
+        Earlier output is replaced only when the new is complete. The folder does not record the study's
+        inputs, so `hta verify` can check only the output of `hta run`.
+
+        Args:
+            folder: Where to write. It is made if it does not exist.
+            formats: Any of "word", "excel" and "figures", beside those that the study asks for.
+        """
+        files = render_files(self, self.report, [*self.formats, *formats])
+        publish(Path(folder), files, {"redacted": self.redacted})
 
     def __repr__(self) -> str:
         return summary(self)

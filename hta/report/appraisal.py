@@ -6,36 +6,47 @@ from typing import Any
 
 import xarray as xr
 
+from ..core.errors import InputError
 from ..core.psa import PSA
 from .document import Section
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Appraisal:
-    """A study's settings, with the PSA that it gave. The fields are those of `hta.Study`, except as noted."""
+    """A study's settings, with the PSA that it gave. A field with no comment is as in `hta.Study`."""
 
     psa: PSA
-    wtp: Sequence[float]
-    comparator: str
+    wtp: Sequence[float]  # the distinct thresholds, with the headline first
+    comparator: str  # always a strategy's name, even if the study named none
     title: str = ""
     currency: str = "£"
     effect_unit: str = "QALY"
     seed: int = 1
     economics: Callable[..., Any] | None = None  # None for a PSA made elsewhere
-    evidence: Sequence[Any] = ()
+    evidence: Sequence[Any] = ()  # always a list of sources
     description: str = ""
-    analyses: Sequence["Analysis"] = ()
+    analyses: Sequence["Analysis"] = ()  # the study's `sections`
     reference_case: Any = None
     at_list_values: PSA | None = None  # the same draws without the confidential values that `psa` has
-    redacted: bool = False
+    redacted: bool = False  # whether the study has confidential values, and was run without them
     cheers: Mapping[int | str, str] = field(default_factory=dict)
     formats: Sequence[str] = ()
-    notes: Sequence[str] = ()
+    notes: Sequence[str] = ()  # what the report's first page must say, such as warnings from the run
 
     @property
     def theta(self) -> xr.Dataset:
+        """The draws of the parameters, θ."""
         return self.psa.parameters
 
 
 # A section of a report, before it has been run.
 Analysis = Callable[[Appraisal], Section]
+
+
+def economics_of(result: Appraisal) -> Callable[..., Any]:
+    """The study's economic function, for a section that cannot do without it."""
+    if result.economics is None:
+        raise InputError(
+            "This analysis runs the model again, so the study needs `economics`, not a finished PSA."
+        )
+    return result.economics

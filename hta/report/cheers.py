@@ -10,7 +10,7 @@ import xarray as xr
 
 from ..core.errors import unknown
 from .appraisal import Appraisal
-from .document import Section, Table
+from .document import Kind, Section, Table
 
 TOPICS = {
     1: "Title",
@@ -62,7 +62,7 @@ def by_number(answers: Mapping[int | str, str]) -> dict[int, str]:
 
 def checklist(result: Appraisal, sections: Sequence[Section]) -> Section:
     """The checklist as an appendix. Each item has what the study can tell, and then the authors' answer."""
-    from_study = _answers_from_study(result, [section.title for section in sections])
+    from_study = _answers_from_study(result, sections)
     from_authors = by_number(result.cheers)
     reported = []
     for item, topic in TOPICS.items():
@@ -77,12 +77,12 @@ def checklist(result: Appraisal, sections: Sequence[Section]) -> Section:
     return Section("CHEERS 2022 checklist", [Table("Reporting checklist", frame, note=note)], appendix=True)
 
 
-def _answers_from_study(result: Appraisal, section_titles: list[str]) -> dict[str, str]:
+def _answers_from_study(result: Appraisal, sections: Sequence[Section]) -> dict[str, str]:
     """The facts that the study has, by topic. An answer is "" where it has none."""
 
-    def see(*words: str) -> str:
-        """A pointer to the sections whose titles have any of these words."""
-        found = [f"“{title}”" for title in section_titles if any(word in title.casefold() for word in words)]
+    def see(*kinds: Kind) -> str:
+        """A pointer to the sections of these kinds."""
+        found = [f"“{section.title}”" for section in sections if section.kind in kinds]
         return f"See {', '.join(found)}." if found else ""
 
     psa = result.psa
@@ -91,16 +91,12 @@ def _answers_from_study(result: Appraisal, section_titles: list[str]) -> dict[st
         "Comparators": f"{'; '.join(psa.strategies)}. Increments are against {result.comparator}.",
         "Discount rate": _discount_rates(psa.averages),
         "Selection of outcomes": f"{result.effect_unit}s.",
-        "Analytics and assumptions": see(
-            "meta-analysis", "survival", "trial", "calibration", "sampler", "validation"
-        ),
-        "Characterising heterogeneity": see("subgroup"),
-        "Characterising distributional effects": see("severity", "equal-value", "equal value"),
+        "Analytics and assumptions": see("methods", "validation"),
+        "Characterising heterogeneity": see("subgroups"),
+        "Characterising distributional effects": see("equity"),
         "Study parameters": see("parameters"),
         "Summary of main results": see("results"),
-        "Effect of uncertainty": see(
-            "uncertainty", "sensitivity", "scenario", "robust", "information", "threshold"
-        ),
+        "Effect of uncertainty": see("uncertainty"),
     }
     if result.description:
         answers["Background and objectives"] = "See “Decision”."

@@ -6,14 +6,20 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
 
 import pandas as pd
+
+from ..core.arguments import choice
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 Format = Literal["money", "effect", "probability", "percent", "integer", "number", "text"]
+# What a section is about. `cheers` says which item of the checklist each kind answers.
+Kind = Literal[
+    "results", "uncertainty", "subgroups", "equity", "methods", "validation", "parameters", "convergence"
+]
 
 
 class TableColumn(NamedTuple):
@@ -120,6 +126,9 @@ class Section:
         title: The heading. The report numbers it.
         blocks: The content in order. Each is a `Table`, a `Figure`, or a paragraph as plain text.
         appendix: Whether it goes among the appendices, after the main sections.
+        kind: What it is about, if the CHEERS checklist should point to it: "results", "uncertainty",
+            "subgroups", "equity", "methods", "validation", "parameters" or "convergence". A section on
+            "validation" takes the place of the appendix of black-box tests.
 
     Examples:
         A section with the highest cost of each strategy, for an invented PSA:
@@ -140,6 +149,11 @@ class Section:
     title: str
     blocks: Sequence[Block]
     appendix: bool = False
+    kind: Kind | None = None
+
+    def __post_init__(self) -> None:
+        if self.kind is not None:
+            choice("kind of section", self.kind, get_args(Kind))
 
 
 class NumberedBlock(NamedTuple):

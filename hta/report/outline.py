@@ -1,6 +1,10 @@
-"""Which sections a report has, and in what order."""
+"""The report's table of contents: which sections it has, and in what order.
 
-from collections.abc import Callable, Iterable, Iterator
+A section that a study asks for needs no line here. Write its function in `sections/`, and list it in
+`hta/sections.py`. `_contents` names only the sections that a report has without being asked.
+"""
+
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -9,59 +13,103 @@ from . import cheers
 from .appraisal import Appraisal
 from .document import Report, Section
 from .notes import model_warnings
-from .sections import decision, inputs, models, results, uncertainty
+from .sections import decision, inputs, models, noise, results, uncertainty
+
+# A function that writes a section, or gives None if the study has nothing for it to say.
+Writer = Callable[[Appraisal], Section | None]
+
+
+def _contents(result: Appraisal, requested: list[Section]) -> list[Writer | Section]:
+    """All that comes between the decision, on the first page, and the CHEERS checklist, on the last.
+
+    The `requested` sections are written already. Any section that is an appendix then moves to the end.
+    """
+    decision_is_uncertain = result.psa.draws > 1 and len(result.psa.strategies) > 1
+
+    # The results.
+    contents: list[Writer | Section] = [results.results, results.confidential]
+    if decision_is_uncertain:
+        contents.append(uncertainty.uncertainty)
+    contents.append(results.breakdown)
+
+    # Each built-in statistical model, and then the study's own `sections`.
+    contents += models.model_sections(result.theta)
+    contents += requested
+
+    # The inputs, and the precision of the draws.
+    contents += [inputs.parameters, inputs.diagnostics]
+    if decision_is_uncertain:
+        contents.append(uncertainty.convergence)
+
+    # The checks. They are imported only when needed, so that a report on a finished PSA starts quickly.
+    if result.reference_case is not None:
+        from .sections.agency import reference_case
+
+        contents.append(reference_case)
+    if result.economics is not None:
+        from .sections.validation import validation
+
+        contents.append(noise.patient_noise)
+        if not any(section.kind == "validation" for section in requested):
+            contents.append(validation())
+    return contents
 
 
 def build(result: Appraisal) -> Report:
-    uncertain = result.psa.draws > 1
-    compared = uncertain and len(result.psa.strategies) > 1
-    notes = list(result.notes)
+    """The whole report, with every section computed."""
+    notes = _Notes(result)
 
-    def run(analyses: Iterable[Callable[[Appraisal], Section | None]]) -> list[Section]:
-        """A warning is noted in the section that raised it; one from a check, on the first page."""
-        sections = []
-        for analysis in analyses:
-            with model_warnings(notes) as raised:
-                section = analysis(result)
-            if section is not None:
-                notes.extend(raised * section.appendix)
-                sections.append(_noted(section, raised))
-        return sections
+    # The study's own sections are written first, since the contents depend on them.
+    requested = []
+    for position in range(len(result.analyses)):
+        requested += notes.write(partial(_requested_section, position))
 
-    requested = run(partial(_requested, position) for position in range(len(result.analyses)))
-    rest = [
-        *run(
-            [results.results, results.confidential, *[uncertainty.uncertainty] * compared, results.breakdown]
-        ),
-        *run(models.model_sections(result.theta)),
-        *requested,
-        *run([inputs.parameters, inputs.diagnostics, *[uncertainty.convergence] * compared]),
-        *run(_checks(result, [section.title for section in requested])),
-    ]
-    present = [_noted(decision.decision(result), notes), *sorted(rest, key=lambda each: each.appendix)]
-    draws = f"{result.psa.draws:,} draws" if uncertain else "Deterministic analysis"
+    sections = []
+    for entry in _contents(result, requested):
+        sections += [entry] if isinstance(entry, Section) else notes.write(entry)
+
+    # The first page is written last, when all the notes that it must state are known.
+    first_page = _with_notes(decision.decision(result), notes.for_first_page)
+    main_sections = [section for section in sections if not section.appendix]
+    appendices = [section for section in sections if section.appendix]
+    in_order = [first_page, *main_sections, *appendices]
     return Report(
         title=result.title,
-        subtitle=f"{draws} · {len(result.psa.strategies)} strategies · comparator: {result.comparator}",
+        subtitle=_subtitle(result),
         marking=_marking(result),
         currency=result.currency,
         wtp=result.wtp[0],
         verdicts=decision.verdicts(result, decision.threshold_grid(result)),
-        sections=[*present, cheers.checklist(result, present)],
+        sections=[*in_order, cheers.checklist(result, in_order)],
     )
 
 
-def _marking(result: Appraisal) -> str:
-    if result.redacted:
-        return "Redacted: every figure is at list values. Results at confidential values are withheld."
-    return "" if result.at_list_values is None else "Confidential: results use confidential values."
+class _Notes:
+    """Turns the warnings that arise while sections are written into notes in the report."""
+
+    def __init__(self, result: Appraisal) -> None:
+        self._result = result
+        self.for_first_page = list(result.notes)
+
+    def write(self, writer: Writer) -> list[Section]:
+        """The writer's section, if it has one, with a note for each warning that it raised."""
+        with model_warnings(known=self.for_first_page) as raised:
+            section = writer(self._result)
+        if section is None:
+            return []
+        if section.appendix:
+            # A reader may never reach an appendix, so a failed check there is also stated at the front.
+            self.for_first_page += raised
+        return [_with_notes(section, raised)]
 
 
-def _noted(section: Section, notes: list[str]) -> Section:
-    return replace(section, blocks=[*section.blocks, *(f"Note: {note}" for note in dict.fromkeys(notes))])
+def _with_notes(section: Section, notes: list[str]) -> Section:
+    paragraphs = [f"Note: {note}" for note in dict.fromkeys(notes)]
+    return replace(section, blocks=[*section.blocks, *paragraphs])
 
 
-def _requested(position: int, result: Appraisal) -> Section:
+def _requested_section(position: int, result: Appraisal) -> Section:
+    """One of the study's own `sections`. An error says which of them it arose in."""
     try:
         section = result.analyses[position](result)
     except InputError as error:
@@ -75,15 +123,16 @@ def _requested(position: int, result: Appraisal) -> Section:
     return section
 
 
-def _checks(result: Appraisal, requested: list[str]) -> Iterator[Callable[[Appraisal], Section | None]]:
-    if result.reference_case is not None:
-        from .sections.agency import reference_case
+def _subtitle(result: Appraisal) -> str:
+    psa = result.psa
+    draws = f"{psa.draws:,} draws" if psa.draws > 1 else "Deterministic analysis"
+    return f"{draws} · {len(psa.strategies)} strategies · comparator: {result.comparator}"
 
-        yield reference_case
-    if result.economics is not None:
-        from .sections.noise import patient_noise
-        from .sections.validation import TITLE, validation
 
-        yield patient_noise
-        if TITLE not in requested:
-            yield validation()
+def _marking(result: Appraisal) -> str:
+    """The warning that heads a confidential or redacted report."""
+    if result.redacted:
+        return "Redacted: every figure is at list values. Results at confidential values are withheld."
+    if result.at_list_values is not None:
+        return "Confidential: results use confidential values."
+    return ""

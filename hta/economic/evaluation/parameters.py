@@ -9,21 +9,28 @@ import xarray as xr
 from ...core.errors import InputError, unknown
 from ...core.origin import form_attributes
 
+# The 64-bit type for each of NumPy's kinds of number: floats, and signed and unsigned integers.
+WIDE_TYPES = {"f": np.float64, "i": np.int64, "u": np.int64}
+
 
 class MissingAttribute(InputError, AttributeError):
-    pass
+    """An unknown `p.name`. It is also an AttributeError, so that `hasattr` and `getattr` work on `p`."""
 
 
 class MissingKey(InputError, KeyError):
-    __str__ = InputError.__str__
+    """An unknown `p["name"]`. It is also a KeyError, so that `in` and `get` work on `p`."""
+
+    __str__ = InputError.__str__  # A KeyError would put the whole message in quotes.
 
 
 class Parameters(Mapping[str, Any]):
-    """Parameters as `p.name` or `p["name"]`, whatever the name. `p | {"price": 0}` overrides some.
+    """What an economic function is given: each parameter as `p.name` or `p["name"]`, whatever the name.
 
-    The labels of θ's dimensions, `p["draw"]` among them, can be looked up too.
+    The labels of θ's dimensions, `p["draw"]` among them, can be looked up too. `p | {"price": 0}` gives a
+    copy in which some parameters have other values.
     """
 
+    # The labels have a slot of their own, so that the instance's dict holds the parameters and nothing else.
     __slots__ = ("__dict__", "__labels")
 
     def __init__(self, values: Mapping[str, Any], labels: Mapping[Any, Any]) -> None:
@@ -39,6 +46,7 @@ class Parameters(Mapping[str, Any]):
         raise MissingKey(str(unknown("parameter", name, self)))
 
     def __getattr__(self, name: str) -> Any:
+        # Python comes here only for a name that is neither a parameter nor a method.
         if not name.startswith("_") and name in self.__labels:
             return self.__labels[name]
         raise MissingAttribute(str(unknown("parameter", name, self)))
@@ -60,15 +68,18 @@ class Parameters(Mapping[str, Any]):
 
 
 def parameters_of(theta: xr.Dataset) -> Parameters:
-    """Copies of θ's variables, so that `x += 1` in the economic function cannot alter θ."""
-    along_draw = [name for name, x in theta.coords.variables.items() if "draw" in x.dims and name != "draw"]
-    bare = theta.drop_vars(along_draw)
-    values = {str(name): x.copy(deep=False, data=widened(x.values)) for name, x in bare.data_vars.items()}
-    for each in values.values():
-        each.attrs = form_attributes(each)
-    return Parameters(values, theta.coords)
+    """The `p` for some draws. It holds copies, so that `x += 1` in the economic function cannot alter θ."""
+    # The chain and the weight of a draw would only slow down the user's arithmetic.
+    along_draw = [name for name, labels in theta.coords.variables.items() if "draw" in labels.dims]
+    bare = theta.drop_vars([name for name in along_draw if name != "draw"])
+    copies = {}
+    for name, values in bare.data_vars.items():
+        copy = values.copy(deep=False, data=widened(values.values))
+        copy.attrs = form_attributes(values)
+        copies[str(name)] = copy
+    return Parameters(copies, theta.coords)
 
 
 def widened(values: np.ndarray) -> np.ndarray:
     """A copy in 64 bits. R, Stan and Parquet save narrower numbers, whose products overflow unseen."""
-    return values.astype({"f": np.float64, "i": np.int64, "u": np.int64}.get(values.dtype.kind, values.dtype))
+    return values.astype(WIDE_TYPES.get(values.dtype.kind, values.dtype))

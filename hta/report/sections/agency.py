@@ -19,12 +19,11 @@ from ...core.psa import PSA
 from ...decision.acceptability import ceac
 from ...decision.increments import pairwise
 from ...decision.net_benefit import net_benefit
-from ..appraisal import Analysis, Appraisal
+from ..appraisal import Analysis, Appraisal, economics_of
 from ..document import Block, Figure, Section, Table
 from ..formats import money, show
 from ..plots import agency as plots
 from .results import icer_or_dominance
-from .sensitivity import economics_of
 from .side_by_side import Columns, at, capital, headed, in_words
 
 # A section is set up before θ is drawn, so an uncertain input is given as a function of θ.
@@ -122,7 +121,7 @@ def severity(
             weighted = agency.weighted(result.psa, found.weight)
             blocks.append(_weighted_choices(result, weighted))
             blocks.append(_table_beside_qalys(result, weighted, "weighted QALY"))
-        return Section("Severity", blocks)
+        return Section("Severity", blocks, kind="equity")
 
     return section
 
@@ -191,7 +190,9 @@ def equal_value_life_years(*, utility: float = US_POPULATION_UTILITY, by_cycle: 
         else:
             psa = agency.equal_value_from_totals(result.psa, comparator=result.comparator, utility=utility)
             words += "It is approximated from lifetime totals, as if mean utility were the same at all times."
-        return Section("Equal-value life years", [words, _table_beside_qalys(result, psa, "evLY")])
+        return Section(
+            "Equal-value life years", [words, _table_beside_qalys(result, psa, "evLY")], kind="equity"
+        )
 
     return section
 

@@ -37,7 +37,7 @@ def calibration() -> Analysis:
         blocks: list[Block] = [_account(row) for _, row in record.summary(theta).iterrows()]
         fit = record.target_fit(theta)
         if fit.empty:
-            return Section("Calibration", blocks)
+            return Section("Calibration", blocks, kind="methods")
         inside = fit["model"].between(fit["lower"], fit["upper"])[fit["lower"] < fit["upper"]]
         if len(inside):
             blocks.append(
@@ -56,7 +56,7 @@ def calibration() -> Analysis:
         columns = ["Observed", "Lower", "Upper", "Model", "Model lower", "Model upper"]
         frame = pd.DataFrame(fit.to_numpy(), names, columns)
         blocks.append(Table("Targets and the calibrated model", frame, note="Means and 95% intervals."))
-        return Section("Calibration", blocks)
+        return Section("Calibration", blocks, kind="methods")
 
     return analysis
 

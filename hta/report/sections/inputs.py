@@ -45,7 +45,7 @@ def parameters(result: Appraisal) -> Section | None:
     if draws.shape[1] > ROWS_SHOWN:
         note = f"The first {ROWS_SHOWN} of {draws.shape[1]:,}; the file of draws has them all."
     table = Table("Inputs, summarised from their draws", frame, note=note)
-    return Section("Parameters", [table], appendix=True)
+    return Section("Parameters", [table], appendix=True, kind="parameters")
 
 
 def diagnostics(result: Appraisal) -> Section | None:
@@ -56,7 +56,12 @@ def diagnostics(result: Appraisal) -> Section | None:
     frame = found[list(DIAGNOSTICS)].rename(columns=DIAGNOSTICS).rename_axis("Parameter").head(ROWS_SHOWN)
     formats: dict[str, Format] = {"R-hat": "probability", "Bulk ESS": "integer", "Tail ESS": "integer"}
     note = "R-hat near 1 means that the chains agree. ESS: effective sample size."
-    return Section("Sampler diagnostics", [Table("Convergence of MCMC", frame, formats, note)], appendix=True)
+    return Section(
+        "Sampler diagnostics",
+        [Table("Convergence of MCMC", frame, formats, note)],
+        appendix=True,
+        kind="methods",
+    )
 
 
 def _summary(values: Floats, sampling: Sampling) -> dict[str, float | None]:

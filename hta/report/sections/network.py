@@ -62,7 +62,9 @@ def model_section(fitted: Fit, result: Appraisal) -> Section:
         blocks += _league_and_ranks(network, theta)
     blocks += _other_parameters(network, theta)
     blocks.append(_fit_table("Goodness of fit", {"This model": tables.model_fit(theta, name=name)}))
-    return Section(_title("Network meta-analysis" if is_network else "Meta-analysis", network), blocks)
+    return Section(
+        _title("Network meta-analysis" if is_network else "Meta-analysis", network), blocks, kind="methods"
+    )
 
 
 def inconsistency(name: str | None = None) -> Analysis:

@@ -34,7 +34,7 @@ def results(result: Appraisal) -> Section:
         )
     if psa.draws > 1:
         blocks.append(_interval_table(result))
-    return Section("Results", blocks)
+    return Section("Results", blocks, kind="results")
 
 
 def confidential(result: Appraisal) -> Section | None:
@@ -45,7 +45,7 @@ def confidential(result: Appraisal) -> Section | None:
         "Everywhere else this report uses the confidential values. These are the same draws at list values."
     )
     table = incremental_table(result, result.at_list_values, "Fully incremental analysis at list values")
-    return Section("Results at list values", [words, table])
+    return Section("Results at list values", [words, table], kind="results")
 
 
 def breakdown(result: Appraisal) -> Section | None:

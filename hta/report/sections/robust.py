@@ -7,11 +7,10 @@ import pandas as pd
 from ...decision.precision import Z_95
 from ...uncertainty.robust.alternatives import Alternatives, analyse
 from ...uncertainty.robust.robustness import Robustness
-from ..appraisal import Analysis, Appraisal
+from ..appraisal import Analysis, Appraisal, economics_of
 from ..document import Block, Figure, Section, Table
 from ..plots import robust as plots
 from .decision import threshold_grid
-from .sensitivity import economics_of
 from .side_by_side import Columns, at, capital, comparison, headed, headline, in_words
 
 ALTERNATIVES_LISTED = 15
@@ -49,7 +48,9 @@ def robustness(
             _choice(result, found, k),
             *_curves(result, found),
         ]
-        return Section(title, [*blocks, *_methods(found, few)])
+        return Section(
+            title, [*blocks, *_methods(found, few)], kind="uncertainty" if title == "Robustness" else None
+        )
 
     return section
 

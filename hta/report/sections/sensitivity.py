@@ -5,10 +5,9 @@ from collections.abc import Iterable
 import xarray as xr
 
 from ... import sensitivity
-from ...core.errors import InputError
-from ...uncertainty.sensitivity.design import Economics, Ranges
+from ...uncertainty.sensitivity.design import Ranges
 from ...uncertainty.sensitivity.scenario import Scenarios
-from ..appraisal import Analysis, Appraisal
+from ..appraisal import Analysis, Appraisal, economics_of
 from ..document import Block, Figure, Format, Section, Table
 from ..formats import money, show
 from ..plots import sensitivity as plots
@@ -64,7 +63,11 @@ def tornado(
             plots.rows_height(min(most, len(table))),
         )
         blocks: list[Block] = [words, comparison(result, "Deterministic base case", base), figure]
-        return Section("One-way sensitivity", [*blocks, headed("One-way results", table, columns, note)])
+        return Section(
+            "One-way sensitivity",
+            [*blocks, headed("One-way results", table, columns, note)],
+            kind="uncertainty",
+        )
 
     return section
 
@@ -85,7 +88,9 @@ def one_way(parameter: str, *, ranges: Ranges | None = None, wtp: float | None =
         )
         caption = f"Net benefit {at(result, k)}, with the other parameters at their means"
         return Section(
-            f"Sensitivity to {parameter}", _along(result, curves, "incremental_net_benefit", caption)
+            f"Sensitivity to {parameter}",
+            _along(result, curves, "incremental_net_benefit", caption),
+            kind="uncertainty",
         )
 
     return section
@@ -105,7 +110,9 @@ def probabilistic_one_way(parameter: str, *, wtp: float | None = None, bins: int
         )
         caption = f"Expected net benefit {at(result, k)}, given {parameter}"
         return Section(
-            f"Probabilistic sensitivity to {parameter}", [words, *_along(result, curves, "estimate", caption)]
+            f"Probabilistic sensitivity to {parameter}",
+            [words, *_along(result, curves, "estimate", caption)],
+            kind="uncertainty",
         )
 
     return section
@@ -124,7 +131,9 @@ def two_way(x: str, y: str, *, ranges: Ranges | None = None, wtp: float | None =
         words = f"Over these ranges the best strategy is {best}."
         caption = f"The best strategy {at(result, k)}, with the other parameters at their means"
         return Section(
-            f"Sensitivity to {x} and {y}", [words, Figure(caption, lambda ax: plots.two_way(grid, ax=ax))]
+            f"Sensitivity to {x} and {y}",
+            [words, Figure(caption, lambda ax: plots.two_way(grid, ax=ax))],
+            kind="uncertainty",
         )
 
     return section
@@ -142,7 +151,11 @@ def thresholds(
         )
         words = "Each parameter was searched over its stated range, or else the whole span of its draws. "
         if table.empty:
-            return Section("Threshold analysis", [f"{words}None changes the best strategy {at(result, k)}."])
+            return Section(
+                "Threshold analysis",
+                [f"{words}None changes the best strategy {at(result, k)}."],
+                kind="uncertainty",
+            )
         columns: dict[str, tuple[str, Format]] = {
             "base": ("Mean", "number"),
             "value": ("Switching value", "number"),
@@ -154,7 +167,11 @@ def thresholds(
             "Probability beyond: the share of the parameter's draws on the far side of the switching value."
         )
         found = headed(f"Switching values {at(result, k)}", table, columns, note)
-        return Section("Threshold analysis", [f"{words}Those not listed leave the decision as it is.", found])
+        return Section(
+            "Threshold analysis",
+            [f"{words}Those not listed leave the decision as it is.", found],
+            kind="uncertainty",
+        )
 
     return section
 
@@ -175,7 +192,7 @@ def scenarios(named: Scenarios, *, wtp: float | None = None) -> Analysis:
             else "every scenario."
         )
         words += " All scenarios use the same draws of the parameters that they leave unchanged."
-        return Section("Scenarios", [words, *compared(result, "scenario", table)])
+        return Section("Scenarios", [words, *compared(result, "scenario", table)], kind="uncertainty")
 
     return section
 
@@ -204,18 +221,12 @@ def subgroups(*, wtp: float | None = None) -> Analysis:
             "The net benefit of giving each subgroup its own best strategy, over one strategy for all.",
         )
         return Section(
-            "Subgroups", [f"{capital(at(result, k))}, {words}.", *compared(result, "subgroup", table), gain]
+            "Subgroups",
+            [f"{capital(at(result, k))}, {words}.", *compared(result, "subgroup", table), gain],
+            kind="subgroups",
         )
 
     return section
-
-
-def economics_of(result: Appraisal) -> Economics:
-    if result.economics is None:
-        raise InputError(
-            "This analysis runs the model again, so the study needs `economics`, not a finished PSA."
-        )
-    return result.economics
 
 
 def _along(result: Appraisal, curves: xr.Dataset, name: str, caption: str) -> list[Block]:

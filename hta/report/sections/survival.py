@@ -49,14 +49,17 @@ def model_section(fit: Fit, result: Appraisal) -> Section:
     if (chosen := form.prefix + "chosen") in result.theta:
         share = result.psa.sampling.mean(result.theta[chosen].values)
         return Section(
-            title, [f"This model gives {share:.1%} of the draws of an average.", *blocks], appendix=True
+            title,
+            [f"This model gives {share:.1%} of the draws of an average.", *blocks],
+            appendix=True,
+            kind="methods",
         )
     blocks.insert(1, _patients(evidence.patients))
     blocks += [
         Figure("Fitted and observed hazards", lambda ax: plots.hazard(theta, EXTRAPOLATED * end, ax=ax)),
         _log_cumulative_hazard(theta),
     ]
-    return Section(title, blocks)
+    return Section(title, blocks, kind="methods")
 
 
 def survival_comparison(comparison: survival.Comparison) -> Analysis:
@@ -96,7 +99,7 @@ def survival_comparison(comparison: survival.Comparison) -> Analysis:
                 Figure(f"Hazard{where}", partial(_drawn, plots.hazard, comparison, horizon, arm)),
                 Table(f"Survival{where}, by model", rows, note=MEANS_NOTE),
             ]
-        return Section(f"{_endpoint(evidence[best])}: choice of model", blocks)
+        return Section(f"{_endpoint(evidence[best])}: choice of model", blocks, kind="methods")
 
     return section
 

@@ -41,7 +41,7 @@ def model_section(fit: Fit, result: Appraisal) -> Section:
 
     blocks: list[Block] = [" ".join(_description(trial)), _patients(trial)]
     blocks += [_means(methods, outcome, result.comparator, note) for outcome in ("cost", "effect")]
-    return Section("Trial", [*blocks, predictive("cost"), predictive("effect")])
+    return Section("Trial", [*blocks, predictive("cost"), predictive("effect")], kind="methods")
 
 
 def tipping_point(*, arm: Any = None, shifts: Any = None) -> Analysis:

@@ -51,7 +51,7 @@ def uncertainty(result: Appraisal) -> Section:
                 height=3.4,
             )
         )
-    return Section("Decision uncertainty", blocks)
+    return Section("Decision uncertainty", blocks, kind="uncertainty")
 
 
 def convergence(result: Appraisal) -> Section:
@@ -77,7 +77,9 @@ def convergence(result: Appraisal) -> Section:
         lambda ax: plots.convergence(psa, wtp, currency=result.currency, ax=ax),
         height=2.8,
     )
-    return Section("Convergence of the probabilistic analysis", [table, figure], appendix=True)
+    return Section(
+        "Convergence of the probabilistic analysis", [table, figure], appendix=True, kind="convergence"
+    )
 
 
 def _probability_table(result: Appraisal) -> Table:

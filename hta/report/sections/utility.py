@@ -12,11 +12,10 @@ from ...decision.losses import Loss
 from ...uncertainty.robust.alternatives import Alternatives, analyse
 from ...uncertainty.robust.robustness import Robustness
 from ...uncertainty.sensitivity.scenario import BASE_CASE
-from ..appraisal import Analysis, Appraisal
+from ..appraisal import Analysis, Appraisal, economics_of
 from ..document import Figure, Section
 from ..formats import money, show
 from ..plots.robust import action_loss
-from .sensitivity import economics_of
 from .side_by_side import Columns, at, capital, headed, headline, in_words
 
 FEW_EFFECTIVE_DRAWS = 100

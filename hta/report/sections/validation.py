@@ -46,7 +46,7 @@ def validation(**options: Any) -> Analysis:
         findings = check(result.economics, result.psa, result.wtp[0], **settings)
         for test, detail in findings.loc[findings["status"] == FAILED, "detail"].items():
             warnings.warn(f"The model fails the test '{test}'. {detail}", ModelWarning, stacklevel=2)
-        return Section(TITLE, [_introduction(findings), _table(findings)], appendix=True)
+        return Section(TITLE, [_introduction(findings), _table(findings)], appendix=True, kind="validation")
 
     return section
 

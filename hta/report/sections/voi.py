@@ -63,13 +63,21 @@ def value_of_information(
 
     def section(result: Appraisal) -> Section:
         if not result.psa.parameters.data_vars or len(result.psa.strategies) < 2:
-            return Section(TITLE, ["This needs parameters and at least two strategies."])
+            return Section(TITLE, ["This needs parameters and at least two strategies."], kind="uncertainty")
         if result.psa.sampling.effective_draws < FEWEST_DRAWS:
-            return Section(TITLE, [f"Ranking the parameters needs at least {FEWEST_DRAWS} effective draws."])
+            return Section(
+                TITLE,
+                [f"Ranking the parameters needs at least {FEWEST_DRAWS} effective draws."],
+                kind="uncertainty",
+            )
         psa = _thinned(result.psa)
         prepared = PreparedPSA.of(psa)
         if not prepared.uncertain:
-            return Section(TITLE, ["Every parameter is constant, so there is nothing to learn about them."])
+            return Section(
+                TITLE,
+                ["Every parameter is constant, so there is nothing to learn about them."],
+                kind="uncertainty",
+            )
 
         k = result.wtp[0] if wtp is None else threshold(wtp)
         at = per_unit(result, k)
@@ -105,7 +113,7 @@ def value_of_information(
                 lambda ax: plots.evppi(curves, currency=currency, effect_unit=result.effect_unit, ax=ax),
             )
         )
-        return Section(TITLE, blocks)
+        return Section(TITLE, blocks, kind="uncertainty")
 
     return section
 
