@@ -251,7 +251,7 @@ def survival(**options):
 
 def trial(**options):
     patients = skewed_trial(150)
-    patients.loc[::10, "cost"] = np.nan
+    patients.loc[::10, ["cost", "effect"]] = np.nan
     return hta.trial_model(patients, **options)
 
 
@@ -267,7 +267,7 @@ BUILT_IN = {
     "gamma with a covariate": lambda: survival(family="gamma", covariates=["age"]),
     "spline": lambda: survival(family="spline", knots=1),
     "trial": trial,
-    "trial with selection": lambda: trial(cost_family="normal", selection={"cost": 0.5}),
+    "trial with selection": lambda: trial(selection={"effect": -1}),
 }
 QUICK = ("network", "weibull")
 

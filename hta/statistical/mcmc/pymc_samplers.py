@@ -188,7 +188,6 @@ def _sample(
                 callback=recorder,
                 progressbar=False,
                 compute_convergence_checks=False,
-                return_inferencedata=False,
                 discard_tuned_samples=False,  # or else it fails when interrupted in the warm-up
                 **options,
             )
@@ -209,7 +208,6 @@ def _quietly() -> Iterator[None]:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", RuntimeWarning)
             warnings.filterwarnings("ignore", ".*is an experimental feature")
-            warnings.filterwarnings("ignore", "Tuning samples will be included")
             warnings.filterwarnings("ignore", "PyTensor could not link to a BLAS")
             yield
     finally:
