@@ -1,28 +1,39 @@
-"""What all distributions share: labels, a citation, and draws."""
+"""What all distributions share: labels, a citation, draws, and the way to a PyMC variable."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from ...core.arguments import Floats, count, tails
+from ...core.arguments import Floats, Numbers, count, tails
 from ...core.draws import MAX_DRAWS, place
 from ...core.errors import InputError, listing
 from ...core.origin import Origin, attach
 from ..streams import DEFAULT_DRAWS, stream
 
+# The dimension of a vector whose dimension the user has not named.
 UNNAMED = "element"
 VALUES_SHOWN = 8
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Distribution(ABC):
-    """A distribution whose fields are its natural parameters. `labels` maps each dimension to its labels."""
+    """What every distribution offers. Its fields are its natural parameters.
+
+    Build one with a function such as `hta.dist.beta`, which checks the figures. The classes do not.
+
+    Attributes:
+        labels: The labels along each dimension, by its name. Values that were given as a plain list have
+            only positions, which are held as a `pd.RangeIndex`.
+        source: A citation, for reports.
+        label: The quantity's name for people, such as "Cost of revision".
+        unit: Its unit, such as "£ a year". It is only shown, and converts nothing.
+    """
 
     labels: Mapping[str, Any] = field(default_factory=dict, kw_only=True)
     source: str = field(default="", kw_only=True)
@@ -31,71 +42,87 @@ class Distribution(ABC):
 
     @property
     @abstractmethod
-    def mean(self) -> Any: ...
+    def mean(self) -> Numbers:
+        """The mean of each element."""
 
     @property
     @abstractmethod
-    def sd(self) -> Any: ...
+    def sd(self) -> Numbers:
+        """The standard deviation of each element."""
 
     @abstractmethod
-    def quantile(self, q: ArrayLike) -> Any:
-        """Marginal quantiles; `q` broadcasts against the parameters."""
+    def quantile(self, q: ArrayLike) -> Numbers:
+        """The value that each element lies below with probability `q`, which broadcasts against them."""
 
     @abstractmethod
-    def logpdf(self, x: ArrayLike) -> Any:
-        """Log density; the last axes of `x` are the distribution's own."""
+    def logpdf(self, x: ArrayLike) -> Numbers:
+        """The log density at `x`, whose last axes are the distribution's own."""
 
     @abstractmethod
     def random(self, rng: np.random.Generator, draws: int) -> Floats:
-        """Plain draws, along the first axis."""
+        """Draws from `rng` as a plain array, along its first axis."""
 
     @property
     def parameters(self) -> dict[str, Any]:
+        """The natural parameters by name, such as a beta's `alpha` and `beta`."""
         return {each.name: getattr(self, each.name) for each in fields(self) if not each.kw_only}
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The shape of one draw, which is () for a single quantity."""
         return np.shape(self.mean)
 
-    def interval(self, level: float = 0.95) -> tuple[Any, Any]:
-        """The equal-tailed interval."""
+    def interval(self, level: float = 0.95) -> tuple[Numbers, Numbers]:
+        """The two ends of the interval that holds the probability `level`, with equal tails."""
         low, high = tails(level)
         return self.quantile(low), self.quantile(high)
 
     def sample(self, draws: int = DEFAULT_DRAWS, *, seed: int = 1, name: str = "value") -> xr.DataArray:
-        """Labelled draws. Each `name` has its own stream of random numbers under a seed."""
+        """Labelled draws. Each `name` has its own stream of random numbers under a `seed`."""
         values = self.random(stream(seed, name), count("draws", draws, most=MAX_DRAWS))
-        labels = self.labels or ({UNNAMED: np.arange(self.shape[0])} if self.shape else {})
-        coords = {f"{name}_dim_0" if dim == UNNAMED else dim: each for dim, each in labels.items()}
+        labels = self.labels
+        if self.shape and not labels:
+            labels = {UNNAMED: np.arange(self.shape[0])}
+        coords = {_dimension_name(dim, name): np.asarray(each) for dim, each in labels.items()}
         return attach(xr.DataArray(values, coords, ["draw", *coords], name), self.origin())
 
     def origin(self) -> Origin:
-        """The record that draws from this distribution carry."""
+        """The record that draws from this distribution carry, which `hta.origins` shows."""
         return Origin(label=self.label, unit=self.unit, source=self.source, distribution=repr(self))
 
     def to_pymc(self, name: str, **options: Any) -> Any:
-        """Add this to the current PyMC model as a prior, with its parameters in `pm.Data`."""
+        """Add this to the current PyMC model, as the prior of a variable called `name`, which is returned.
+
+        Each of its `settings` is a `pm.Data` called `<name>_<setting>`, so that it can be changed without
+        compiling again. `options`, such as `dims`, go to PyMC.
+        """
+        import pymc as pm
+
         if self.labels:
-            own_dims = [f"{name}_dim_0" if dim == UNNAMED else dim for dim in self.labels]
+            own_dims = [_dimension_name(dim, name) for dim in self.labels]
             dims = np.atleast_1d(options.setdefault("dims", own_dims)).tolist()
             for dim, labels in zip(dims[-len(own_dims) :], self.labels.values(), strict=True):
                 _add_dimension(name, dim, labels.tolist())
-        return self._pymc_variable(name, **options)
+        data = {key: pm.Data(f"{name}_{key}", values) for key, values in self.settings().items()}
+        return self.pymc_variable(name, data, **options)
 
-    def _pymc_variable(self, name: str, **options: Any) -> Any:
-        return self._pymc_family()(name, **self._pymc_parameters(name), **options)
+    def settings(self) -> dict[str, Floats]:
+        """The numbers that a PyMC model holds for this prior: the parameters, or a mixture's parts' ones."""
+        return {key: np.array(value, float) for key, value in self.parameters.items()}
+
+    def with_settings(self, settings: Mapping[str, Any]) -> Self:
+        """A copy with other values for its `settings`."""
+        return replace(self, **{key: np.asarray(settings[key])[()] for key in self.parameters})
+
+    def pymc_variable(self, name: str, settings: Mapping[str, Any], **options: Any) -> Any:
+        """Like `to_pymc`, for a model that already holds the `settings` as tensors, and the dimensions."""
+        return self._pymc_family()(name, **settings, **options)
 
     def _pymc_family(self) -> Any:
-        """PyMC's class for this family, which has the same name and parameters unless this is overridden."""
+        """PyMC's class for this family. Our classes and their parameters have PyMC's names."""
         import pymc as pm
 
         return getattr(pm, type(self).__name__)
-
-    def _pymc_parameters(self, name: str) -> dict[str, Any]:
-        """Each parameter as a `pm.Data` called `<name>_<parameter>`."""
-        import pymc as pm
-
-        return {key: pm.Data(f"{name}_{key}", np.array(each, float)) for key, each in self.parameters.items()}
 
     def __repr__(self) -> str:
         stated = ", ".join(f"{name}={brief(value)}" for name, value in self.parameters.items())
@@ -103,19 +130,35 @@ class Distribution(ABC):
 
 
 class Univariate(Distribution):
-    """One quantity, or several independent ones."""
+    """The distribution of one quantity, or of several that are independent of each other."""
 
     @property
     @abstractmethod
-    def support(self) -> tuple[Any, Any]: ...
+    def support(self) -> tuple[Numbers, Numbers]:
+        """The least and greatest possible values."""
 
     @abstractmethod
-    def cdf(self, x: ArrayLike) -> Any: ...
+    def cdf(self, x: ArrayLike) -> Numbers:
+        """The probability of a value of at most `x`: the cumulative distribution function."""
 
     def origin(self) -> Origin:
-        """The record that draws from this distribution carry."""
+        """The record that draws from this distribution carry, with the range of their possible values."""
         low, high = self.support
         return replace(super().origin(), support=(float(np.min(low)), float(np.max(high))))
+
+
+def brief(value: ArrayLike) -> str:
+    """A number, or the first few of an array, as text."""
+    flat = np.ravel(value)
+    shown = ", ".join(f"{each:.6g}" for each in flat[:VALUES_SHOWN])
+    if flat.size > VALUES_SHOWN:
+        shown += ", …"
+    return f"[{shown}]" if np.ndim(value) else shown
+
+
+def _dimension_name(dim: str, variable: str) -> str:
+    """An unnamed dimension is called after its variable, so that two of them cannot be confused."""
+    return f"{variable}_dim_0" if dim == UNNAMED else dim
 
 
 def _add_dimension(name: str, dim: str, labels: list[Any]) -> None:
@@ -130,70 +173,90 @@ def _add_dimension(name: str, dim: str, labels: list[Any]) -> None:
         raise InputError(f"The prior for {name!r} must be labelled {list(known)}, in that order.")
 
 
-def brief(value: ArrayLike) -> str:
-    flat = np.ravel(value)
-    shown = ", ".join(f"{each:.6g}" for each in flat[:VALUES_SHOWN]) + ", …" * (flat.size > VALUES_SHOWN)
-    return f"[{shown}]" if np.ndim(value) else shown
-
-
 class Stated:
-    """The numbers that a user gave for one distribution, broadcast against each other by label."""
+    """The figures that a user gave for one distribution, broadcast against each other by label.
 
-    def __init__(self, family: str, dim: str | None, **numbers: Any) -> None:
+    `stated["mean"]` is one of them, as a number or a plain array. Figures that are None are left out.
+
+    Attributes:
+        family: What the figures are for, which starts each message.
+        arrays: The figures by name, with their labels.
+        labels: The labels that they share, as `Distribution.labels` holds them.
+    """
+
+    def __init__(self, family: str, dim: str | None, **figures: Any) -> None:
         self.family = family
-        arrays = {name: self._labelled(name, each, dim) for name, each in numbers.items() if each is not None}
+        arrays = {name: self._labelled(name, each, dim) for name, each in figures.items() if each is not None}
         try:
             aligned = xr.broadcast(*xr.align(*_in_one_order(list(arrays.values())), join="exact"))
         except ValueError:
             raise InputError(f"{family}: {listing(arrays)} must have the same length and labels.") from None
         self.arrays = dict(zip(arrays, aligned, strict=True))
-        self.labels = {str(name): each[name].values for each in aligned[:1] for name in each.dims}
+        self.labels = _labels_of(aligned[0]) if aligned else {}
         for name in arrays:
             self.require(np.isfinite(self[name]), name, "a finite number")
 
-    def __getitem__(self, name: str) -> Any:
+    def __getitem__(self, name: str) -> Numbers:
         return self.arrays[name].values[()]
 
     def are(self, *names: str) -> bool:
+        """Whether these figures were given, and no others."""
         return set(names) == set(self.arrays)
 
-    def require(self, holds: Any, name: str, rule: str) -> None:
+    def require(self, holds: ArrayLike, name: str, rule: str) -> None:
+        """Stop at the first element of a figure for which `holds` is false. `rule` says what it must be."""
         if not np.all(holds):
-            values, broken = self.arrays[name], ~np.asarray(holds)
+            values = self.arrays[name]
+            broken = ~np.asarray(holds)
             found = f"{values.values[broken].flat[0]:g}{place(values, broken)}"
             raise InputError(f"{self.family}: {name} is {found}, but must be {rule}.")
 
-    def positive(self, name: str) -> Any:
+    def positive(self, name: str) -> Numbers:
+        """A figure that must be above 0."""
         self.require(self[name] > 0, name, "above 0")
         return self[name]
 
     def _labelled(self, name: str, value: Any, dim: str | None) -> xr.DataArray:
         try:
-            if isinstance(value, xr.DataArray):
-                array = value.astype(float)
-            elif isinstance(value, Mapping | pd.Series):
-                series = pd.Series(value, dtype=float)
-                along = dim or series.index.name or UNNAMED
-                array = xr.DataArray(series.to_numpy(), {along: series.index.tolist()}, [along])
-            else:
-                array = xr.DataArray(np.array(value, dtype=float), dims=[dim or UNNAMED][: np.ndim(value)])
+            array = _as_data_array(value, dim)
         except (TypeError, ValueError):
             raise InputError(
                 f"{self.family}: {name} must be a number, a list or dict of numbers, or a DataArray, "
                 f"not {value!r}."
             ) from None
-        if "draw" in array.dims or not array.size or not all(i.is_unique for i in array.indexes.values()):
+        labels_are_unique = all(index.is_unique for index in array.indexes.values())
+        if "draw" in array.dims or not array.size or not labels_are_unique:
             raise InputError(f"{self.family}: {name} needs one value for each label, and no draws.")
         return array
 
 
+def _as_data_array(value: Any, dim: str | None) -> xr.DataArray:
+    if isinstance(value, xr.DataArray):
+        return value.astype(float)
+    if isinstance(value, Mapping | pd.Series):
+        series = pd.Series(value, dtype=float)
+        along = dim or series.index.name or UNNAMED
+        return xr.DataArray(series.to_numpy(), {along: series.index.tolist()}, [along])
+    values = np.array(value, dtype=float)
+    return xr.DataArray(values, dims=[dim or UNNAMED] if values.ndim else [])
+
+
+def _labels_of(array: xr.DataArray) -> dict[str, Any]:
+    return {
+        str(dim): array[dim].values if dim in array.coords else pd.RangeIndex(size)
+        for dim, size in array.sizes.items()
+    }
+
+
 def _in_one_order(arrays: list[xr.DataArray]) -> list[xr.DataArray]:
-    """The same labels in another order are put in the first order seen."""
-    first: dict[Any, pd.Index] = {}
+    """The arrays, with the same labels in another order put in the first order seen."""
+    first_seen: dict[Any, pd.Index] = {}
     ordered = []
     for array in arrays:
-        same = {
-            dim: first[dim] for dim, i in array.indexes.items() if set(first.setdefault(dim, i)) == set(i)
-        }
-        ordered.append(array.sel(same))
+        orders = {}
+        for dim, labels in array.indexes.items():
+            first = first_seen.setdefault(dim, labels)
+            if set(first) == set(labels):
+                orders[dim] = first
+        ordered.append(array.sel(orders))
     return ordered

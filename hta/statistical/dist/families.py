@@ -1,39 +1,50 @@
-"""The univariate families, by their natural parameters. `hta.dist.beta` and its kin check and build them."""
+"""The families for one quantity, by their natural parameters.
+
+The functions in `reported.py` check a user's figures and build these. The methods are explained in `base.py`.
+"""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import scipy  # its submodules load on first use
 from numpy.typing import ArrayLike
 
-from ...core.arguments import Floats
+from ...core.arguments import Floats, Numbers
 from .base import Univariate
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Beta(Univariate):
-    """Density ∝ x^(alpha − 1) (1 − x)^(beta − 1)."""
+    """A beta distribution, as `hta.dist.beta` builds. Its density is ∝ x^(alpha − 1) (1 − x)^(beta − 1).
 
-    alpha: Any
-    beta: Any
+    Args:
+        alpha: The first shape, which acts as a number of events.
+        beta: The second shape, which acts as a number of people without the event.
+
+    Examples:
+        >>> hta.dist.Beta(3, 9).mean
+        0.25
+    """
+
+    alpha: Numbers
+    beta: Numbers
     support = (0.0, 1.0)
 
     @property
-    def mean(self) -> Any:
+    def mean(self) -> Numbers:
         return self.alpha / (self.alpha + self.beta)
 
     @property
-    def sd(self) -> Any:
+    def sd(self) -> Numbers:
         return np.sqrt(self.mean * (1 - self.mean) / (self.alpha + self.beta + 1))
 
-    def quantile(self, q: ArrayLike) -> Any:
+    def quantile(self, q: ArrayLike) -> Numbers:
         return scipy.special.betaincinv(self.alpha, self.beta, q)
 
-    def cdf(self, x: ArrayLike) -> Any:
+    def cdf(self, x: ArrayLike) -> Numbers:
         return scipy.special.betainc(self.alpha, self.beta, np.clip(x, 0, 1))
 
-    def logpdf(self, x: ArrayLike) -> Any:
+    def logpdf(self, x: ArrayLike) -> Numbers:
         return scipy.stats.beta.logpdf(x, self.alpha, self.beta)
 
     def random(self, rng: np.random.Generator, draws: int) -> Floats:
@@ -42,27 +53,36 @@ class Beta(Univariate):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Gamma(Univariate):
-    """Density ∝ x^(alpha − 1) exp(−beta x): `alpha` is the shape and `beta` the rate."""
+    """A gamma distribution, as `hta.dist.gamma` builds. Its density is ∝ x^(alpha − 1) exp(−beta x).
 
-    alpha: Any
-    beta: Any
+    Args:
+        alpha: The shape.
+        beta: The rate, which is 1 / scale.
+
+    Examples:
+        >>> hta.dist.Gamma(10, 4).mean
+        2.5
+    """
+
+    alpha: Numbers
+    beta: Numbers
     support = (0.0, np.inf)
 
     @property
-    def mean(self) -> Any:
+    def mean(self) -> Numbers:
         return self.alpha / self.beta
 
     @property
-    def sd(self) -> Any:
+    def sd(self) -> Numbers:
         return np.sqrt(self.alpha) / self.beta
 
-    def quantile(self, q: ArrayLike) -> Any:
+    def quantile(self, q: ArrayLike) -> Numbers:
         return scipy.special.gammaincinv(self.alpha, q) / self.beta
 
-    def cdf(self, x: ArrayLike) -> Any:
+    def cdf(self, x: ArrayLike) -> Numbers:
         return scipy.special.gammainc(self.alpha, np.maximum(x, 0) * self.beta)
 
-    def logpdf(self, x: ArrayLike) -> Any:
+    def logpdf(self, x: ArrayLike) -> Numbers:
         return scipy.stats.gamma.logpdf(x, self.alpha, scale=1 / self.beta)
 
     def random(self, rng: np.random.Generator, draws: int) -> Floats:
@@ -74,27 +94,36 @@ class Gamma(Univariate):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Normal(Univariate):
-    """Mean `mu` and standard deviation `sigma`."""
+    """A normal distribution, as `hta.dist.normal` builds.
 
-    mu: Any
-    sigma: Any
+    Args:
+        mu: The mean.
+        sigma: The standard deviation.
+
+    Examples:
+        >>> round(float(hta.dist.Normal(0, 1).quantile(0.975)), 2)
+        1.96
+    """
+
+    mu: Numbers
+    sigma: Numbers
     support = (-np.inf, np.inf)
 
     @property
-    def mean(self) -> Any:
+    def mean(self) -> Numbers:
         return self.mu
 
     @property
-    def sd(self) -> Any:
+    def sd(self) -> Numbers:
         return self.sigma
 
-    def quantile(self, q: ArrayLike) -> Any:
+    def quantile(self, q: ArrayLike) -> Numbers:
         return self.mu + self.sigma * scipy.special.ndtri(q)
 
-    def cdf(self, x: ArrayLike) -> Any:
+    def cdf(self, x: ArrayLike) -> Numbers:
         return scipy.special.ndtr(np.subtract(x, self.mu) / self.sigma)
 
-    def logpdf(self, x: ArrayLike) -> Any:
+    def logpdf(self, x: ArrayLike) -> Numbers:
         return scipy.stats.norm.logpdf(x, self.mu, self.sigma)
 
     def random(self, rng: np.random.Generator, draws: int) -> Floats:
@@ -103,27 +132,36 @@ class Normal(Univariate):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LogNormal(Univariate):
-    """The logarithm is normal, with mean `mu` and standard deviation `sigma`."""
+    """A distribution whose logarithm is normal, as `hta.dist.lognormal` builds.
 
-    mu: Any
-    sigma: Any
+    Args:
+        mu: The mean of the logarithm.
+        sigma: The standard deviation of the logarithm.
+
+    Examples:
+        >>> float(hta.dist.LogNormal(0, 0.5).quantile(0.5))
+        1.0
+    """
+
+    mu: Numbers
+    sigma: Numbers
     support = (0.0, np.inf)
 
     @property
-    def mean(self) -> Any:
+    def mean(self) -> Numbers:
         return np.exp(self.mu + self.sigma**2 / 2)
 
     @property
-    def sd(self) -> Any:
+    def sd(self) -> Numbers:
         return self.mean * np.sqrt(np.expm1(self.sigma**2))
 
-    def quantile(self, q: ArrayLike) -> Any:
+    def quantile(self, q: ArrayLike) -> Numbers:
         return np.exp(self.mu + self.sigma * scipy.special.ndtri(q))
 
-    def cdf(self, x: ArrayLike) -> Any:
+    def cdf(self, x: ArrayLike) -> Numbers:
         return scipy.stats.lognorm.cdf(x, self.sigma, scale=np.exp(self.mu))
 
-    def logpdf(self, x: ArrayLike) -> Any:
+    def logpdf(self, x: ArrayLike) -> Numbers:
         return scipy.stats.lognorm.logpdf(x, self.sigma, scale=np.exp(self.mu))
 
     def random(self, rng: np.random.Generator, draws: int) -> Floats:
@@ -132,30 +170,39 @@ class LogNormal(Univariate):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Uniform(Univariate):
-    """Flat from `lower` to `upper`."""
+    """A distribution that is flat between two bounds, as `hta.dist.uniform` builds.
 
-    lower: Any
-    upper: Any
+    Args:
+        lower: The least possible value.
+        upper: The greatest.
+
+    Examples:
+        >>> hta.dist.Uniform(2, 5).mean
+        3.5
+    """
+
+    lower: Numbers
+    upper: Numbers
 
     @property
-    def support(self) -> tuple[Any, Any]:
+    def support(self) -> tuple[Numbers, Numbers]:
         return self.lower, self.upper
 
     @property
-    def mean(self) -> Any:
+    def mean(self) -> Numbers:
         return (self.lower + self.upper) / 2
 
     @property
-    def sd(self) -> Any:
+    def sd(self) -> Numbers:
         return (self.upper - self.lower) / np.sqrt(12)
 
-    def quantile(self, q: ArrayLike) -> Any:
+    def quantile(self, q: ArrayLike) -> Numbers:
         return self.lower + np.multiply(q, self.upper - self.lower)
 
-    def cdf(self, x: ArrayLike) -> Any:
+    def cdf(self, x: ArrayLike) -> Numbers:
         return np.clip(np.subtract(x, self.lower) / (self.upper - self.lower), 0, 1)
 
-    def logpdf(self, x: ArrayLike) -> Any:
+    def logpdf(self, x: ArrayLike) -> Numbers:
         return scipy.stats.uniform.logpdf(x, self.lower, self.upper - self.lower)
 
     def random(self, rng: np.random.Generator, draws: int) -> Floats:
