@@ -7,136 +7,146 @@ from typing import Any, ClassVar
 import numpy as np
 import scipy
 
-from ..core.arguments import Floats
+from ..core.arguments import Floats, Numbers
 from ..core.errors import InputError
 from .dist.base import Stated, Univariate
 from .dist.families import Beta, Gamma, Normal
-from .dist.mixture import Mixture
+from .dist.mixture import Mixture, components_of
 
-MOST_OUTCOMES = 2_000_000
+# To add up the probabilities of a study's possible results, at most this many counts are listed, or this
+# many values of a continuous estimate. They cover all but `NEGLIGIBLE` of the prior.
+MOST_COUNTS = 2_000_000
+ESTIMATES_LISTED = 200_001
+NEGLIGIBLE = 1e-12
+# Log probabilities that are closer than this are equal but for rounding.
+ROUNDING = 1e-9
 
 
 class Summary(ABC):
-    """Data on one parameter. The fields may be arrays, for separate parameters."""
+    """A study's data on one parameter. The fields may be arrays, for separate parameters."""
 
-    family: ClassVar[type[Univariate]]
-
-    @abstractmethod
-    def log_likelihood(self, value: Any) -> Any: ...
+    family: ClassVar[type[Univariate]]  # that of the conjugate prior
 
     @abstractmethod
-    def alone(self) -> Univariate:
+    def log_likelihood(self, value: Numbers) -> Numbers:
+        """The log probability of the data if the parameter has this value."""
+
+    @abstractmethod
+    def scaled_likelihood(self) -> Univariate:
         """The likelihood, scaled to be a density."""
 
     @abstractmethod
-    def _updated(self, prior: Any, weight: float) -> Univariate: ...
+    def _updated(self, prior: Any, weight: float) -> Univariate:
+        """`posterior`, for a prior of the conjugate family itself."""
 
     @abstractmethod
-    def _outcomes(self, prior: Univariate) -> "Summary":
+    def _possible_results(self, prior: Univariate) -> "Summary":
         """The results that the study could have had under `prior`, evenly spaced."""
 
     def is_conjugate(self, prior: Any) -> bool:
-        parts = prior.components if isinstance(prior, Mixture) else [prior]
-        return all(isinstance(each, self.family) for each in parts)
+        """Whether the prior is of the conjugate family, or a mixture of such priors."""
+        return all(isinstance(each, self.family) for each in components_of(prior))
 
     def posterior(self, prior: Any, weight: float = 1.0) -> Univariate:
         """`prior` × likelihood^`weight`. A mixture's weights move to the parts that predicted the data."""
         if not isinstance(prior, Mixture):
             return self._updated(prior, weight)
-        evidence = [self.log_marginal(each, weight) for each in prior.components]
+        log_marginal_likelihoods = [self.log_marginal_likelihood(each, weight) for each in prior.components]
         with np.errstate(divide="ignore"):
-            weights = scipy.special.softmax(np.log(prior.weights) + evidence)
-        return Mixture(
-            [self._updated(each, weight) for each in prior.components], weights, source=prior.source
-        )
+            weights = scipy.special.softmax(np.log(prior.weights) + log_marginal_likelihoods)
+        components = [self._updated(each, weight) for each in prior.components]
+        return replace(prior, components=components, weights=weights)
 
-    def log_marginal(self, prior: Any, weight: float = 1.0) -> Any:
+    def log_marginal_likelihood(self, prior: Any, weight: float = 1.0) -> Numbers:
         """log p(data), as likelihood × prior / posterior, which is the same at any value of the parameter."""
         if isinstance(prior, Mixture):
-            parts = np.stack([self.log_marginal(each, weight) for each in prior.components], axis=-1)
-            return scipy.special.logsumexp(parts, b=prior.weights, axis=-1)
+            by_component = [self.log_marginal_likelihood(each, weight) for each in prior.components]
+            return scipy.special.logsumexp(np.stack(by_component, axis=-1), b=prior.weights, axis=-1)
         posterior = self._updated(prior, weight)
-        at = posterior.mean
-        return weight * self.log_likelihood(at) + prior.logpdf(at) - posterior.logpdf(at)
+        value = posterior.mean
+        return weight * self.log_likelihood(value) + prior.logpdf(value) - posterior.logpdf(value)
 
-    def surprise(self, prior: Any) -> float:
+    def conflict_probability(self, prior: Any) -> float:
         """Box's prior-predictive p-value: the probability of a result no more likely than this one."""
-        possible = self._outcomes(prior).log_marginal(prior)
-        likelier = possible > self.log_marginal(prior) + 1e-9
-        return float(scipy.special.softmax(possible)[~likelier].sum())
+        log_probabilities = self._possible_results(prior).log_marginal_likelihood(prior)
+        is_more_likely = log_probabilities > self.log_marginal_likelihood(prior) + ROUNDING
+        return float(scipy.special.softmax(log_probabilities)[~is_more_likely].sum())
 
 
 @dataclass(frozen=True)
 class Events(Summary):
     """`events` among `n` people: binomial."""
 
-    events: Any
-    n: Any
+    events: Numbers
+    n: Numbers
     family = Beta
 
-    def log_likelihood(self, value: Any) -> Any:
-        special, rest = scipy.special, self.n - self.events
-        ways = -np.log1p(self.n) - special.betaln(self.events + 1, rest + 1)
-        return ways + special.xlogy(self.events, value) + special.xlog1py(rest, -value)
+    def log_likelihood(self, value: Numbers) -> Numbers:
+        others = self.n - self.events
+        log_orderings = -np.log1p(self.n) - scipy.special.betaln(self.events + 1, others + 1)
+        return log_orderings + scipy.special.xlogy(self.events, value) + scipy.special.xlog1py(others, -value)
 
-    def alone(self) -> Beta:
+    def scaled_likelihood(self) -> Beta:
         return self._updated(Beta(1.0, 1.0), 1)
 
     def _updated(self, prior: Beta, weight: float) -> Beta:
-        rest = self.n - self.events
-        return replace(prior, alpha=prior.alpha + weight * self.events, beta=prior.beta + weight * rest)
+        others = self.n - self.events
+        return replace(prior, alpha=prior.alpha + weight * self.events, beta=prior.beta + weight * others)
 
-    def _outcomes(self, prior: Univariate) -> "Events":
-        return Events(_counts(self.n), self.n)
+    def _possible_results(self, prior: Univariate) -> "Events":
+        return Events(_counts_up_to(self.n), self.n)
 
 
 @dataclass(frozen=True)
 class Exposure(Summary):
     """`events` in `exposure` time: Poisson."""
 
-    events: Any
-    exposure: Any
+    events: Numbers
+    exposure: Numbers
     family = Gamma
 
-    def log_likelihood(self, value: Any) -> Any:
+    def log_likelihood(self, value: Numbers) -> Numbers:
         expected = self.exposure * value
         return scipy.special.xlogy(self.events, expected) - expected - scipy.special.gammaln(self.events + 1)
 
-    def alone(self) -> Gamma:
+    def scaled_likelihood(self) -> Gamma:
         return Gamma(self.events + 1, self.exposure)
 
     def _updated(self, prior: Gamma, weight: float) -> Gamma:
-        return replace(
-            prior, alpha=prior.alpha + weight * self.events, beta=prior.beta + weight * self.exposure
-        )
+        shape = prior.alpha + weight * self.events
+        rate = prior.beta + weight * self.exposure
+        return replace(prior, alpha=shape, beta=rate)
 
-    def _outcomes(self, prior: Univariate) -> "Exposure":
-        most = self.exposure * prior.quantile(1 - 1e-12)
-        return Exposure(_counts(most + 10 * np.sqrt(most) + 20), self.exposure)
+    def _possible_results(self, prior: Univariate) -> "Exposure":
+        most_expected = self.exposure * prior.quantile(1 - NEGLIGIBLE)
+        most_events = most_expected + 10 * np.sqrt(most_expected) + 20  # far into a Poisson's tail
+        return Exposure(_counts_up_to(most_events), self.exposure)
 
 
 @dataclass(frozen=True)
 class Estimate(Summary):
     """An estimate `mean` with a known standard error: normal."""
 
-    mean: Any
-    se: Any
+    mean: Numbers
+    se: Numbers
     family = Normal
 
-    def log_likelihood(self, value: Any) -> Any:
-        return self.alone().logpdf(value)
+    def log_likelihood(self, value: Numbers) -> Numbers:
+        return self.scaled_likelihood().logpdf(value)
 
-    def alone(self) -> Normal:
+    def scaled_likelihood(self) -> Normal:
         return Normal(self.mean, self.se)
 
     def _updated(self, prior: Normal, weight: float) -> Normal:
         precision = prior.sigma**-2.0 + weight / self.se**2
-        centre = (prior.mu / prior.sigma**2 + weight * self.mean / self.se**2) / precision
-        return replace(prior, mu=centre, sigma=precision**-0.5)
+        mean = (prior.mu / prior.sigma**2 + weight * self.mean / self.se**2) / precision
+        return replace(prior, mu=mean, sigma=precision**-0.5)
 
-    def _outcomes(self, prior: Univariate) -> "Estimate":
-        low, high = prior.quantile(1e-12) - 7 * self.se, prior.quantile(1 - 1e-12) + 7 * self.se
-        return Estimate(np.linspace(low, high, 200_001), self.se)
+    def _possible_results(self, prior: Univariate) -> "Estimate":
+        margin = 7 * self.se  # A normal has about `NEGLIGIBLE` beyond this.
+        low = prior.quantile(NEGLIGIBLE) - margin
+        high = prior.quantile(1 - NEGLIGIBLE) + margin
+        return Estimate(np.linspace(low, high, ESTIMATES_LISTED), self.se)
 
 
 def summary(prior: Any, **figures: Any) -> Summary:
@@ -163,5 +173,7 @@ def summary(prior: Any, **figures: Any) -> Summary:
     return found
 
 
-def _counts(most: float) -> Floats:
-    return np.arange(0.0, most + 1, np.ceil((most + 1) / MOST_OUTCOMES))
+def _counts_up_to(most: float) -> Floats:
+    """Every count from 0, or evenly spaced ones if they are too many."""
+    step = np.ceil((most + 1) / MOST_COUNTS)
+    return np.arange(0.0, most + 1, step)

@@ -125,8 +125,8 @@ def test_bayes_rule_works_draw_by_draw():
         (lambda: models.proportions(ROWS.assign(events=0.5)), "whole number"),
         (lambda: models.proportions(ROWS, prior=dist.normal(0.5, 0.1)), "reaches outside"),
         (
-            lambda: models.proportions(ROWS, group="arm", prior={"A": dist.beta(1, 1)}),
-            "the groups are 'B', 'A'",
+            lambda: models.proportions(ROWS, group="arm", prior={"C": dist.beta(1, 1)}),
+            "'C'. Choose from 'B', 'A'",
         ),
         (lambda: models.proportions(ROWS.head(0)), "at least one row"),
         (lambda: models.rates(ROWS.assign(exposure=0)), "above 0"),

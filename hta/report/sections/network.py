@@ -1,12 +1,14 @@
 """The report's account of a network meta-analysis."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from ... import network as tables
 from ...core.draws import element_names
+from ...statistical.dist.base import Univariate
+from ...statistical.dist.families import Normal
 from ...statistical.fitted import evidence_of, fit_behind
 from ...statistical.fitting import Fit, fit
 from ...statistical.network.evidence import Network
@@ -15,6 +17,10 @@ from ..appraisal import Analysis, Appraisal
 from ..document import Block, Figure, Format, Section, Table
 from ..plots import network as plots
 
+if TYPE_CHECKING:
+    from ...statistical.stated_priors import ParameterPrior
+
+# A league table of more treatments than this would not fit the page.
 LARGEST_LEAGUE = 8
 LIKELIHOODS = {
     "normal": "a normal likelihood",
@@ -26,6 +32,8 @@ WEIGHTINGS = {
     "heterogeneity": "A study of weight w has the between-study variance tau² / w and its whole likelihood.",
     "likelihood": "The likelihood of a study of weight w is raised to the power w.",
 }
+
+# The headings of the tables' columns.
 SUMMARY = {
     "mean": "Mean",
     "se": "Monte Carlo error",
@@ -41,6 +49,25 @@ FIT = {
     "pD": "pD",
     "DIC": "DIC",
 }
+RANKS = {
+    "probability_best": "Probability of rank 1",
+    "probability_best_se": "Monte Carlo error",
+    "mean_rank": "Mean rank",
+    "lower": "2.5%",
+    "upper": "97.5%",
+    "sucra": "SUCRA",
+}
+SPLITS = {
+    "direct": "Direct",
+    "direct_sd": "Direct SD",
+    "indirect": "Indirect",
+    "indirect_sd": "Indirect SD",
+    "omega": "Difference",
+    "omega_sd": "Difference SD",
+    "p": "p",
+}
+
+SPLITS_NOTE = "p is twice the smaller tail probability of the difference. Such checks have little power."
 FIT_NOTE = "A good fit has a residual deviance near the number of data points. pD uses mean fitted values."
 
 
@@ -50,7 +77,8 @@ def model_section(fitted: Fit, result: Appraisal) -> Section:
     # The study's own draws may have weights. They serve unless they have been changed or renamed.
     intact = all(name in result.theta and fit_behind(result.theta[name]) is fitted for name in fitted.theta)
     theta = result.theta if intact else fitted.theta
-    name, is_network = network.name, len(network.treatments) > 2
+    is_network = len(network.treatments) > 2
+
     blocks: list[Block] = [_description(network)]
     if is_network:
         caption = "The network. Lines give the number of studies that compare two treatments directly."
@@ -59,46 +87,56 @@ def model_section(fitted: Fit, result: Appraisal) -> Section:
     if network.consistent:
         blocks += _effects(network, theta)
     if network.consistent and is_network:
-        blocks += _league_and_ranks(network, theta)
+        if len(network.treatments) <= LARGEST_LEAGUE:
+            blocks.append(_league_table(network, theta))
+        blocks += _ranks(network, theta)
     blocks += _other_parameters(network, theta)
-    blocks.append(_fit_table("Goodness of fit", {"This model": tables.model_fit(theta, name=name)}))
-    return Section(
-        _title("Network meta-analysis" if is_network else "Meta-analysis", network), blocks, kind="methods"
-    )
+    blocks.append(_fit_table("Goodness of fit", {"This model": theta}, network))
+    title = _title("Network meta-analysis" if is_network else "Meta-analysis", network)
+    return Section(title, blocks, kind="methods")
 
 
 def inconsistency(name: str | None = None) -> Analysis:
-    """Node splits and unrelated mean effects for the study's network, or for the one called `name`."""
+    """A report section that asks whether a network's direct and indirect evidence agree.
+
+    It fits every node split, and the model with unrelated mean effects.
+
+    Args:
+        name: The network's name, if the study has several.
+
+    Returns:
+        A section for the `sections` of a `hta.Study`.
+
+    Examples:
+        These invented studies form a loop, so each of the three comparisons can be split.
+
+        >>> arms = pd.DataFrame({"study": [1, 1, 2, 2, 3, 3], "treatment": list("ABBCAC"), "se": 0.1})
+        >>> model = hta.network_meta_analysis(arms.assign(mean=[0, 2, 0, 3, 0, 5]), effects="fixed")
+        >>> def economics(p):
+        ...     gain = hta.network.contrast(p.d, "C")
+        ...     return {"A": hta.Outcome(), "C": hta.Outcome(cost=1_000, effect=0.01 * gain)}
+        >>> result = hta.Study("Invented", evidence=model, economics=economics, wtp=20_000).run()
+        >>> hta.sections.inconsistency()(result).blocks[0]
+        'Of 3 comparisons with both kinds of evidence, 0 show a difference with p below 0.05.'
+    """
 
     def section(result: Appraisal) -> Section:
         network = evidence_of(result.theta, Network, name)
-        splits = tables.node_splits(result.theta, seed=result.seed, name=name)
         title = _title("Direct and indirect evidence", network)
+        splits = tables.node_splits(result.theta, seed=result.seed, name=name)
         if splits.empty:
             return Section(title, ["No comparison has both direct and indirect evidence."])
-        splits.index = pd.Index([f"{a} against {b}" for a, b in splits.index], name="Comparison")
-        shown = {
-            "direct": "Direct",
-            "direct_sd": "Direct SD",
-            "indirect": "Indirect",
-            "indirect_sd": "Indirect SD",
-        }
-        shown |= {"omega": "Difference", "omega_sd": "Difference SD", "p": "p"}
+        comparisons = [f"{treatment} against {versus}" for treatment, versus in splits.index]
+        shown = _with_headings(splits, SPLITS).set_axis(pd.Index(comparisons, name="Comparison"))
         unrelated = fit(tables.unrelated_mean_effects(result.theta, name=name), seed=result.seed)
         fits = {"Consistency": result.theta, "Unrelated mean effects": unrelated}
-        note = "p is twice the smaller tail probability of the difference. Such checks have little power."
-        return Section(
-            title,
-            [
-                f"Of {len(splits)} comparisons with both kinds of evidence, {(splits['p'] < 0.05).sum()} "
-                "show a difference with p below 0.05.",
-                Table(f"Node splits: {network.measure}", _renamed(splits, shown), {"p": "probability"}, note),
-                _fit_table(
-                    "Fit with and without consistency",
-                    {label: tables.model_fit(theta, name=network.name) for label, theta in fits.items()},
-                ),
-            ],
-        )
+        blocks: list[Block] = [
+            f"Of {len(splits)} comparisons with both kinds of evidence, {(splits['p'] < 0.05).sum()} "
+            "show a difference with p below 0.05.",
+            Table(f"Node splits: {network.measure}", shown, {"p": "probability"}, SPLITS_NOTE),
+            _fit_table("Fit with and without consistency", fits, network),
+        ]
+        return Section(title, blocks)
 
     return section
 
@@ -107,89 +145,128 @@ def _title(title: str, network: Network) -> str:
     return f"{title}: {network.name}" if network.name else title
 
 
-def _renamed(table: pd.DataFrame, columns: dict[str, str]) -> pd.DataFrame:
-    return table[list(columns)].rename(columns=columns).rename_axis(columns=None)
+def _with_headings(table: pd.DataFrame, headings: dict[str, str]) -> pd.DataFrame:
+    """The columns that have `headings`, under those."""
+    return table[list(headings)].rename(columns=headings).rename_axis(columns=None)
+
+
+def _by_treatment(table: pd.DataFrame, headings: dict[str, str]) -> pd.DataFrame:
+    return _with_headings(table, headings).rename(index=str).rename_axis("Treatment")
 
 
 def _description(network: Network) -> str:
-    priors, studies = network.priors, len(network.studies)
-    effects = {
-        f"Normal({mean:g}, sd {sd:.4g})"
-        for mean, sd in zip(priors.effect_mean, priors.effect_sd, strict=True)
-    }
-    parts = [
-        f"{studies:,} {'study' if studies == 1 else 'studies'} of {len(network.treatments)} treatments, "
-        f"pooled with {'random' if network.random else 'fixed'} effects and {LIKELIHOODS[network.family]}. "
-        f"Each effect is a {network.measure} against {network.treatments[0]}, "
-        f"with the prior {' or '.join(sorted(effects))}."
+    """The data, the model and its priors, in a paragraph."""
+    priors = network.priors
+    studies = "1 study" if len(network.studies) == 1 else f"{len(network.studies):,} studies"
+    effects = "random" if network.random else "fixed"
+    sentences = [
+        f"{studies} of {len(network.treatments)} treatments, pooled with {effects} effects and "
+        f"{LIKELIHOODS[network.family]}.",
+        f"Each effect is a {network.measure} against {network.treatments[0]}, with the prior "
+        f"{_in_words(priors.effects)}.",
     ]
     if network.random:
-        cut = ", cut at 0" * (priors.tau.support[0] < 0)
-        parts.append(f"The between-study standard deviation, tau, has the prior {priors.tau!r}{cut}.")
-    parts += [f"Effects are those at {name} = {centre:.4g}." for name, centre in network.centres.items()]
-    if biased := len(network.arms.biased):
-        parts.append(f"A stated bias, with its uncertainty, is taken out of {biased:,} of the results.")
-    parts += [f"Study {study} is left out: {reason}." for study, reason in network.left_out.items()]
-    return " ".join(parts)
+        sentences.append(f"The between-study standard deviation, tau, {_tau_in_words(network)}.")
+    if network.centres:
+        sentences.append(f"The covariates' coefficients, beta, have the prior {_in_words(priors.slopes)}.")
+    for covariate, centre in network.centres.items():
+        sentences.append(f"Effects are those at {covariate} = {centre:.4g}.")
+    biased = len(network.arms.biased)
+    if biased:
+        sentences.append(f"A stated bias, with its uncertainty, is taken out of {biased:,} of the results.")
+    for study, reason in network.left_out.items():
+        sentences.append(f"Study {study} is left out: {reason}.")
+    return " ".join(sentences)
+
+
+def _in_words(prior: "ParameterPrior") -> str:
+    """The prior of `d` or of `beta`. Where its elements differ, it says which has which."""
+    (labels,) = prior.parameter.labels
+    if prior.whole is not None and not isinstance(prior.whole, Univariate):
+        return f"{prior.whole!r}, jointly for {', '.join(map(str, labels))}"
+    labels_with: dict[str, list[str]] = {}
+    for label, own in zip(labels, prior.by_element().values(), strict=True):
+        words = f"Normal({own.mu:g}, sd {own.sigma:.4g})" if isinstance(own, Normal) else repr(own)
+        labels_with.setdefault(words, []).append(str(label))
+    if len(labels_with) == 1:
+        return next(iter(labels_with))
+    return "; ".join(f"{words} for {', '.join(names)}" for words, names in labels_with.items())
+
+
+def _tau_in_words(network: Network) -> str:
+    prior = network.priors.tau_distribution
+    if prior.sd == 0:
+        return f"is fixed at {prior.mean:g}"
+    if network.priors.tau.parameter.cuts(prior):
+        return f"has the prior {prior!r}, cut at 0"
+    return f"has the prior {prior!r}"
 
 
 def _weights(network: Network) -> Iterator[Block]:
-    if (network.weights != 1).any():
+    if (network.weights == 1).all():
+        return
+    note = WEIGHTINGS[network.weighting]
+    if network.grades:
         grades = ", ".join(f"{rating} {weight:g}" for rating, weight in network.grades.items())
-        note = WEIGHTINGS[network.weighting] + f" Ratings became weights as follows: {grades}." * bool(grades)
-        table = pd.DataFrame({"Weight": network.weights}, network.studies.astype(str).rename("Study"))
-        yield Table("Quality weights", table, note=note)
+        note += f" Ratings became weights as follows: {grades}."
+    table = pd.DataFrame({"Weight": network.weights}, network.studies.astype(str).rename("Study"))
+    yield Table("Quality weights", table, note=note)
 
 
 def _effects(network: Network, theta: Any) -> Iterator[Block]:
+    """Each treatment against the reference, in tables and as a forest plot."""
+    name = network.name
     heading = f"{network.shown_measure.capitalize()} against {network.treatments[0]}"
-    for predictive in (False, True)[: 1 + network.predictive]:
-        table = _renamed(tables.relative_effects(theta, predictive=predictive, name=network.name), SUMMARY)
-        yield Table(
-            heading + " in a new study" * predictive, table.rename(index=str).rename_axis("Treatment")
-        )
-    rows = plots.forest_rows(theta, name=network.name)
+    yield Table(heading, _by_treatment(tables.relative_effects(theta, name=name), SUMMARY))
+    if network.predictive:
+        in_new_study = tables.relative_effects(theta, predictive=True, name=name)
+        yield Table(f"{heading} in a new study", _by_treatment(in_new_study, SUMMARY))
+
+    rows = plots.forest_rows(theta, name=name)
     caption = f"{heading}: posterior medians and 95% intervals."
-    caption += " Squares are the studies' own unadjusted results." * bool((rows["kind"] == "study").any())
-    yield Figure(caption, lambda ax: plots.forest(theta, name=network.name, ax=ax), plots.forest_height(rows))
+    if (rows["kind"] == "study").any():
+        caption += " Squares are the studies' own unadjusted results."
+    yield Figure(caption, lambda ax: plots.forest(theta, name=name, ax=ax), plots.forest_height(rows))
 
 
-def _league_and_ranks(network: Network, theta: Any) -> Iterator[Block]:
-    if len(network.treatments) <= LARGEST_LEAGUE:
-        league = tables.league_table(theta, name=network.name)[["median", "lower", "upper"]]
-        cells = league.apply(lambda row: plots.interval_text(*row, ratio=network.is_ratio), axis=1)
-        square = cells.unstack().reindex(index=network.treatments, columns=network.treatments).fillna("")
-        caption = (
-            f"League table: {network.shown_measure} of the row against the column (median, 95% interval)"
-        )
-        yield Table(
-            caption, square.rename(index=str, columns=str).rename_axis(index="Treatment", columns=None)
-        )
-    options: dict[str, Any] = {"better": network.better or "lower", "name": network.name}
-    shown = {"probability_best": "Probability of rank 1", "probability_best_se": "Monte Carlo error"}
-    shown |= {"mean_rank": "Mean rank", "lower": "2.5%", "upper": "97.5%", "sucra": "SUCRA"}
-    table = _renamed(tables.rank_table(theta, **options), shown).rename(index=str).rename_axis("Treatment")
-    formats: dict[str, Format] = dict.fromkeys(
-        ["Probability of rank 1", "Monte Carlo error", "SUCRA"], "probability"
-    )
+def _league_table(network: Network, theta: Any) -> Table:
+    league = tables.league_table(theta, name=network.name)[["median", "lower", "upper"]]
+    cells = league.apply(lambda row: plots.interval_text(*row, ratio=network.is_ratio), axis=1)
+    square = cells.unstack().reindex(index=network.treatments, columns=network.treatments).fillna("")
+    caption = f"League table: {network.shown_measure} of the row against the column (median, 95% interval)"
+    return Table(caption, square.rename(index=str, columns=str).rename_axis(index="Treatment", columns=None))
+
+
+def _ranks(network: Network, theta: Any) -> Iterator[Block]:
+    name = network.name
+    better = network.better or "lower"
+    table = _by_treatment(tables.rank_table(theta, better=better, name=name), RANKS)
+    probabilities = [RANKS[column] for column in ("probability_best", "probability_best_se", "sucra")]
+    formats: dict[str, Format] = dict.fromkeys(probabilities, "probability")
     note = "Ranks concern this outcome alone: they ignore costs and the size of the differences."
-    note += " The study does not say which direction is better." * (network.better is None)
-    yield Table(f"Ranks, with {options['better']} {network.shown_measure}s first", table, formats, note)
-    height = plots.ranks_height(len(table))
-    yield Figure("The probability of each rank", lambda ax: plots.ranks(theta, ax=ax, **options), height)
+    if network.better is None:
+        note += " The study does not say which direction is better."
+    yield Table(f"Ranks, with {better} {network.shown_measure}s first", table, formats, note)
+    yield Figure(
+        "The probability of each rank",
+        lambda ax: plots.ranks(theta, better=better, name=name, ax=ax),
+        plots.ranks_height(len(table)),
+    )
 
 
 def _other_parameters(network: Network, theta: Any) -> Iterator[Block]:
-    parts = []
+    summaries = []
     for variable in ("d_direct", "tau", "beta", "omega"):
         if network.variable(variable) in theta:
             draws = draws_of(theta, network, variable)
-            parts.append(summary(draws, 0.95).set_axis(element_names(str(draws.name), draws)))
-    if parts:
-        table = _renamed(pd.concat(parts), SUMMARY).rename_axis("Parameter")
+            summaries.append(summary(draws).set_axis(element_names(str(draws.name), draws)))
+    if summaries:
+        table = _with_headings(pd.concat(summaries), SUMMARY).rename_axis("Parameter")
         yield Table(f"Other parameters, on the scale of the {network.measure}", table)
 
 
-def _fit_table(caption: str, fits: dict[str, pd.Series]) -> Table:
-    table = _renamed(pd.DataFrame(fits).T, FIT).rename_axis("Model")
+def _fit_table(caption: str, fits: dict[str, Any], network: Network) -> Table:
+    """The goodness of fit of each θ in `fits`, a row for each."""
+    by_model = {label: tables.model_fit(theta, name=network.name) for label, theta in fits.items()}
+    table = _with_headings(pd.DataFrame(by_model).T, FIT).rename_axis("Model")
     return Table(caption, table, {"Data points": "integer"}, FIT_NOTE)

@@ -106,6 +106,11 @@ class MultivariateNormal(Distribution):
         root = eigenvectors * np.sqrt(np.maximum(eigenvalues, 0)) @ eigenvectors.T
         return self.mu + self.sd * (rng.standard_normal((draws, len(self.mu))) @ root)
 
+    @property
+    def is_singular(self) -> bool:
+        """Whether one element follows exactly from the others, as with a correlation of 1."""
+        return bool(np.linalg.eigvalsh(self._correlation)[0] < ROUNDING)
+
     def _pymc_family(self) -> Any:
         import pymc as pm
 

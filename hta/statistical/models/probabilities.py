@@ -1,6 +1,6 @@
 """Probabilities that need no model to be fitted."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -14,45 +14,79 @@ from ...core.labels import Labels
 from ...core.monte_carlo import Sampling
 from ..dist.base import Univariate
 
+# How far the prior probabilities may be from adding up to 1, through rounding.
+SUM_TOLERANCE = 1e-6
+LEAST_MARGINAL_LIKELIHOOD = 1e-300
+
 
 def probability_greater(first: Any, second: Any) -> xr.Dataset:
-    """P(first > second), as `estimate` and Monte Carlo `se`.
+    """How probable is it that one quantity is greater than another?
 
-    Each is a DataArray of draws or a number. Two `hta.dist` distributions are taken as independent and
-    integrated exactly, with an `se` of 0.
+    Draws are compared draw by draw. Two distributions are taken as independent, and integrated exactly.
+
+    Args:
+        first: Draws from θ as a DataArray, a distribution from `hta.dist`, or a number.
+        second: Likewise. Draws go with draws or a number, and so do distributions.
+
+    Returns:
+        P(first > second) as `estimate`, and its Monte Carlo standard error `se`, which is 0 for
+        distributions. Any other dimensions of the draws are kept.
+
+    Examples:
+        >>> draws = xr.DataArray([0.1, 0.3, 0.4, 0.6], dims="draw")  # invented
+        >>> float(hta.models.probability_greater(draws, 0.2).estimate)
+        0.75
+        >>> round(float(hta.models.probability_greater(hta.dist.beta(2, 1), hta.dist.beta(1, 1)).estimate), 3)
+        0.667
     """
     if isinstance(first, Univariate) or isinstance(second, Univariate):
-        return xr.Dataset({"estimate": _exactly(first, second), "se": 0.0})
-    given = [each for each in (first, second) if isinstance(each, xr.DataArray)]
-    if not any("draw" in each.dims for each in given):
+        return xr.Dataset({"estimate": _exact_probability_greater(first, second), "se": 0.0})
+    arrays = [each for each in (first, second) if isinstance(each, xr.DataArray)]
+    if not any("draw" in each.dims for each in arrays):
         raise InputError("Compare draws from θ, such as theta.p.sel(arm='A'), or hta.dist distributions.")
-    labels, dims = Labels(), {str(dim) for each in given for dim in each.dims}
+
+    labels = Labels()
+    dims = _dims_of(arrays)
     difference = labels.attach(labels.take(first, "first", dims) - labels.take(second, "second", dims))
     require_finite(difference, "The difference")
-    greater = (difference > 0).transpose("draw", ...).astype(float)
-    weights = next((found for each in given if (found := draw_weights(each)) is not None), None)
+    is_greater = (difference > 0).transpose("draw", ...).astype(float)
+
+    weights = [draw_weights(each) for each in arrays]
     sampling = Sampling.of(
-        greater.values, weights=weights, mcmc=any("chain" in each.coords for each in given)
+        is_greater.values,
+        weights=next((each for each in weights if each is not None), None),
+        mcmc=any("chain" in each.coords for each in arrays),
     )
-    like = greater.isel(draw=0, drop=True)
-    return xr.Dataset(
-        {
-            "estimate": like.copy(data=sampling.mean(greater.values)),
-            "se": like.copy(data=sampling.se(greater.values)),
-        }
-    )
+    one_draw = is_greater.isel(draw=0, drop=True)
+    estimate = one_draw.copy(data=sampling.mean(is_greater.values))
+    se = one_draw.copy(data=sampling.se(is_greater.values))
+    return xr.Dataset({"estimate": estimate, "se": se})
 
 
 def bayes_rule(prior: Mapping[str, Any], likelihood: Mapping[str, Any]) -> Any:
-    """The probability of each hypothesis, given how likely each made what was seen.
+    """How probable is each of several hypotheses, given what was seen?
 
-    With numbers the result is a Series. If any value is a DataArray it is a dict of them, draw by draw.
+    By Bayes's rule, that is in proportion to its prior probability times its likelihood.
+
+    Args:
+        prior: The probability of each hypothesis beforehand, by name. They add up to 1.
+        likelihood: The probability of what was seen under each hypothesis, by name.
+
+    Returns:
+        A Series by hypothesis. If any value is a DataArray, it is a dict of DataArrays, draw by draw.
+
+    Examples:
+        Of 100 people, 10 are ill. A test is positive for 9 of them, and for 9 of the 90 who are well.
+
+        >>> after = hta.models.bayes_rule({"ill": 0.1, "well": 0.9}, {"ill": 0.9, "well": 0.1})
+        >>> after.round(2).to_dict()
+        {'ill': 0.5, 'well': 0.5}
     """
     prior, likelihood = dict(prior), dict(likelihood)
     if not prior or set(prior) != set(likelihood):
         raise InputError(f"The prior is for {listing(prior)}, but the likelihood for {listing(likelihood)}.")
     labels = Labels()
-    dims = {str(dim) for each in [*prior.values(), *likelihood.values()] for dim in getattr(each, "dims", ())}
+    dims = _dims_of([*prior.values(), *likelihood.values()])
 
     def checked(values: Mapping[str, Any], what: str) -> dict[str, xr.Variable]:
         taken = {name: labels.take(values[name], f"The {what} of {name!r}", dims) for name in prior}
@@ -60,28 +94,46 @@ def bayes_rule(prior: Mapping[str, Any], likelihood: Mapping[str, Any]) -> Any:
             labels.require(each, 0, np.inf, f"The {what} of {name!r}", "It must be finite and at least 0.")
         return taken
 
-    before, seen = checked(prior, "prior probability"), checked(likelihood, "likelihood")
-    total: Any = sum(before.values())
-    labels.require(total, 1 - 1e-6, 1 + 1e-6, "The sum of the prior probabilities", "It must be 1.")
-    evidence: Any = sum(before[name] * seen[name] for name in prior)
+    priors = checked(prior, "prior probability")
+    likelihoods = checked(likelihood, "likelihood")
+    total: Any = sum(priors.values())
     labels.require(
-        evidence, 1e-300, np.inf, "The probability of what was seen", "Some hypothesis must allow it."
-    )
-    after = {name: labels.attach(before[name] * seen[name] / evidence) for name in prior}
-    return (
-        after if dims else pd.Series({name: float(each) for name, each in after.items()}, name="probability")
+        total, 1 - SUM_TOLERANCE, 1 + SUM_TOLERANCE, "The sum of the prior probabilities", "It must be 1."
     )
 
+    joint = {name: priors[name] * likelihoods[name] for name in prior}
+    marginal_likelihood: Any = sum(joint.values())
+    labels.require(
+        marginal_likelihood,
+        LEAST_MARGINAL_LIKELIHOOD,
+        np.inf,
+        "The probability of what was seen",
+        "Some hypothesis must allow it.",
+    )
+    posterior = {name: labels.attach(each / marginal_likelihood) for name, each in joint.items()}
+    if dims:
+        return posterior
+    return pd.Series({name: float(each) for name, each in posterior.items()}, name="probability")
 
-def _exactly(first: Any, second: Any) -> float:
-    if not all(np.isscalar(each) or getattr(each, "shape", 1) == () for each in (first, second)):
-        raise InputError("Compare a distribution of one quantity with another, or with a number.")
+
+def _dims_of(values: Iterable[Any]) -> set[str]:
+    """The dimensions that any of the values has. A number has none."""
+    return {str(dim) for each in values for dim in getattr(each, "dims", ())}
+
+
+def _exact_probability_greater(first: Any, second: Any) -> float:
+    for each in (first, second):
+        if not np.isscalar(each) and getattr(each, "shape", None) != ():
+            raise InputError("Compare a distribution of one quantity with another, or with a number.")
     if not isinstance(second, Univariate):
         return float(1 - first.cdf(second))
     if not isinstance(first, Univariate):
         return float(second.cdf(first))
-    if first.sd > second.sd:  # the integrand is smooth over the quantiles of the narrower
-        return 1 - _exactly(second, first)
-    return scipy.integrate.quad(
-        lambda level: second.cdf(first.quantile(level)), 0, 1, epsabs=1e-10, limit=200
-    )[0]
+    if first.sd > second.sd:  # The integrand is smooth over the quantiles of the narrower one.
+        return 1 - _exact_probability_greater(second, first)
+
+    def second_is_below(level: float) -> float:
+        return second.cdf(first.quantile(level))
+
+    probability, _ = scipy.integrate.quad(second_is_below, 0, 1, epsabs=1e-10, limit=200)
+    return probability

@@ -9,13 +9,14 @@ import pandas as pd
 
 from ...core.arguments import choice
 from ...core.errors import InputError, ModelWarning, listing
-from ..dist.families import Normal
+from ..dist.base import Distribution, Univariate
 from . import design
 from .evidence import Arms, Network
-from .priors import Priors, TauPrior
+from .priors import network_priors
 from .quality import Weights, study_weights, uninformative
 from .reading import Columns, Rows
 
+# The links that each likelihood takes, the default first, and what the code calls the two together.
 FAMILIES = {
     "normal": {"identity": "normal"},
     "binomial": {"logit": "logit", "cloglog": "cloglog"},
@@ -25,6 +26,7 @@ MEASURES = {"logit": "log odds ratio", "cloglog": "log hazard ratio", "poisson":
 LOG_RATIOS = (*MEASURES.values(), "log risk ratio", "log ratio")
 DIFFERENCES = ("mean difference", "standardised mean difference", "risk difference")
 DIRECTIONS: tuple[Literal["lower", "higher"], ...] = ("lower", "higher")
+# With fewer contrasts than this beyond those that the effects need, the data say little of tau.
 FEWEST_SPARE_CONTRASTS = 3
 
 
@@ -45,9 +47,10 @@ def network_meta_analysis(
     weighting: str = "heterogeneity",
     bias: str | None = None,
     bias_sd: str | None = None,
-    effect_prior: Normal | None = None,
-    beta_prior: Normal | None = None,
-    tau_prior: TauPrior | None = None,
+    priors: Mapping[str, Any] | None = None,
+    effect_prior: Distribution | Mapping[Hashable, Univariate] | None = None,
+    beta_prior: Distribution | Mapping[str, Univariate] | None = None,
+    tau_prior: Univariate | None = None,
     study: str = "study",
     treatment: str = "treatment",
     mean: str = "mean",
@@ -62,12 +65,14 @@ def network_meta_analysis(
     upper: str = "upper",
     level: float = 0.95,
 ) -> Any:
-    """A meta-analysis of two or more treatments, as a `pm.Model` for `hta.fit`.
+    """How do two or more treatments compare, given all the studies of any of them?
+
+    This is the meta-analysis of the NICE Decision Support Unit's Technical Support Documents 2 and 3 (Dias
+    and others 2011), with the quality weights of Spiegelhalter and Best (2003).
 
     Arm k of study i has the linear predictor `mu[i] + delta[i, k]`, with a flat prior on `mu[i]`. The
     expected `delta[i, k]` is `d[treatment of k] - d[treatment of the first arm]`. Under random effects a
     study's deltas are normal around that, with variance `tau² / weight` and half of it as covariance.
-    θ holds `d` over `treatment`, 0 for the reference, and where they apply `tau`, `beta` and `d_new`.
 
     Args:
         frame: A row for each arm, or with `versus` a row for each contrast.
@@ -87,9 +92,12 @@ def network_meta_analysis(
             raises its likelihood to that power.
         bias: A column with the expected bias in each row's result, on the scale of `d`. Empty is 0.
         bias_sd: A column with the standard deviation of that bias.
-        effect_prior: A `hta.dist.normal` for `d`: one for all treatments, or labelled by treatment.
-        beta_prior: The same for `beta`.
-        tau_prior: A `hta.dist.uniform`, `normal` (cut at 0) or `lognormal`.
+        priors: Distributions from `hta.dist` for "d", "beta" and "tau". A labelled distribution or a dict
+            gives treatments or covariates their own, and a `multivariate_normal` makes them correlated. A
+            number fixes "beta" or "tau". A normal for "tau" is cut at 0. The defaults are vague.
+        effect_prior: Short for `priors={"d": effect_prior}`, for distributions.
+        beta_prior: The same for "beta".
+        tau_prior: The same for "tau".
         study: The column that names the study.
         treatment: The column that names the treatment.
         mean: Normal data: the arm's mean, or the contrast.
@@ -103,45 +111,84 @@ def network_meta_analysis(
         lower: The lower end of that ratio's interval.
         upper: Its upper end.
         level: The level of that interval.
+
+    Returns:
+        A PyMC model for `hta.fit`. Its θ holds `d` over `treatment`, which is 0 for the reference, and where
+        they apply `tau`, `beta` and `d_new`.
+
+    Examples:
+        In these invented studies B is 2 above A, and C is 3 above B. So C is 5 above A.
+
+        >>> arms = pd.DataFrame({"study": [1, 1, 2, 2], "treatment": list("ABBC"), "mean": [5, 7, 4, 7]})
+        >>> model = hta.network_meta_analysis(arms.assign(se=0.1), effects="fixed")
+        >>> hta.fit(model)["d"].mean("draw").round(1).values.tolist()
+        [0.0, 2.0, 5.0]
     """
     links = FAMILIES[choice("likelihood", likelihood, FAMILIES)]
     family = links[choice(f"link for {likelihood} data", link or next(iter(links)), links)]
     random = choice("kind of effects", effects, ("fixed", "random")) == "random"
     weighting = choice("weighting", weighting, ("heterogeneity", "likelihood"))
-    _refuse(family != "normal", "needs likelihood='normal'", versus=versus, ratio=ratio, measure=measure)
-    _refuse(family in ("normal", "logit"), "needs Poisson data or link='cloglog'", exposure=exposure)
-    _refuse(
-        versus is None, "needs the comparator's column as versus=", ratio=ratio, base_variance=base_variance
-    )
-    _refuse(not random, "needs effects='random'", tau_prior=tau_prior, predictive=predictive or None)
-    _refuse(not len(covariates), "needs covariates", beta_prior=beta_prior)
-    _refuse(
-        not random and weighting == "heterogeneity",
-        "would have no between-study variance to widen. Use effects='random' or weighting='likelihood'",
-        weights=weights,
-    )
-    if name and not (isinstance(name, str) and name.isidentifier() and name[0] != "_"):
+    if family != "normal":
+        _refuse("needs likelihood='normal'", versus=versus, ratio=ratio, measure=measure)
+    if family in ("normal", "logit"):
+        _refuse("needs Poisson data or link='cloglog'", exposure=exposure)
+    if versus is None:
+        _refuse("needs the comparator's column as versus=", ratio=ratio, base_variance=base_variance)
+    if not random:
+        _refuse("needs effects='random'", tau_prior=tau_prior, predictive=predictive or None)
+    if len(covariates) == 0:
+        _refuse("needs covariates", beta_prior=beta_prior)
+    if not random and weighting == "heterogeneity":
+        _refuse(
+            "would have no between-study variance to widen. Use effects='random' or weighting='likelihood'",
+            weights=weights,
+        )
+    if name and not (isinstance(name, str) and name.isidentifier() and not name.startswith("_")):
         raise InputError(
             f"name must be letters, digits and underscores and start with a letter, not {name!r}."
         )
-    measures = LOG_RATIOS if ratio else DIFFERENCES + LOG_RATIOS
-    measure = MEASURES.get(family) or choice(
-        "measure", measure or (ratio and "log ratio") or measures[0], measures
-    )
+    measure = _measure(family, measure, from_ratios=bool(ratio))
 
     columns = Columns(
-        study, treatment, mean, se, events, n, exposure, versus, base_variance, ratio, lower, upper, level,
-        bias, bias_sd,
-    )  # fmt: skip
+        study=study,
+        treatment=treatment,
+        mean=mean,
+        se=se,
+        events=events,
+        n=n,
+        exposure=exposure,
+        versus=versus,
+        base_variance=base_variance,
+        ratio=ratio,
+        lower=lower,
+        upper=upper,
+        level=level,
+        bias=bias,
+        bias_sd=bias_sd,
+    )
     rows = Rows(frame, columns, reference)
-    arms, quality = rows.arms(family), study_weights(rows, weights, grades)
+    arms = rows.arms(family)
+    quality = study_weights(rows, weights, grades)
     left_out = uninformative(arms, quality)
     kept = ~np.isin(np.arange(len(rows.studies)), list(left_out))
     if not kept.any():
         raise InputError(f"No study carries information: of the first, {left_out[0]}.")
     arms = arms.of_studies(kept)
     centred, centres = _covariates(rows, covariates, kept)
+
+    # These load PyMC.
+    from ..stated_priors import Keyword, stated_priors
+    from .model import build
+
+    keywords = [
+        Keyword("effect_prior", "d", effect_prior),
+        Keyword("beta_prior", "beta", beta_prior),
+        Keyword("tau_prior", "tau", tau_prior),
+    ]
+    has_parameter = {"d": True, "beta": bool(centres), "tau": random}
+    stated = stated_priors(priors, [each for each, has in has_parameter.items() if has], keywords)
     unit = None if measure in LOG_RATIOS else _unit(arms)
+
     network = Network(
         name=name,
         arms=arms,
@@ -157,42 +204,52 @@ def network_meta_analysis(
         weighting=weighting if random else "likelihood",
         covariates=centred,
         centres=centres,
-        priors=Priors.of(unit, rows.treatments, centred, effect_prior, beta_prior, tau_prior),
+        priors=network_priors(stated, unit, rows.treatments, centred),
         better=None if better is None else choice("direction for better", better, DIRECTIONS),
     )
-    _check(network, default_tau=tau_prior is None)
-    from .model import build
-
+    _require_estimable(network)
+    _warn(network, has_default_tau="tau" not in stated)
     return build(network)
 
 
-def _refuse(unusable: bool, reason: str, **options: object) -> None:
+def _refuse(reason: str, **options: object) -> None:
+    """Stop if any of these options was given."""
     for option, value in options.items():
-        if unusable and value is not None:
+        if value is not None:
             raise InputError(f"The option {option} {reason}.")
+
+
+def _measure(family: str, stated: str | None, *, from_ratios: bool) -> str:
+    """What `d` measures. For counts that follows from the link."""
+    if family != "normal":
+        return MEASURES[family]
+    if from_ratios:
+        return choice("measure", stated or "log ratio", LOG_RATIOS)
+    return choice("measure", stated or "mean difference", DIFFERENCES + LOG_RATIOS)
 
 
 def _covariates(
     rows: Rows, covariates: str | Sequence[str] | Mapping[str, float], kept: np.ndarray
 ) -> tuple[pd.DataFrame, dict[str, float]]:
+    """The centred covariates of the studies that are `kept`, and their centres."""
     names = [covariates] if isinstance(covariates, str) else list(covariates)
     table = pd.DataFrame({name: rows.of_study(name)[kept] for name in names}, rows.studies[kept], dtype=float)
     stated = pd.Series(covariates if isinstance(covariates, Mapping) else table.mean())
     centres = pd.to_numeric(stated, errors="coerce").astype(float)
-    if not (finite := np.isfinite(centres)).all():
-        raise InputError(
-            f"The centre of covariate {listing(centres.index[~finite])} must be a finite number."
-        )
+    invalid = centres.index[~np.isfinite(centres)]
+    if len(invalid):
+        raise InputError(f"The centre of covariate {listing(invalid)} must be a finite number.")
     return table - centres, centres.to_dict()
 
 
 def _unit(arms: Arms) -> float:
     """The largest difference between two arms of a study, or the largest standard error if that is more."""
-    highest, lowest = (each.reduceat(arms["mean"], arms.starts) for each in (np.maximum, np.minimum))
+    highest = np.maximum.reduceat(arms["mean"], arms.starts)
+    lowest = np.minimum.reduceat(arms["mean"], arms.starts)
     return float(max((highest - lowest).max(), np.sqrt(2 * arms["variance"].max())))
 
 
-def _check(network: Network, *, default_tau: bool) -> None:
+def _require_estimable(network: Network) -> None:
     design.require_connected(network)
     if network.centres and not design.identified(network):
         raise InputError(
@@ -200,15 +257,21 @@ def _check(network: Network, *, default_tau: bool) -> None:
             f"A covariate must vary among studies of the reference, {listing(network.treatments[:1])}, that "
             "make the same comparison, and not in step with another covariate."
         )
+
+
+def _warn(network: Network, *, has_default_tau: bool) -> None:
+    """Tell the user of studies that are left out, and of a default prior that will decide the result."""
     for study, reason in network.left_out.items():
         message = f"Study {str(study)!r} is left out: {reason}, so it says nothing about relative effects."
         warnings.warn(message, ModelWarning, stacklevel=3)
-    spare = len(network.arms) - len(network.studies) - len(network.treatments) + 1 - len(network.centres)
-    if network.random and default_tau and spare < FEWEST_SPARE_CONTRASTS:
+    contrasts = len(network.arms) - len(network.studies)
+    effects = len(network.treatments) - 1 + len(network.centres)
+    spare = contrasts - effects
+    if network.random and has_default_tau and spare < FEWEST_SPARE_CONTRASTS:
         warnings.warn(
             f"The network has {spare} contrasts more than it has effects, too few to estimate tau, so the "
-            f"width of every interval rests on its default prior, {network.priors.tau!r}. State a tau_prior "
-            "or use effects='fixed'.",
+            f"width of every interval rests on its default prior, {network.priors.tau_distribution!r}. "
+            "State a tau_prior or use effects='fixed'.",
             ModelWarning,
             stacklevel=3,
         )

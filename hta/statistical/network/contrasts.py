@@ -17,7 +17,14 @@ from .evidence import Arms, Indices
 
 @dataclass(frozen=True, eq=False)
 class Contrasts:
-    """`matrix` has a row for each contrast and a column for each arm."""
+    """The contrasts of all studies. Call it on values by arm to get their contrasts.
+
+    Attributes:
+        matrix: The weight of each arm (column) in each contrast (row).
+        study: Each contrast's study.
+        variance: Each contrast's sampling variance.
+        first_arm: For each arm, the first arm of its study.
+    """
 
     matrix: csr_array
     study: Indices
@@ -26,20 +33,26 @@ class Contrasts:
 
     @classmethod
     def of(cls, arms: Arms, variance: Floats) -> "Contrasts":
-        sizes, starts = np.bincount(arms.study), arms.starts
-        entries = []
-        for size in np.unique(sizes):
+        """The contrasts that are independent when the arms have this sampling `variance`."""
+        sizes = np.bincount(arms.study)
+        weights, rows, columns = [], [], []
+        for size in np.unique(sizes):  # All studies with the same number of arms are handled together.
             studies = np.flatnonzero(sizes == size)
-            columns = starts[studies, None] + np.arange(size)
-            rows = (starts[studies] - studies)[:, None] + np.arange(size - 1)
-            basis = np.sqrt(2) * helmert(size)
-            _, rotation = np.linalg.eigh(basis * variance[columns][:, None, :] @ basis.T)
-            block = np.broadcast_arrays(rotation.mT @ basis, rows[:, :, None], columns[:, None, :])
-            entries.append([each.ravel() for each in block])
-        values, rows, columns = map(np.concatenate, zip(*entries, strict=True))
-        matrix = csr_array((values, (rows, columns)))
+            own_arms = arms.starts[studies, None] + np.arange(size)
+            own_contrasts = arms.contrast_starts[studies, None] + np.arange(size - 1)
+
+            # Helmert's contrasts are orthogonal. Rotating them to the eigenvectors of their sampling
+            # covariance keeps them so, and makes that covariance diagonal.
+            orthogonal = np.sqrt(2) * helmert(size)
+            covariance = orthogonal * variance[own_arms][:, None, :] @ orthogonal.T
+            rotated = np.linalg.eigh(covariance).eigenvectors.mT @ orthogonal  # by study, contrast and arm
+
+            weights.append(rotated.ravel())
+            rows.append(np.broadcast_to(own_contrasts[:, :, None], rotated.shape).ravel())
+            columns.append(np.broadcast_to(own_arms[:, None, :], rotated.shape).ravel())
+        matrix = csr_array((np.concatenate(weights), (np.concatenate(rows), np.concatenate(columns))))
         study = np.repeat(np.arange(len(sizes)), sizes - 1)
-        return cls(matrix, study, matrix.power(2) @ variance, starts[arms.study])
+        return cls(matrix, study, matrix.power(2) @ variance, arms.starts[arms.study])
 
     def __call__(self, values: Floats) -> Floats:
         """Contrasts of `values`, whose first axis is the arm."""
@@ -49,7 +62,3 @@ class Contrasts:
     def to_arms(self, contrasts: Floats) -> Floats:
         """The arms' departures from their study's average."""
         return self.matrix.T @ contrasts / 2
-
-    def by_study(self, values: Floats) -> Floats:
-        """Sum the last axis over the contrasts of each study."""
-        return np.add.reduceat(values, np.flatnonzero(np.diff(self.study, prepend=-1)), axis=-1)

@@ -1,4 +1,7 @@
-"""The likelihoods of counts, as functions of the linear predictor `eta` (offset included)."""
+"""The likelihoods of counts, as functions of the linear predictor `eta` (offset included).
+
+`family` is "logit", "cloglog" or "poisson". `total` is the number of patients, which Poisson data lack.
+"""
 
 import numpy as np
 from scipy.special import expit, gammaln, kl_div, logit
@@ -6,6 +9,7 @@ from scipy.special import expit, gammaln, kl_div, logit
 from ...core.arguments import Floats
 from .evidence import Arms
 
+# An arm that expects almost no events would otherwise get an almost infinite variance.
 LEAST_INFORMATION = 1e-3
 
 
@@ -22,14 +26,18 @@ def baseline_density(family: str, arms: Arms) -> Floats:
     risk = arms.by_study(arms["events"]) / arms.by_study(arms["total"])
     if family == "poisson":
         return np.zeros(len(risk))
-    return np.log((1 - risk) * (risk if family == "logit" else -np.log1p(-risk)))
+    # The height is the slope of the risk in the linear predictor.
+    if family == "logit":
+        return np.log((1 - risk) * risk)
+    return np.log((1 - risk) * -np.log1p(-risk))
 
 
 def expected(family: str, total: Floats, eta: Floats) -> Floats:
     """The expected number of events."""
     if family == "poisson":
         return np.exp(eta)
-    return total * (expit(eta) if family == "logit" else -np.expm1(-np.exp(eta)))
+    risk = expit(eta) if family == "logit" else -np.expm1(-np.exp(eta))
+    return total * risk
 
 
 def predictor(family: str, total: Floats, events: Floats) -> Floats:
@@ -43,21 +51,21 @@ def predictor(family: str, total: Floats, events: Floats) -> Floats:
 def deviance(family: str, arms: Arms, fitted: Floats) -> Floats:
     """Twice the log likelihood ratio of the saturated model against `fitted` events, for each arm."""
     events, total = arms["events"], arms["total"]
-    others = 0 if family == "poisson" else kl_div(total - events, np.maximum(total - fitted, 0))
-    return 2 * (kl_div(events, fitted) + others)
+    without_event = 0 if family == "poisson" else kl_div(total - events, np.maximum(total - fitted, 0))
+    return 2 * (kl_div(events, fitted) + without_event)
 
 
 def empirical(family: str, arms: Arms) -> tuple[Floats, Floats]:
-    """Each arm's own predictor and its variance, with half an event added to each cell of a study
-    that has an empty one.
+    """Each arm's own predictor and its variance. A study with an empty cell gets half an event in each cell.
 
     It starts the sampler's approximation and places studies on the forest plot. The model never uses it.
     """
-    empty = (arms["events"] == 0) | (arms["events"] == arms["total"])
-    added = 0.5 * np.logical_or.reduceat(empty, arms.starts)[arms.study]
+    has_empty_cell = (arms["events"] == 0) | (arms["events"] == arms["total"])
+    added = 0.5 * np.logical_or.reduceat(has_empty_cell, arms.starts)[arms.study]
     total = arms["total"] + 2 * added
     eta = predictor(family, total, arms["events"] + added)
-    return eta, 1 / _slope_and_information(family, total, eta)[1]
+    _, information = _slope_and_information(family, total, eta)
+    return eta, 1 / information
 
 
 def linearised(family: str, arms: Arms, eta: Floats) -> tuple[Floats, Floats]:
@@ -70,9 +78,11 @@ def linearised(family: str, arms: Arms, eta: Floats) -> tuple[Floats, Floats]:
 def _slope_and_information(family: str, total: Floats, eta: Floats) -> tuple[Floats, Floats]:
     """The slope of the canonical parameter in `eta`, and Fisher's information about `eta`."""
     if family == "poisson":
-        slope, information = np.ones_like(eta), np.exp(eta)
+        slope = np.ones_like(eta)
+        information = np.exp(eta)
     elif family == "logit":
-        slope, information = np.ones_like(eta), total * expit(eta) * expit(-eta)
+        slope = np.ones_like(eta)
+        information = total * expit(eta) * expit(-eta)
     else:
         hazard = np.exp(eta)
         slope = hazard / -np.expm1(-hazard)

@@ -3,9 +3,37 @@
 One kernel serves every likelihood and size of network, so it is compiled once for an installation. Left to
 automatic differentiation, the same density takes several times as long to compile for each kind of model.
 
-The sampled vector `z` is close to standard normal at every tau. It holds the coefficients and, for counts,
-each study's baseline and then its random effects. docs/methods/network.md gives the maps, and
-`layout.kernel_inputs` the tables, which have a row for each coefficient, contrast, study or arm.
+The sampler moves a vector `z`, which three maps turn into the parameters of the model. They are chosen so
+that the posterior of `z` is close to independent standard normals at every tau. The density includes their
+Jacobians, so they change the speed of sampling and nothing else.
+
+1. **The coefficients** (d, beta, omega and the biases) come from the first part of `z`. Given tau, their
+   posterior is nearly normal, and there are axes along which it is uncorrelated. Along each axis it widens
+   and moves as tau grows:
+
+       variance = 1 + growth × tau²
+       coefficients = centre + axes @ (drift × tau² / variance + √variance × z)
+
+   The design matrix then gives each contrast's *pooled* value, which is what the study is expected to show.
+
+For normal data that is all, because the baselines and random effects integrate out. For counts, `z` goes on
+with a number for each study's baseline, and under random effects one for each contrast.
+
+2. **A random effect.** Take a contrast with the estimate y and the sampling variance v, and let s be its
+   study's between-study standard deviation. In units of s, the random effect has the posterior mean
+   s (y − pooled) / (v + s²) and the variance v / (v + s²), and `z` is its standard score under those. So it
+   is non-centred where s is small and centred on the data where s is large, which leaves no funnel.
+
+3. **A baseline.** With few events, the posterior of a log rate is skewed, but that of the square root of the
+   expected events is nearly normal, and nearly independent of the contrasts. So the baseline is set to make
+
+       expected events / their value at the mode = (root / its value at the mode) ^ exponent
+
+   where root = softplus(root_centre + z), which stays above 0. The exponent is 2 for rare events. It grows as
+   the risk nears a half, where the log odds need no such correction.
+
+A name such as `by_tau` means the derivative of the log density with respect to tau. The derivatives are
+written out, going back through the maps. `tables.py` names the columns of the tables.
 """
 
 from math import exp, expm1, log, log1p, pi, sqrt
@@ -21,100 +49,187 @@ from pytensor.tensor.blockwise import vectorize_node_fallback
 
 from ...core.arguments import Floats
 from ..engine.compat import register_vectorised
+from .tables import ARM, COEFFICIENT, CONTRAST, LOGIT, NORMAL, POISSON, PRIOR, STUDY
 
-NORMAL, LOGIT, CLOGLOG, POISSON, PRIOR = range(5)
 LOG_ROOT_TWO_PI = log(2 * pi) / 2
+# The exponential overflows a little above this.
+GREATEST_LOG_HAZARD = 600.0
+# Below this, a risk equals its hazard to the last digit.
+NEGLIGIBLE_LOG_HAZARD = -40
 
-VECTOR, TABLE = (numba.types.Array(numba.float64, ndim, "A", readonly=True) for ndim in (1, 2))
+# The places in the pair that `log_density` gives first.
+VALUE, BY_TAU = 0, 1
+
+VECTOR = numba.types.Array(numba.float64, 1, "A", readonly=True)
+TABLE = numba.types.Array(numba.float64, 2, "A", readonly=True)
 OPTIONS = {"cache": True, "error_model": "numpy"}
 
 
 @numba.njit(**OPTIONS)
 def _softplus(x: float) -> tuple[float, float]:
-    """log(1 + exp(x)) and its slope."""
+    """log(1 + exp(x)) and its slope, without overflow."""
     small = exp(-abs(x))
     return max(x, 0.0) + log1p(small), (1.0 if x > 0 else small) / (1 + small)
 
 
 @numba.njit(**OPTIONS)
-def _arm(family: int, events: float, total: float, eta: float) -> tuple[float, float]:
-    """An arm's log likelihood less its constant, and the slope of that in `eta`."""
+def _arm_likelihood(family: int, events: float, total: float, eta: float) -> tuple[float, float]:
+    """An arm's log likelihood less its constant, and the slope of that in the linear predictor `eta`."""
     if family == LOGIT:
-        log_odds_sum, risk = _softplus(eta)
-        return events * eta - total * log_odds_sum, events - total * risk
-    hazard = exp(min(eta, 600.0))
+        minus_log_no_event, risk = _softplus(eta)
+        return events * eta - total * minus_log_no_event, events - total * risk
+    hazard = exp(min(eta, GREATEST_LOG_HAZARD))
     if family == POISSON:
         return events * eta - hazard, events - hazard
-    log_risk, slope = (eta, 1.0) if eta < -40 else (log(-expm1(-hazard)), hazard / expm1(hazard))
+    if eta < NEGLIGIBLE_LOG_HAZARD:
+        log_risk, slope = eta, 1.0
+    else:
+        log_risk, slope = log(-expm1(-hazard)), hazard / expm1(hazard)
     return events * log_risk - (total - events) * hazard, events * slope - (total - events) * hazard
+
+
+@numba.njit(**OPTIONS)
+def _normal_studies(
+    pooled: Floats, tau: float, contrasts: Floats, studies: Floats, arms: Floats
+) -> tuple[Floats, Floats, Floats, Floats, float]:
+    """`study_densities` for normal data. Each estimate is normal about its pooled value, with v + s²."""
+    density = np.zeros(len(studies))
+    by_pooled = np.zeros(len(pooled))
+    by_tau = 0.0
+    first_arm = 0
+    for study in range(len(studies)):
+        arms_end = int(studies[study, STUDY.arms_end])
+        tau_multiplier = studies[study, STUDY.tau_multiplier]
+        power = studies[study, STUDY.power]
+        between_sd = tau * tau_multiplier
+        # Every study has one contrast fewer than it has arms.
+        for contrast in range(first_arm - study, arms_end - study - 1):
+            residual = contrasts[contrast, CONTRAST.estimate] - pooled[contrast]
+            precision = 1 / (contrasts[contrast, CONTRAST.variance] / power + between_sd**2)
+            density[study] += (log(precision) - residual**2 * precision) / 2 - LOG_ROOT_TWO_PI
+            by_pooled[contrast] = residual * precision
+            by_tau += (residual**2 * precision - 1) * precision * between_sd * tau_multiplier
+        first_arm = arms_end
+    return density, np.zeros(len(arms)), np.zeros(0), by_pooled, by_tau
+
+
+@numba.njit(**OPTIONS)
+def _shrinkage(sampling_variance: float, between_sd: float) -> tuple[float, float]:
+    """For map 2: the precision 1 / (v + s²), and the posterior sd of a random effect in units of s."""
+    precision = 1 / (sampling_variance + between_sd**2)
+    return precision, sqrt(sampling_variance * precision)
+
+
+@numba.njit(**OPTIONS)
+def _count_studies(
+    z: Floats, pooled: Floats, tau: float, family: int, contrasts: Floats, studies: Floats, arms: Floats
+) -> tuple[Floats, Floats, Floats, Floats, float]:
+    """`study_densities` for counts. The steps share one loop, since a call for each study would be slow."""
+    effects_start = len(studies)  # in `z`, after the baselines
+    has_random_effects = len(z) > effects_start
+
+    density = np.zeros(len(studies))
+    eta = np.zeros(len(arms))
+    expected_in_arm = np.zeros(len(arms))
+    random_effect = np.zeros(len(pooled))  # in units of the between-study sd
+    from_mode = np.zeros(len(pooled))  # the study's own contrast, less its value at the mode
+    by_z = np.zeros(len(z))
+    by_pooled = np.zeros(len(pooled))
+    by_tau = 0.0
+
+    first_arm = 0
+    for study in range(len(studies)):
+        arms_end = int(studies[study, STUDY.arms_end])
+        own_arms = range(first_arm, arms_end)
+        first_contrast = first_arm - study  # Every study has one contrast fewer than it has arms.
+        own_contrasts = range(first_contrast, arms_end - study - 1)
+        loadings = ARM.loadings - first_contrast  # plus a contrast's row, this is the column of its loading
+        first_arm = arms_end
+        tau_multiplier = studies[study, STUDY.tau_multiplier]
+        power = studies[study, STUDY.power]
+        between_sd = tau * tau_multiplier
+
+        # Map 2 gives the study's own contrasts. The density gains their normal prior and the Jacobian.
+        for contrast in own_contrasts:
+            if has_random_effects:
+                residual = contrasts[contrast, CONTRAST.estimate] - pooled[contrast]
+                precision, effect_sd = _shrinkage(contrasts[contrast, CONTRAST.variance] / power, between_sd)
+                effect_mean = between_sd * precision * residual
+                random_effect[contrast] = effect_mean + effect_sd * z[effects_start + contrast]
+                density[study] += log(effect_sd) - random_effect[contrast] ** 2 / 2 - LOG_ROOT_TWO_PI
+            own_contrast = pooled[contrast] + between_sd * random_effect[contrast]
+            from_mode[contrast] = own_contrast - contrasts[contrast, CONTRAST.at_mode]
+
+        # The events that those contrasts imply if the baseline stays at the mode, relative to those there.
+        sign = studies[study, STUDY.sign]
+        expected = 0.0
+        for arm in own_arms:
+            for contrast in own_contrasts:
+                eta[arm] += arms[arm, loadings + contrast] * from_mode[contrast]
+            expected_in_arm[arm] = arms[arm, ARM.share] * exp(sign * eta[arm])
+            expected += expected_in_arm[arm]
+
+        # Map 3 moves the baseline so that they become what `z` says. Its Jacobian goes with slope / root.
+        exponent = studies[study, STUDY.exponent]
+        unbounded_root = studies[study, STUDY.root_centre] + z[study]
+        root, root_slope = _softplus(unbounded_root)
+        log_root = log(root)
+        baseline = sign * (exponent * (log_root - studies[study, STUDY.log_root_at_mode]) - log(expected))
+        log_jacobian = unbounded_root - root - log_root
+        log_height = studies[study, STUDY.log_height]
+        density[study] += log_jacobian + log_height + power * studies[study, STUDY.log_constant]
+
+        # The arms' likelihoods.
+        by_baseline = 0.0
+        for arm in own_arms:
+            eta[arm] += arms[arm, ARM.at_mode] + baseline
+            likelihood, by_eta = _arm_likelihood(
+                family, arms[arm, ARM.events], arms[arm, ARM.total], eta[arm]
+            )
+            density[study] += power * likelihood
+            by_baseline += power * by_eta
+            for contrast in own_contrasts:
+                by_pooled[contrast] += power * by_eta * arms[arm, loadings + contrast]
+
+        # The derivatives, back through map 3 and then map 2.
+        by_z[study] = (by_baseline * sign * exponent - 1) * root_slope / root + 1 - root_slope
+        for contrast in own_contrasts:
+            for arm in own_arms:
+                loading = arms[arm, loadings + contrast]
+                by_pooled[contrast] -= by_baseline * expected_in_arm[arm] / expected * loading
+            if has_random_effects:
+                residual = contrasts[contrast, CONTRAST.estimate] - pooled[contrast]
+                precision, effect_sd = _shrinkage(contrasts[contrast, CONTRAST.variance] / power, between_sd)
+                by_own_contrast = by_pooled[contrast]
+                by_effect = by_own_contrast * between_sd - random_effect[contrast]
+                # How the random effect changes with the between-study sd, through its mean and its sd.
+                through_mean = residual * (1 - 2 * between_sd**2 * precision)
+                through_sd = z[effects_start + contrast] * effect_sd * between_sd
+                effect_slope = precision * (through_mean - through_sd)
+                by_between_sd = (
+                    by_own_contrast * random_effect[contrast]
+                    + by_effect * effect_slope
+                    - between_sd * precision
+                )
+                by_tau += by_between_sd * tau_multiplier
+                by_z[effects_start + contrast] = by_effect * effect_sd
+                by_pooled[contrast] -= by_effect * between_sd * precision
+    return density, eta, by_z, by_pooled, by_tau
 
 
 @numba.njit((VECTOR, VECTOR, numba.float64, numba.int64, TABLE, TABLE, TABLE), **OPTIONS)
 def study_densities(
     z: Floats, pooled: Floats, tau: float, family: int, contrasts: Floats, studies: Floats, arms: Floats
 ) -> tuple[Floats, Floats, Floats, Floats, float]:
-    """Each study's log density given its `pooled` contrasts; the arms' predictors; and the gradients in the
-    studies' part of `z`, in `pooled` and in `tau`."""
-    count = len(studies)
-    density, eta, share = np.zeros(count), np.zeros(len(arms)), np.zeros(len(arms))
-    by_z, by_pooled, by_tau = np.zeros(len(z)), np.zeros(len(pooled)), 0.0
-    moved, standard = np.zeros(len(pooled)), np.zeros(len(pooled))
-    random, first = len(z) > count, 0
-    for s in range(count):
-        end, widening, power = int(studies[s, 0]), studies[s, 1], studies[s, 2]
-        own, own_arms, spread = range(first - s, end - s - 1), range(first, end), tau * widening
-        start, first = first - s, end
-        if family == NORMAL:
-            for m in own:
-                gap, inverse = contrasts[m, 0] - pooled[m], 1 / (contrasts[m, 1] / power + spread**2)
-                density[s] += (log(inverse) - gap**2 * inverse) / 2 - LOG_ROOT_TWO_PI
-                by_pooled[m] = gap * inverse
-                by_tau += (gap**2 * inverse - 1) * inverse * spread * widening
-            continue
+    """The studies' part of the density, given their part of `z` and their `pooled` contrasts.
 
-        # A random effect is centred on its own data as far as these outweigh tau, which leaves no funnel.
-        for m in own:
-            if random:
-                gap, inverse = contrasts[m, 0] - pooled[m], 1 / (contrasts[m, 1] / power + spread**2)
-                root = sqrt(contrasts[m, 1] / power * inverse)
-                standard[m] = spread * inverse * gap + root * z[count + m]
-                density[s] += log(root) - standard[m] ** 2 / 2 - LOG_ROOT_TWO_PI
-            moved[m] = pooled[m] + spread * standard[m] - contrasts[m, 2]
-
-        # The baseline is set through the study's expected events, whose square root is close to normal.
-        sign, bend, stretch, origin = studies[s, 3], studies[s, 4], studies[s, 5], studies[s, 6]
-        root, slope = _softplus(bend + z[s])
-        log_root, expected = log(root), 0.0
-        density[s] += bend + z[s] - root - log_root + studies[s, 7] + power * studies[s, 8]
-        for j in own_arms:
-            for m in own:
-                eta[j] += arms[j, 4 + m - start] * moved[m]
-            share[j] = arms[j, 3] * exp(sign * eta[j])
-            expected += share[j]
-        baseline, by_baseline = sign * (stretch * (log_root - origin) - log(expected)), 0.0
-        for j in own_arms:
-            eta[j] += arms[j, 2] + baseline
-            likelihood, score = _arm(family, arms[j, 0], arms[j, 1], eta[j])
-            density[s] += power * likelihood
-            by_baseline += power * score
-            for m in own:
-                by_pooled[m] += power * score * arms[j, 4 + m - start]
-        by_z[s] = (by_baseline * sign * stretch - 1) * slope / root + 1 - slope
-
-        for m in own:
-            for j in own_arms:
-                by_pooled[m] -= by_baseline * share[j] / expected * arms[j, 4 + m - start]
-            if random:
-                gap, inverse = contrasts[m, 0] - pooled[m], 1 / (contrasts[m, 1] / power + spread**2)
-                root, by_standard = (
-                    sqrt(contrasts[m, 1] / power * inverse),
-                    by_pooled[m] * spread - standard[m],
-                )
-                rate = inverse * (gap * (1 - 2 * spread**2 * inverse) - z[count + m] * root * spread)
-                by_tau += (by_pooled[m] * standard[m] + by_standard * rate - spread * inverse) * widening
-                by_z[count + m] = by_standard * root
-                by_pooled[m] -= by_standard * spread * inverse
-    return density, eta, by_z, by_pooled, by_tau
+    Returns:
+        Each study's log density, each arm's linear predictor (for counts), and the derivatives of the total
+        with respect to `z`, to `pooled` and to `tau`.
+    """
+    if family == NORMAL:
+        return _normal_studies(pooled, tau, contrasts, studies, arms)
+    return _count_studies(z, pooled, tau, family, contrasts, studies, arms)
 
 
 @numba.njit((VECTOR, numba.float64, numba.int64, TABLE, TABLE, TABLE, TABLE), **OPTIONS)
@@ -126,53 +241,68 @@ def log_density(
     For the family PRIOR it is the log prior, which reads only `coefficients`. The studies' part of `z` has a
     standard normal stand-in for a prior, which the likelihood takes out again.
     """
-    size, sign = len(coefficients), -1 if family == PRIOR else 1
-    moved, value, by_value = np.zeros(size), np.zeros(size), np.zeros(size)
-    totals, by_z = np.zeros(2), np.zeros(len(z))
-    for k in range(size):
-        variance = 1 + coefficients[k, 3] * tau**2
-        moved[k] = coefficients[k, 4] * tau**2 / variance + sqrt(variance) * z[k]
-    for i in range(size):
-        value[i] = coefficients[i, 2]
-        for k in range(size):
-            value[i] += coefficients[i, 6 + k] * moved[k]
-    for k in range(size, len(z)):
-        totals[0] += sign * (z[k] ** 2 / 2 + LOG_ROOT_TWO_PI)
-        by_z[k] = sign * z[k]
+    size = len(coefficients)
+    totals = np.zeros(2)
+    by_z = np.zeros(len(z))
 
+    # Map 1.
+    along_axis = np.zeros(size)
+    for axis in range(size):
+        variance = 1 + coefficients[axis, COEFFICIENT.growth] * tau**2
+        mean = coefficients[axis, COEFFICIENT.drift] * tau**2 / variance
+        along_axis[axis] = mean + sqrt(variance) * z[axis]
+    values = np.zeros(size)
+    for index in range(size):
+        values[index] = coefficients[index, COEFFICIENT.centre]
+        for axis in range(size):
+            values[index] += coefficients[index, COEFFICIENT.axes + axis] * along_axis[axis]
+
+    # The stand-in prior.
+    sign = -1 if family == PRIOR else 1
+    for index in range(size, len(z)):
+        totals[VALUE] += sign * (z[index] ** 2 / 2 + LOG_ROOT_TWO_PI)
+        by_z[index] = sign * z[index]
+
+    by_value = np.zeros(size)
     if family == PRIOR:
-        for i in range(size):
-            standard = (value[i] - coefficients[i, 0]) / coefficients[i, 1]
-            variance = 1 + coefficients[i, 3] * tau**2
-            totals[0] += coefficients[i, 5] + (log(variance) - standard**2) / 2
-            totals[1] += coefficients[i, 3] * tau / variance
-            by_value[i] = -standard / coefficients[i, 1]
+        # The coefficients' normal priors, and the Jacobian of map 1.
+        for index in range(size):
+            prior_sd = coefficients[index, COEFFICIENT.prior_sd]
+            growth = coefficients[index, COEFFICIENT.growth]
+            score = (values[index] - coefficients[index, COEFFICIENT.prior_mean]) / prior_sd
+            variance = 1 + growth * tau**2
+            totals[VALUE] += coefficients[index, COEFFICIENT.log_constant] + (log(variance) - score**2) / 2
+            totals[BY_TAU] += growth * tau / variance
+            by_value[index] = -score / prior_sd
     else:
         pooled = np.zeros(len(contrasts))
-        for m in range(len(pooled)):
-            total = contrasts[m, 3]
-            for i in range(size):
-                total += contrasts[m, 4 + i] * value[i]
-            pooled[m] = total
-        density, _, by_own, by_pooled, totals[1] = study_densities(
+        for contrast in range(len(pooled)):
+            total = contrasts[contrast, CONTRAST.expected_bias]
+            for index in range(size):
+                total += contrasts[contrast, CONTRAST.design + index] * values[index]
+            pooled[contrast] = total
+        density, _, by_studies_z, by_pooled, by_tau = study_densities(
             z[size:], pooled, tau, family, contrasts, studies, arms
         )
-        for s in range(len(density)):
-            totals[0] += density[s]
-        for k in range(len(by_own)):
-            by_z[size + k] += by_own[k]
-        for m in range(len(pooled)):
-            for i in range(size):
-                by_value[i] += contrasts[m, 4 + i] * by_pooled[m]
+        totals[BY_TAU] = by_tau
+        for study in range(len(density)):
+            totals[VALUE] += density[study]
+        for index in range(len(by_studies_z)):
+            by_z[size + index] += by_studies_z[index]
+        for contrast in range(len(pooled)):
+            for index in range(size):
+                by_value[index] += contrasts[contrast, CONTRAST.design + index] * by_pooled[contrast]
 
-    for i in range(size):
-        for k in range(size):
-            by_z[k] += coefficients[i, 6 + k] * by_value[i]
-    for k in range(size):
-        growth, drift = coefficients[k, 3], coefficients[k, 4]
+    # The derivatives back through map 1: first along the axes, and from those in tau and in `z`.
+    for index in range(size):
+        for axis in range(size):
+            by_z[axis] += coefficients[index, COEFFICIENT.axes + axis] * by_value[index]
+    for axis in range(size):
+        growth = coefficients[axis, COEFFICIENT.growth]
+        drift = coefficients[axis, COEFFICIENT.drift]
         variance = 1 + growth * tau**2
-        totals[1] += tau * by_z[k] * (2 * drift / variance**2 + growth * z[k] / sqrt(variance))
-        by_z[k] *= sqrt(variance)
+        totals[BY_TAU] += tau * by_z[axis] * (2 * drift / variance**2 + growth * z[axis] / sqrt(variance))
+        by_z[axis] *= sqrt(variance)
     return totals, by_z
 
 
@@ -187,13 +317,21 @@ def log_densities(
     arms: Floats,
 ) -> tuple[Floats, Floats]:
     """`log_density` with a row for each draw."""
-    totals, by_z = np.zeros((len(z), 2)), np.zeros(z.shape)
+    totals = np.zeros((len(z), 2))
+    by_z = np.zeros(z.shape)
     for draw in range(len(z)):
-        pair, slopes = log_density(z[draw], tau[draw], family, coefficients, contrasts, studies, arms)
-        totals[draw, 0], totals[draw, 1] = pair[0], pair[1]
-        for k in range(len(slopes)):
-            by_z[draw, k] = slopes[k]
+        pair, gradient = log_density(z[draw], tau[draw], family, coefficients, contrasts, studies, arms)
+        totals[draw, VALUE] = pair[VALUE]
+        totals[draw, BY_TAU] = pair[BY_TAU]
+        for index in range(len(gradient)):
+            by_z[draw, index] = gradient[index]
     return totals, by_z
+
+
+def log_density_graph(z: Any, tau: Any, family: Any, *tables: Any) -> Any:
+    """The value of `log_density`, as a PyTensor variable."""
+    totals, _ = NetworkDensity()(z, tau, family, *tables)
+    return totals[VALUE]
 
 
 class NetworkDensity(Op):
@@ -209,11 +347,15 @@ class NetworkDensity(Op):
         outputs[0][0], outputs[1][0] = log_density(z, float(tau), int(family), *tables)
 
     def connection_pattern(self, node: Apply) -> list[list[bool]]:
+        """Only the first output has derivatives, and only in the first two inputs."""
         return [[index < 2, False] for index in range(len(node.inputs))]
 
     def pullback(self, inputs: list[Any], outputs: list[Any], gradients: list[Any]) -> list[Any]:
-        (totals, by_z), scale = outputs, gradients[0][0]
-        return [scale * by_z, scale * totals[1], *(DisconnectedType()() for _ in inputs[2:])]
+        """The chain rule, with the derivatives that the kernel has already worked out."""
+        totals, by_z = outputs
+        by_totals, _ = gradients
+        scale = by_totals[VALUE]
+        return [scale * by_z, scale * totals[BY_TAU], *(DisconnectedType()() for _ in inputs[2:])]
 
     L_op = pullback  # its name before PyTensor 3
 
@@ -233,14 +375,18 @@ class NetworkDensities(Op):
 
 @register_vectorised(NetworkDensity)
 def _over_draws(op: NetworkDensity, node: Apply, *inputs: Any) -> Apply:
-    z, tau, *fixed = inputs
-    if z.ndim == 2 and tau.ndim <= 1 and [x.ndim for x in fixed] == [x.ndim for x in node.inputs[2:]]:
+    """Tells PyTensor how to evaluate the density at many draws: in one call, if they share the tables."""
+    z, tau, *tables = inputs
+    tables_are_shared = [each.ndim for each in tables] == [each.ndim for each in node.inputs[2:]]
+    if z.ndim == 2 and tau.ndim <= 1 and tables_are_shared:
         return NetworkDensities().make_node(*inputs)
     return vectorize_node_fallback(op, node, *inputs)
 
 
 @numba_funcify.register(NetworkDensity)
 def _compiled(op: NetworkDensity, **_: Any) -> Any:
+    """Tells PyTensor how to compile the density into a larger numba function."""
+
     @numba.njit
     def density(z, tau, family, coefficients, contrasts, studies, arms):  # type: ignore[no-untyped-def]
         return log_density(z, tau.item(), family.item(), coefficients, contrasts, studies, arms)

@@ -13,82 +13,115 @@ from .evidence import Indices, Network
 
 MAX_COEFFICIENTS = 2_000
 PARTS_SHOWN = 6
+NEARLY_FIXED = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
 class Term:
-    """A block of coefficients with independent normal priors. `columns` has a row for each arm."""
+    """A block of coefficients, with their columns of the design matrix, which has a row for each arm.
+
+    `mean` and `sd` are those of their priors. They describe a normal prior fully, and any other well enough
+    for `approximation.py`.
+    """
 
     name: str
     columns: Floats
     mean: Floats
     sd: Floats
 
+    def standardised(self) -> "Term":
+        """The coefficients less their prior means, in units of their prior sd, which may be 0."""
+        return Term(self.name, self.columns * self.sd, np.zeros_like(self.mean), np.ones_like(self.sd))
+
 
 def terms(network: Network) -> list[Term]:
-    """`d`, `beta`, `omega` and `bias`. A term that the network lacks has no columns."""
-    arms, priors, effects = network.arms, network.priors, _effects(network)
-    slopes = network.covariates.to_numpy()[arms.study] * (arms.treatment > 0)[:, None]
-    direct = np.zeros((len(arms), 0))
-    if network.split is not None:
-        has_both = np.logical_and(*network.membership().T[list(network.split)])
-        direct = (has_both[arms.study] & (arms.treatment == network.split[1]))[:, None] * 1.0
-    biased, splits = arms.biased, direct.shape[1]
-    _check_size(len(effects.mean) + len(network.centres) + splits + len(biased))
-    own_arm = np.equal.outer(np.arange(len(arms)), biased) * 1.0
+    """`d`, `beta`, `omega` and `bias`, in the order of the coefficients. Any may have no columns but `d`."""
+    before_bias = [_effects(network), _slopes(network), _inconsistency(network)]
+    arms = network.arms
+    biased = arms.biased
+    _check_size(sum(len(term.mean) for term in before_bias) + len(biased))
+    is_own_arm = np.equal.outer(np.arange(len(arms)), biased)
     return [
-        effects,
-        Term("beta", slopes, priors.beta_mean, priors.beta_sd),
-        Term("omega", direct, np.zeros(splits), np.full(splits, priors.vague_sd)),
-        Term("bias", own_arm, arms["bias"][biased], arms["bias_sd"][biased]),
+        *before_bias,
+        Term("bias", is_own_arm.astype(float), arms["bias"][biased], arms["bias_sd"][biased]),
     ]
+
+
+def _effects(network: Network) -> Term:
+    """An effect for each treatment but the reference, or without consistency one for each comparison."""
+    if network.consistent:
+        has_treatment = np.equal.outer(network.arms.treatment, np.arange(1, len(network.treatments)))
+        return Term("d", has_treatment.astype(float), *network.priors.effects.moments())
+    pairs = comparisons(network)
+    _check_size(len(pairs))
+    makes_comparison = (_against_first_arm(network)[:, None] == pairs).all(axis=2)
+    return _vague_term(network, "d", makes_comparison)
+
+
+def _slopes(network: Network) -> Term:
+    """A covariate acts on every arm but those of the reference."""
+    arms = network.arms
+    columns = network.covariates.to_numpy()[arms.study] * (arms.treatment > 0)[:, None]
+    mean, sd = network.priors.slopes.moments()
+    # A slope that is fixed has an sd of 0, which the approximation cannot divide by.
+    return Term("beta", columns, mean, np.where(sd > 0, sd, NEARLY_FIXED * network.priors.vague_sd))
+
+
+def _inconsistency(network: Network) -> Term:
+    """A node split's `omega` acts on the split treatment's arm, in the studies that make the comparison."""
+    arms = network.arms
+    if network.split is None:
+        return _vague_term(network, "omega", np.zeros((len(arms), 0)))
+    has = network.membership()
+    is_direct = has[:, network.split.treatment] & has[:, network.split.versus]
+    is_split_arm = is_direct[arms.study] & (arms.treatment == network.split.treatment)
+    return _vague_term(network, "omega", is_split_arm[:, None])
+
+
+def _vague_term(network: Network, name: str, columns: np.ndarray) -> Term:
+    size = columns.shape[1]
+    return Term(name, columns.astype(float), np.zeros(size), np.full(size, network.priors.vague_sd))
 
 
 def comparisons(network: Network) -> Indices:
     """The (first arm, other arm) pairs of treatments that studies compare, a row for each."""
     pairs = _against_first_arm(network)
-    return np.unique(pairs[pairs[:, 0] != pairs[:, 1]], axis=0)
+    first, other = pairs.T
+    return np.unique(pairs[first != other], axis=0)
 
 
 def comparison_names(network: Network) -> list[str]:
-    return [
-        f"{network.treatments[other]} vs {network.treatments[first]}" for first, other in comparisons(network)
-    ]
+    """The labels of `comparisons`, such as "B vs A"."""
+    names = network.treatments
+    return [f"{names[other]} vs {names[first]}" for first, other in comparisons(network)]
 
 
 def identified(network: Network) -> bool:
     """Whether differences within studies determine every coefficient except the stated biases."""
     columns = np.hstack([term.columns for term in terms(network) if term.name != "bias"])
-    within = columns - columns[network.arms.starts][network.arms.study]
-    size = np.linalg.norm(within, axis=0)
-    return bool(size.all() and np.linalg.matrix_rank(within / size) == len(size))
+    differences = columns - columns[network.arms.starts][network.arms.study]
+    lengths = np.linalg.norm(differences, axis=0)
+    return bool(lengths.all() and np.linalg.matrix_rank(differences / lengths) == len(lengths))
 
 
 def require_connected(network: Network) -> None:
+    """Stop unless a chain of studies leads from every treatment to every other."""
     first, other = _against_first_arm(network).T
-    links = coo_array((np.ones(len(first)), (first, other)), shape=(len(network.treatments),) * 2)
-    count, part = connected_components(links, directed=False)
-    if count > 1:
-        parts = [f"({listing(network.treatments[part == each])})" for each in pd.unique(part)[:PARTS_SHOWN]]
-        left_out = "".join(f" Study {str(x)!r} links nothing: {why}." for x, why in network.left_out.items())
-        raise InputError(
-            f"The network falls into {count} parts that no study links: {', '.join(parts)}.{left_out} "
-            "Check the spelling of the treatments, add a study that links the parts, or analyse each alone."
-        )
-
-
-def _effects(network: Network) -> Term:
-    priors = network.priors
-    if network.consistent:
-        columns = np.equal.outer(network.arms.treatment, np.arange(1, len(network.treatments)))
-        return Term("d", columns * 1.0, priors.effect_mean, priors.effect_sd)
-    pairs = comparisons(network)
-    _check_size(len(pairs))
-    columns = (_against_first_arm(network)[:, None] == pairs).all(axis=2)
-    return Term("d", columns * 1.0, np.zeros(len(pairs)), np.full(len(pairs), priors.vague_sd))
+    size = len(network.treatments)
+    links = coo_array((np.ones(len(first)), (first, other)), shape=(size, size))
+    count, part_of = connected_components(links, directed=False)
+    if count == 1:
+        return
+    parts = [f"({listing(network.treatments[part_of == part])})" for part in pd.unique(part_of)[:PARTS_SHOWN]]
+    left_out = [f" Study {str(study)!r} links nothing: {why}." for study, why in network.left_out.items()]
+    raise InputError(
+        f"The network falls into {count} parts that no study links: {', '.join(parts)}.{''.join(left_out)} "
+        "Check the spelling of the treatments, add a study that links the parts, or analyse each alone."
+    )
 
 
 def _against_first_arm(network: Network) -> Indices:
+    """For each arm, the treatment of its study's first arm and its own."""
     arms = network.arms
     return np.column_stack([arms.treatment[arms.starts][arms.study], arms.treatment])
 

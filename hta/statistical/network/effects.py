@@ -13,19 +13,51 @@ from .evidence import position
 
 
 def contrast(d: xr.DataArray, treatment: Hashable | None = None, *, versus: Hashable | None = None) -> Any:
-    """`d[treatment] - d[versus]`. By default every treatment, against the reference."""
+    """What is the effect of one treatment against another, in each draw?
+
+    Args:
+        d: A network's effects over all its treatments, such as `p.d` or `p.d_new`.
+        treatment: One treatment; by default all of them.
+        versus: The comparator; by default the reference.
+
+    Returns:
+        `d[treatment] - d[versus]`, on the scale of `d`, with its draws.
+
+    Examples:
+        >>> d = xr.DataArray([[0, 2, 5]], {"draw": [0], "treatment": ["A", "B", "C"]})  # invented
+        >>> hta.network.contrast(d, "C", versus="B").values.tolist()
+        [3]
+    """
+    # A named network's dimension has its prefix, as in "os_treatment".
     dims = [dim for dim in d.dims if str(dim).endswith("treatment")] if isinstance(d, xr.DataArray) else []
     if len(dims) != 1:
         raise InputError("Pass a network's effects over all its treatments, such as p.d or theta['d'].")
+    (dim,) = dims
 
-    def of(name: Hashable) -> xr.DataArray:
-        return d.isel({dims[0]: position(d.indexes[dims[0]], name)}, drop=True)
+    def effect_of(name: Hashable) -> xr.DataArray:
+        return d.isel({dim: position(d.indexes[dim], name)}, drop=True)
 
-    return (d if treatment is None else of(treatment)) - (0 if versus is None else of(versus))
+    of_treatment = d if treatment is None else effect_of(treatment)
+    of_comparator = 0 if versus is None else effect_of(versus)
+    return of_treatment - of_comparator
 
 
 def ratio(d: xr.DataArray, treatment: Hashable | None = None, *, versus: Hashable | None = None) -> Any:
-    """The hazard, odds or rate ratio of `treatment` against `versus`: the exponential of their contrast."""
+    """What is the hazard, odds or rate ratio of one treatment against another, in each draw?
+
+    Args:
+        d: A network's log ratios over all its treatments, such as `p.d` or `p.d_new`.
+        treatment: One treatment; by default all of them.
+        versus: The comparator; by default the reference.
+
+    Returns:
+        The exponential of their `contrast`, with its draws.
+
+    Examples:
+        >>> d = xr.DataArray(np.log([[1, 0.8, 0.4]]), {"draw": [0], "treatment": ["A", "B", "C"]})  # invented
+        >>> hta.network.ratio(d, "C", versus="B").round(2).values.tolist()
+        [0.5]
+    """
     return np.exp(contrast(d, treatment, versus=versus))
 
 
@@ -37,10 +69,27 @@ def absolute(
     link: str,
     on: Hashable | None = None,
 ) -> Any:
-    """The outcome under `treatment`: `link(outcome) = link(baseline) + d[treatment] - d[on]`.
+    """What is the outcome under a treatment, given the outcome under another?
 
-    `baseline` is the outcome under the treatment `on`, by default the reference: a risk for the links "logit"
-    and "cloglog", a rate for "log", and a mean for "identity".
+        link(outcome) = link(baseline) + d[treatment] − d[on]
+
+    Args:
+        d: A network's effects over all its treatments, such as `p.d` or `p.d_new`.
+        treatment: One treatment; by default all of them.
+        baseline: The outcome under the treatment `on`, as a number or as draws: a risk for the links "logit"
+            and "cloglog", a rate for "log", and a mean for "identity".
+        link: The scale on which `d` acts: "logit", "cloglog", "log" or "identity".
+        on: The treatment that `baseline` is for; by default the reference.
+
+    Returns:
+        The outcome in the units of `baseline`, with its draws.
+
+    Examples:
+        A risk of 0.2 has odds of 1 / 4. Four times those are odds of 1, which is a risk of 0.5.
+
+        >>> d = xr.DataArray(np.log([[1, 2, 4]]), {"draw": [0], "treatment": ["A", "B", "C"]})  # invented
+        >>> hta.network.absolute(d, "C", baseline=0.2, link="logit").round(2).values.tolist()
+        [0.5]
     """
     effect = contrast(d, treatment, versus=on)
     with xr.set_options(arithmetic_join="exact"):
@@ -51,4 +100,5 @@ def absolute(
                 return convert.apply_hazard_ratio(baseline, np.exp(effect))
             case "log":
                 return baseline * np.exp(effect)
-        return baseline + effect
+            case _:
+                return baseline + effect

@@ -1,4 +1,13 @@
-"""The PyMC model of a network."""
+"""The PyMC model of a network.
+
+The likelihood is the kernel of `density.py`, a function of tau and of a vector `_z`. That vector is made in
+one of two ways:
+
+- If `d` and `beta` have independent normal priors, `_z` is sampled in the kernel's own coordinates, which are
+  the fastest. The kernel gives its prior density too, and the coefficients follow from it.
+- Under any other prior the coefficients are ordinary PyMC variables, and `_z` only lists them for the kernel,
+  whose map to the coefficients is then the identity.
+"""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -13,12 +22,16 @@ from ...core.arguments import Floats
 from ...core.errors import InputError
 from ...core.origin import Origin
 from ..built_in import BuiltInModel
-from ..dist.families import Normal, Uniform
-from .density import PRIOR, NetworkDensity
+from ..stated_priors import ParameterPrior
+from . import layout
+from .density import log_density_graph
 from .design import comparison_names
-from .evidence import Network
+from .evidence import Network, settings_of
 from .goodness import log_likelihood
-from .layout import coefficients, kernel_inputs, model_data, sampled_size
+from .tables import COEFFICIENT, PRIOR
+
+# The acceptance rate that makes the sampler take small steps.
+CAREFUL = 0.98
 
 
 class NetworkModel(BuiltInModel[Network], pm.Model):
@@ -29,16 +42,16 @@ class NetworkModel(BuiltInModel[Network], pm.Model):
 
     def current_evidence(self) -> Network:
         built = self.evidence
-        return built.holding({key: self[built.data_name(key)].get_value(borrow=True) for key in built.data})
+        return built.with_data({key: self[built.data_name(key)].get_value(borrow=True) for key in built.data})
 
     def sampler_settings(self) -> dict[str, Any]:
-        """Smaller steps if a treatment has no events or nothing else: its effect has one steep side."""
-        arms = self.evidence.arms
-        if self.evidence.family == "normal":
-            return {}
-        cells = arms["events"], arms["total"] - arms["events"]
-        one_sided = any(not np.bincount(arms.treatment, each).all() for each in cells)
-        return {"target_accept": 0.98} if one_sided else {}
+        settings: dict[str, Any] = {}
+        if self.evidence.non_normal_priors:
+            # In their own coordinates the effects are correlated, and their spread changes with tau.
+            settings |= {"low_rank": True, "target_accept": 0.95}
+        if _has_one_sided_effect(self.evidence):
+            settings["target_accept"] = CAREFUL
+        return settings
 
     def origin(self, variable: str) -> Origin:
         network = self.evidence
@@ -56,94 +69,166 @@ class NetworkModel(BuiltInModel[Network], pm.Model):
                 f"{element!r} is {value:g}, but a weight must be above 0 and at most 1. To leave a study "
                 "out, give as the alternative the model built with that study's weight at 0."
             )
+        if data_name == self.evidence.variable("tau_value") and not value > 0:
+            raise InputError(f"{element!r} is {value:g}, but a standard deviation must be above 0.")
         bias_known_exactly = data_name == self.evidence.variable("bias_sigma") and value == 0
         if not bias_known_exactly:
             super().check_setting(data_name, element, value)
 
 
+def _has_one_sided_effect(network: Network) -> bool:
+    """Whether a treatment has no events, or nothing else. Its effect's posterior then has one steep side."""
+    if network.family == "normal":
+        return False
+    arms = network.arms
+    with_event = np.bincount(arms.treatment, arms["events"])
+    without_event = np.bincount(arms.treatment, arms["total"] - arms["events"])
+    return not (with_event.all() and without_event.all())
+
+
 def build(network: Network) -> NetworkModel:
     """The model. Every number and size is data, so networks of one kind share their compiled code."""
-    network = replace(network, data=model_data(network))
-    values, name = network.data, network.variable
+    network = replace(network, data=layout.model_data(network))
     with NetworkModel(model=None) as model:
-        dims = {"weights": _dimension(network, "study", network.studies)}
-        if network.consistent:
-            dims |= dict.fromkeys(
-                ["d_mu", "d_sigma"], _dimension(network, "alternative", network.treatments[1:])
-            )
-        if network.centres:
-            dims |= dict.fromkeys(
-                ["beta_mu", "beta_sigma"], _dimension(network, "covariate", network.centres)
-            )
-        data = {
-            key: pm.Data(network.data_name(key), each, dims=dims.get(key)) for key, each in values.items()
-        }
-        tau = _heterogeneity(network, data) if network.random else pt.constant(0.0, dtype="float64")
-        family, with_prior, *tables = kernel_inputs(data, pt)
-        z = pm.CustomDist(
-            name("_z"),
-            tau,
-            with_prior,
-            pm.Data(name("_origin"), np.zeros(sampled_size(network))),
-            logp=_log_prior,
-            random=_draw_from_prior,
-            support_point=_origin,
-            signature="(),(p,c),(n)->(n)",
+        data = _add_data(network)
+        tau = pt.constant(0.0, dtype="float64")
+        if network.random:
+            tau = network.priors.tau.pymc_variable(network.variable("tau"), settings_of("tau", data))
+
+        if network.non_normal_priors:
+            z = _add_in_own_coordinates(network, data, tau)
+        else:
+            z = _add_in_kernel_coordinates(network, data, tau)
+
+        family, *tables = layout.likelihood_tables(data, pt)
+        coefficient_table = layout.coefficient_table_without_prior(data, pt)
+        pm.Potential(
+            network.variable("likelihood"), log_density_graph(z, tau, family, coefficient_table, *tables)
         )
-        # Filler in the prior's columns, so that reweighting can see that a prior leaves the likelihood alone.
-        no_prior = pt.concatenate([data["_coordinates"][:, :2], data["_coordinates"]], axis=1)
-        pm.Potential(name("likelihood"), NetworkDensity()(z, tau, family, no_prior, *tables)[0][0])
-        _publish(network, data, coefficients(z, tau, data["_coordinates"], pt), tau)
     model.evidence = network
     return model
 
 
-def _log_prior(z: Any, tau: Any, table: Any, origin: Any) -> Any:
-    return NetworkDensity()(z, tau, np.array(PRIOR), table, table, table, table)[0][0]
+def _add_data(network: Network) -> dict[str, Any]:
+    """Add each `pm.Data` to the current model, with labels where it has a value for each study or element."""
+    dims = {"weights": _add_dimension(network, "study", network.studies)}
+
+    def label_settings(name: str, prior: ParameterPrior, dim: str) -> None:
+        (labels,) = prior.parameter.labels
+        labelled = _add_dimension(network, dim, labels)
+        if prior.whole is not None and prior.whole.shape:
+            vectors = [key for key, values in prior.settings().items() if values.ndim == 1]
+            dims.update({f"{name}_{key}": labelled for key in vectors})
+
+    if network.consistent:
+        label_settings("d", network.priors.effects, "alternative")
+    if network.centres:
+        label_settings("beta", network.priors.slopes, "covariate")
+    return {
+        key: pm.Data(network.data_name(key), values, dims=dims.get(key))
+        for key, values in network.data.items()
+    }
 
 
-def _draw_from_prior(tau: Any, table: Any, origin: Any, rng: np.random.Generator, size: Any) -> Any:
-    """Draw the coefficients and find the `z` that gives them."""
-    mean, sd, centre, growth, drift = table.reshape(table.shape[-2:]).T[:5]
-    shape, squared = np.shape(tau) if size is None else size, np.square(tau)[..., None]
-    values = rng.normal(mean, sd, (*shape, len(mean)))
-    moved = np.linalg.solve(table[..., 6:], (values - centre)[..., None])[..., 0]
-    variance, z = 1 + growth * squared, rng.normal(size=(*shape, origin.shape[-1]))
-    z[..., : len(mean)] = (moved - drift * squared / variance) / np.sqrt(variance)
-    return z
-
-
-def _origin(z: Any, size: Any, tau: Any, table: Any, origin: Any) -> Any:
-    return origin
-
-
-def _dimension(network: Network, name: str, labels: Iterable[Any]) -> str:
+def _add_dimension(network: Network, name: str, labels: Iterable[Any]) -> str:
+    """Add a dimension to the current model, and return its name there."""
     pm.modelcontext(None).add_coord(network.variable(name), list(labels))
     return network.variable(name)
 
 
-def _heterogeneity(network: Network, data: Mapping[str, Any]) -> Any:
-    prior, name = network.priors.tau, network.variable("tau")
-    settings = {key: data[f"tau_{key}"] for key in prior.parameters}
-    if isinstance(prior, Normal):
-        return pm.TruncatedNormal(name, **settings, lower=0.0)
-    return (pm.Uniform if isinstance(prior, Uniform) else pm.LogNormal)(name, **settings)
+def _add_effects(network: Network, against_reference: Any, tau: Any) -> None:
+    """Add `d`, which starts with the reference's 0, and `d_new` if it was asked for."""
+    name = network.variable
+    treatments = _add_dimension(network, "treatment", network.treatments)
+    d = pm.Deterministic(name("d"), pt.concatenate([pt.zeros(1), against_reference]), dims=treatments)
+    if network.predictive:
+        # Independent noise of variance tau² / 2 on each arm gives every contrast the variance tau².
+        noise = pm.Normal(name("_new_study"), dims=treatments)
+        pm.Deterministic(name("d_new"), d + tau * (noise - noise[0]) / np.sqrt(2), dims=treatments)
 
 
-def _publish(network: Network, data: Mapping[str, Any], values: Any, tau: Any) -> None:
-    """Name the coefficients for θ."""
-    name, end = network.variable, data["d_mu"].shape[0]
+# Normal priors.
+
+
+def _add_in_kernel_coordinates(network: Network, data: Mapping[str, Any], tau: Any) -> Any:
+    """Add `_z` as the random variable, and the coefficients as what follows from it. It returns `_z`."""
+    name = network.variable
+    z = pm.CustomDist(
+        name("_z"),
+        tau,
+        layout.coefficient_table(data, pt),
+        pm.Data(name("_origin"), np.zeros(layout.sampled_size(network))),
+        logp=_log_prior,
+        random=_draw_from_prior,
+        support_point=_starting_point,
+        signature="(),(p,c),(n)->(n)",
+    )
+    coefficients = layout.coefficients(z, tau, data["_coordinates"], pt)
+    effects_end = data["d_mu"].shape[0]
+    slopes_end = effects_end + data["beta_mu"].shape[0]
     if network.consistent:
-        treatments = _dimension(network, "treatment", network.treatments)
-        d = pm.Deterministic(name("d"), pt.concatenate([pt.zeros(1), values[:end]]), dims=treatments)
-        if network.predictive:
-            noise = pm.Normal(name("_new_study"), dims=treatments)
-            pm.Deterministic(name("d_new"), d + tau * (noise - noise[0]) / np.sqrt(2), dims=treatments)
+        _add_effects(network, coefficients[:effects_end], tau)
     else:
-        pairs = _dimension(network, "comparison", comparison_names(network))
-        pm.Deterministic(name("d_direct"), values[:end], dims=pairs)
+        pairs = _add_dimension(network, "comparison", comparison_names(network))
+        pm.Deterministic(name("d_direct"), coefficients[:effects_end], dims=pairs)
     if network.centres:
-        start, end = end, end + data["beta_mu"].shape[0]
-        pm.Deterministic(name("beta"), values[start:end], dims=name("covariate"))
+        pm.Deterministic(name("beta"), coefficients[effects_end:slopes_end], dims=name("covariate"))
     if network.split is not None:
-        pm.Deterministic(name("omega"), values[end])
+        pm.Deterministic(name("omega"), coefficients[slopes_end])
+    return z
+
+
+def _log_prior(z: Any, tau: Any, table: Any, origin: Any) -> Any:
+    # The prior reads only the first of the kernel's four tables.
+    return log_density_graph(z, tau, np.array(PRIOR), table, table, table, table)
+
+
+def _draw_from_prior(tau: Any, table: Any, origin: Any, rng: np.random.Generator, size: Any) -> Any:
+    """Draw the coefficients, and undo map 1 of `density.py` to find the `z` that gives them."""
+    table = table.reshape(table.shape[-2:])  # PyMC may put axes of length 1 in front.
+    shape = np.shape(tau) if size is None else size
+    values = rng.normal(
+        table[:, COEFFICIENT.prior_mean], table[:, COEFFICIENT.prior_sd], (*shape, len(table))
+    )
+    from_centre = values - table[:, COEFFICIENT.centre]
+    along_axes = np.linalg.solve(table[:, COEFFICIENT.axes :], from_centre[..., None])[..., 0]
+
+    tau_squared = np.square(tau)[..., None]
+    variance = 1 + table[:, COEFFICIENT.growth] * tau_squared
+    mean = table[:, COEFFICIENT.drift] * tau_squared / variance
+    z = rng.normal(size=(*shape, origin.shape[-1]))  # The studies' part keeps these, as its stand-in prior.
+    z[..., : len(table)] = (along_axes - mean) / np.sqrt(variance)
+    return z
+
+
+def _starting_point(z: Any, size: Any, tau: Any, table: Any, origin: Any) -> Any:
+    return origin
+
+
+# Any other priors.
+
+
+def _add_in_own_coordinates(network: Network, data: Mapping[str, Any], tau: Any) -> Any:
+    """Add the coefficients as random variables, and `_z` as the list of them. It returns `_z`."""
+    name = network.variable
+    if network.consistent:
+        effects = network.priors.effects.pymc_variable(
+            name("_d"), settings_of("d", data), name("alternative")
+        )
+        _add_effects(network, effects, tau)
+    else:
+        pairs = _add_dimension(network, "comparison", comparison_names(network))
+        effects = pm.Normal(name("d_direct"), **settings_of("d", data), dims=pairs)
+    parts = [effects]
+
+    if network.centres:
+        slopes = network.priors.slopes
+        parts.append(slopes.pymc_variable(name("beta"), settings_of("beta", data), name("covariate")))
+    if network.split is not None:
+        omega = pm.Normal(name("omega"), data["omega_mu"][0], data["omega_sigma"][0])
+        parts.append(omega[None])
+    # The biases are in units of their sd, and the studies' part has a standard normal stand-in for a prior.
+    standard_size = len(network.arms.biased) + layout.studies_size(network)
+    if standard_size:
+        parts.append(pm.Normal(name("_standard"), pm.Data(name("_origin"), np.zeros(standard_size))))
+    return pm.Deterministic(name("_z"), pt.concatenate(parts))

@@ -26,14 +26,11 @@ def study_weights(rows: Rows, weights: Weights | None, grades: Mapping[str, floa
     elif grades is None:
         found = rows.of_study(weights)
     else:
-        by_rating = dict(zip(map(_folded, _mapping(grades)), _numbers(grades), strict=True))
-        rated = np.array([by_rating.get(_folded(each), np.nan) for each in labels(rows.frame, weights)])
-        require(rows.frame, weights, ~np.isnan(rated), f"one of the ratings in grades: {listing(grades)}")
-        rows.require_constant(weights, rated)
-        found = rated[rows.first_rows]
-    if not (valid := (found >= 0) & (found <= 1)).all():
+        found = _from_ratings(rows, weights, grades)
+    is_valid = (found >= 0) & (found <= 1)
+    if not is_valid.all():
         raise InputError(
-            f"Study {listing(rows.studies[~valid][:1])} has the weight {found[~valid][0]:g}. "
+            f"Study {listing(rows.studies[~is_valid][:1])} has the weight {found[~is_valid][0]:g}. "
             "Weights run from 0, which leaves a study out, to 1, which trusts it fully."
         )
     return found
@@ -41,15 +38,29 @@ def study_weights(rows: Rows, weights: Weights | None, grades: Mapping[str, floa
 
 def uninformative(arms: Arms, weights: Floats) -> dict[int, str]:
     """The positions of studies whose likelihood says nothing about relative effects, with the reason."""
-    tests = {"its weight is 0": weights == 0}
+    reasons = {"its weight is 0": weights == 0}
     if "events" in arms.values:
-        tests["it has no events in any arm"] = arms.by_study(arms["events"]) == 0
-        tests["every patient in it has the event"] = arms.by_study(arms["total"] - arms["events"]) == 0
-    return {int(study): reason for reason, found in tests.items() for study in np.flatnonzero(found)}
+        reasons["it has no events in any arm"] = arms.by_study(arms["events"]) == 0
+        reasons["every patient in it has the event"] = arms.by_study(arms["total"] - arms["events"]) == 0
+    left_out = {}
+    for reason, applies in reasons.items():
+        for study in np.flatnonzero(applies):
+            left_out[int(study)] = reason
+    return left_out
+
+
+def _from_ratings(rows: Rows, column: str, grades: Mapping[str, float]) -> Floats:
+    """Ratings match the `grades` whatever their letter case and padding."""
+    by_rating = {_plain(rating): weight for rating, weight in _checked_weights(grades).items()}
+    by_row = np.array([by_rating.get(_plain(each), np.nan) for each in labels(rows.frame, column)])
+    require(rows.frame, column, ~np.isnan(by_row), f"one of the ratings in grades: {listing(grades)}")
+    rows.require_constant(column, by_row)
+    return by_row[rows.first_rows]
 
 
 def _by_study(studies: pd.Index, weights: Mapping[Hashable, float] | pd.Series) -> Floats:
-    by_name = dict(zip(map(str, _mapping(weights)), _numbers(weights), strict=True))
+    """A mapping's weights in the order of the studies, whether it names them as in the data or as text."""
+    by_name = {str(study): weight for study, weight in _checked_weights(weights).items()}
     names = [str(study) for study in studies]
     if set(by_name) != set(names) or len(weights) != len(names):
         raise InputError(
@@ -59,19 +70,16 @@ def _by_study(studies: pd.Index, weights: Mapping[Hashable, float] | pd.Series) 
     return np.array([by_name[name] for name in names])
 
 
-def _mapping(given: object) -> Mapping[Hashable, float]:
+def _checked_weights(given: object) -> dict[Hashable, float]:
     if not isinstance(given, Mapping | pd.Series):
         raise InputError(f"Give weights as a column's name or a dict, not as {type(given).__name__}.")
-    return dict(given.items())
-
-
-def _numbers(given: object) -> Floats:
-    stated = _mapping(given)
+    stated = dict(given.items())
     try:
-        return np.array(list(stated.values()), dtype=float)
+        weights = np.array(list(stated.values()), dtype=float)
     except (TypeError, ValueError):
         raise InputError(f"Weights must be numbers, but are {listing(stated.values())}.") from None
+    return dict(zip(stated, weights, strict=True))
 
 
-def _folded(rating: object) -> str:
+def _plain(rating: object) -> str:
     return str(rating).strip().casefold()

@@ -15,6 +15,8 @@ from .evidence import Arms, Indices, position
 MAX_ROWS = 20_000
 MAX_TREATMENTS = 500
 MAX_ARMS = 50
+# The comparator of a row that is an arm and not a contrast.
+NO_COMPARATOR = -1
 
 
 @dataclass(frozen=True)
@@ -39,28 +41,38 @@ class Columns:
 
 
 class Rows:
-    """A table with a row for each arm or contrast, its studies and treatments numbered."""
+    """A table with a row for each arm or contrast, with its studies and treatments numbered.
+
+    Attributes:
+        studies: The studies' names.
+        treatments: The treatments' names, with the reference first.
+        study: The position of each row's study.
+        treatment: The position of each row's treatment.
+        versus: The position of each row's comparator, or `NO_COMPARATOR`.
+        first_rows: Each study's first row.
+    """
 
     def __init__(self, frame: pd.DataFrame, columns: Columns, reference: Hashable | None) -> None:
-        studies, treated = labels(frame, columns.study), labels(frame, columns.treatment)
+        study_names = labels(frame, columns.study)
+        treatment_names = labels(frame, columns.treatment)
         if not 0 < len(frame) <= MAX_ROWS:
             raise InputError(f"The table has {len(frame):,} rows; give from 1 to {MAX_ROWS:,}.")
-        self.frame, self.columns = frame, columns
-        self.study, self.studies = _numbered(studies, "study")
-        compared = treated.iloc[:0] if columns.versus is None else column(frame, columns.versus).dropna()
-        codes, treatments = _numbered(
-            pd.concat([compared, treated]) if len(compared) else treated, "treatment"
-        )
-        if len(treatments) > MAX_TREATMENTS:
-            raise InputError(f"There are {len(treatments):,} treatments; the limit is {MAX_TREATMENTS}.")
-        first = 0 if reference is None else position(treatments, reference)
-        order = np.array([first, *np.delete(np.arange(len(treatments)), first)])
-        codes = np.argsort(order)[codes]
-        self.treatments, self.treatment = treatments[order], codes[len(compared) :]
-        self.versus = np.full(len(frame), -1)
+        self.frame = frame
+        self.columns = columns
+        self.study, self.studies = _numbered(study_names, "study")
+        _, self.first_rows = np.unique(self.study, return_index=True)
+
+        # Comparators are numbered together with the treatments, and before them.
+        is_contrast = np.zeros(len(frame), dtype=bool)
         if columns.versus is not None:
-            self.versus[column(frame, columns.versus).notna().to_numpy()] = codes[: len(compared)]
-        self.first_rows = np.unique(self.study, return_index=True)[1]
+            comparator_names = column(frame, columns.versus)
+            is_contrast = comparator_names.notna().to_numpy()
+            if is_contrast.any():
+                treatment_names = pd.concat([comparator_names.dropna(), treatment_names])
+        positions, self.treatments = _numbered_treatments(treatment_names, reference)
+        comparators, self.treatment = np.split(positions, [is_contrast.sum()])
+        self.versus = np.full(len(frame), NO_COMPARATOR)
+        self.versus[is_contrast] = comparators
 
     def of_study(self, name: str) -> Floats:
         """A numeric column that holds one value for each study."""
@@ -69,67 +81,81 @@ class Rows:
         return values[self.first_rows]
 
     def arms(self, family: str) -> Arms:
-        values = self._normal() if family == "normal" else self._counts(family)
-        values |= self._bias()
+        """The checked data for a likelihood, as arms in order."""
+        values = self._normal_values() if family == "normal" else self._count_values(family)
+        values |= self._bias_values()
         self._refuse_repeats(values)
-        study, treatment = self.study, self.treatment
+        unsorted = Arms(self.study, self.treatment, values)
         if self.columns.versus is not None:
-            study, treatment, values = self._with_comparators(self.columns.versus, values)
-        order = np.lexsort((treatment, study))
-        arms = Arms(study[order], treatment[order], {name: each[order] for name, each in values.items()})
+            unsorted = self._with_comparators(self.columns.versus, values)
+        order = np.lexsort((unsorted.treatment, unsorted.study))
+        sorted_values = {name: each[order] for name, each in unsorted.values.items()}
+        arms = Arms(unsorted.study[order], unsorted.treatment[order], sorted_values)
         self._check_sizes(arms)
         return arms
 
-    def _normal(self) -> dict[str, Floats]:
+    def _normal_values(self) -> dict[str, Floats]:
         names = self.columns
         if names.ratio is None:
-            mean, se = numbers(self.frame, names.mean), self._positive(names.se)
+            mean = numbers(self.frame, names.mean)
+            se = self._positive(names.se)
         else:
-            mean, lower, upper = (np.log(self._positive(x)) for x in (names.ratio, names.lower, names.upper))
-            inside = (lower <= mean) & (mean <= upper) & (lower < upper)
-            require(self.frame, names.ratio, inside, f"between {names.lower!r} and {names.upper!r}")
-            se = (upper - lower) / (2 * NormalDist().inv_cdf(tails(names.level)[1]))
+            mean = np.log(self._positive(names.ratio))
+            lower = np.log(self._positive(names.lower))
+            upper = np.log(self._positive(names.upper))
+            is_inside = (lower <= mean) & (mean <= upper) & (lower < upper)
+            require(self.frame, names.ratio, is_inside, f"between {names.lower!r} and {names.upper!r}")
+            _, upper_level = tails(names.level)
+            se = (upper - lower) / (2 * NormalDist().inv_cdf(upper_level))
         return {"mean": mean, "variance": se**2, "reported": np.ones(len(mean))}
 
-    def _counts(self, family: str) -> dict[str, Floats]:
+    def _count_values(self, family: str) -> dict[str, Floats]:
         names = self.columns
         events = self._whole(names.events, least=0)
-        exposure = names.exposure or ("exposure" if family == "poisson" else None)
-        offset = np.zeros(len(events)) if exposure is None else np.log(self._positive(exposure))
         if family == "poisson":
+            offset = np.log(self._positive(names.exposure or "exposure"))
             return {"events": events, "total": np.full(len(events), np.inf), "offset": offset}
+        offset = np.log(self._positive(names.exposure)) if names.exposure else np.zeros(len(events))
         total = self._whole(names.n, least=1)
         require(self.frame, names.events, events <= total, f"at most the arm's {names.n!r}")
         return {"events": events, "total": total, "offset": offset}
 
-    def _bias(self) -> dict[str, Floats]:
-        values = {"bias": np.zeros(len(self.frame)), "bias_sd": np.zeros(len(self.frame))}
-        for role, name in {"bias": self.columns.bias, "bias_sd": self.columns.bias_sd}.items():
-            if name is not None:
-                values[role] = np.nan_to_num(numbers(self.frame, name, allow_missing=True))
-                require(self.frame, name, (values[role] >= 0) | (role == "bias"), "at least 0")
-        return values
+    def _bias_values(self) -> dict[str, Floats]:
+        bias = self._zero_if_empty(self.columns.bias)
+        bias_sd = self._zero_if_empty(self.columns.bias_sd)
+        require(self.frame, self.columns.bias_sd, bias_sd >= 0, "at least 0")
+        return {"bias": bias, "bias_sd": bias_sd}
 
-    def _with_comparators(
-        self, versus: str, values: dict[str, Floats]
-    ) -> tuple[Indices, Indices, dict[str, Floats]]:
-        """Turn contrasts into arms that have the same differences, variances and covariances."""
+    def _zero_if_empty(self, name: str | None) -> Floats:
+        if name is None:
+            return np.zeros(len(self.frame))
+        return np.nan_to_num(numbers(self.frame, name, allow_missing=True))
+
+    def _with_comparators(self, versus: str, values: dict[str, Floats]) -> Arms:
+        """Turn contrasts into arms that have the same differences, variances and covariances.
+
+        The comparator becomes an arm with a mean of 0, and takes its part of each contrast's variance. With
+        two arms it does not matter how the variance is divided, so each gets half.
+        """
         self.require_constant(versus, self.versus)
         require(self.frame, versus, self.versus != self.treatment, "another treatment than the row's own")
-        is_contrast = self.versus >= 0
-        shared = np.where(is_contrast, values["variance"] / 2, 0)
-        if (multi_arm := is_contrast & (np.bincount(self.study)[self.study] > 1)).any():
-            shared[multi_arm] = self._base_variance(multi_arm, values["variance"])[multi_arm]
-        rows = self.first_rows[is_contrast[self.first_rows]]
-        comparators = dict.fromkeys(values, np.zeros(len(rows))) | {"variance": shared[rows]}
-        values = values | {"variance": values["variance"] - shared}
-        return (
+        is_contrast = self.versus != NO_COMPARATOR
+        comparator_variance = np.where(is_contrast, values["variance"] / 2, 0)
+        multi_arm = is_contrast & (np.bincount(self.study)[self.study] > 1)
+        if multi_arm.any():
+            comparator_variance[multi_arm] = self._base_variance(multi_arm, values["variance"])[multi_arm]
+
+        rows = self.first_rows[is_contrast[self.first_rows]]  # one for each study that needs a comparator
+        of_comparators = dict.fromkeys(values, np.zeros(len(rows))) | {"variance": comparator_variance[rows]}
+        of_rows = values | {"variance": values["variance"] - comparator_variance}
+        return Arms(
             np.append(self.study, self.study[rows]),
             np.append(self.treatment, self.versus[rows]),
-            {name: np.append(each, comparators[name]) for name, each in values.items()},
+            {name: np.append(of_rows[name], of_comparators[name]) for name in values},
         )
 
     def _base_variance(self, multi_arm: np.ndarray, variance: Floats) -> Floats:
+        """The checked column with the comparator's variance, which the `multi_arm` rows need."""
         name = self.columns.base_variance
         if name is None:
             raise InputError(
@@ -160,13 +186,15 @@ class Rows:
                 f"Study {listing(self.studies[alone])} has only one treatment, so it compares nothing. Add "
                 "its other arms or remove it. If rows are contrasts, name the comparator's column as versus=."
             )
-        if (crowded := np.bincount(arms.study) > MAX_ARMS).any():
+        crowded = np.bincount(arms.study) > MAX_ARMS
+        if crowded.any():
             raise InputError(
                 f"Study {listing(self.studies[crowded])} has more than {MAX_ARMS} arms. "
                 "Give a row for each arm, not for each patient."
             )
 
     def require_constant(self, name: str, values: np.ndarray) -> None:
+        """Stop unless the `values` from a column are the same within each study."""
         same = values == values[self.first_rows][self.study]
         require(self.frame, name, same, "the same in every row of its study")
 
@@ -182,15 +210,30 @@ class Rows:
         return values
 
 
+def _numbered_treatments(names: pd.Series, reference: Hashable | None) -> tuple[Indices, pd.Index]:
+    """Like `_numbered`, with the reference moved to the front."""
+    positions, treatments = _numbered(names, "treatment")
+    if len(treatments) > MAX_TREATMENTS:
+        raise InputError(f"There are {len(treatments):,} treatments; the limit is {MAX_TREATMENTS}.")
+    first = 0 if reference is None else position(treatments, reference)
+    order = np.array([first, *np.delete(np.arange(len(treatments)), first)])
+    new_position = np.argsort(order)
+    return new_position[positions], treatments[order]
+
+
 def _numbered(names: pd.Series, kind: str) -> tuple[Indices, pd.Index]:
-    """Number labels in the order of their categories, their size, or else their first appearance."""
+    """Each name's position among the distinct names, and those.
+
+    They are in the order of their categories, or of their size if they are numbers, or else of their first
+    appearance.
+    """
     names = names.infer_objects()
-    ordered = isinstance(names.dtype, pd.CategoricalDtype) or pd.api.types.is_numeric_dtype(names)
-    codes, found = pd.factorize(names if ordered else names.astype(str), sort=ordered)
-    unique = pd.Index(found.tolist())
-    unique = unique if pd.api.types.is_numeric_dtype(unique) else pd.Index(map(str, unique), dtype=object)
-    if (alike := unique.astype(str).str.strip().duplicated(keep=False)).any():
-        raise InputError(
-            f"The {kind} names {listing(unique[alike])} differ only by spaces. Spell them alike."
-        )
-    return codes, unique
+    has_order = isinstance(names.dtype, pd.CategoricalDtype) or pd.api.types.is_numeric_dtype(names)
+    positions, found = pd.factorize(names if has_order else names.astype(str), sort=has_order)
+    distinct = pd.Index(found.tolist())
+    if not pd.api.types.is_numeric_dtype(distinct):
+        distinct = pd.Index(map(str, distinct), dtype=object)
+    alike = distinct[distinct.astype(str).str.strip().duplicated(keep=False)]
+    if len(alike):
+        raise InputError(f"The {kind} names {listing(alike)} differ only by spaces. Spell them alike.")
+    return positions, distinct

@@ -4,6 +4,7 @@ Log ratios are shown as ratios; everything else is on the scale of the data.
 """
 
 from collections.abc import Hashable
+from itertools import permutations
 from statistics import NormalDist
 from typing import Any
 
@@ -11,36 +12,44 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ...core.arguments import Floats, choice, tails
+from ...core.arguments import choice, tails
 from ...core.draws import draw_weights
 from ...core.errors import InputError, unknown
 from ...core.monte_carlo import Sampling
+from ...core.psa import PSA
 from ..fitted import evidence_of
 from . import counts
 from .effects import contrast
 from .evidence import Network
 
 
-def draws_of(theta: Any, network: Network, variable: str) -> xr.DataArray:
+def draws_of(theta: xr.Dataset | PSA, network: Network, variable: str) -> xr.DataArray:
     """One of the network's variables, with the draws and weights that θ has."""
-    theta, name = theta if isinstance(theta, xr.Dataset) else theta.parameters, network.variable(variable)
-    if name not in theta:
-        raise unknown("parameter", name, theta.data_vars)
-    return theta[name].transpose("draw", ...)
+    parameters = theta.parameters if isinstance(theta, PSA) else theta
+    name = network.variable(variable)
+    if name not in parameters:
+        raise unknown("parameter", name, parameters.data_vars)
+    return parameters[name].transpose("draw", ...)
 
 
-def sampling_of(draws: xr.DataArray) -> Sampling:
-    values: Floats = draws.values
-    return Sampling.of(values, weights=draw_weights(draws), mcmc=True)
+def _sampling(draws: xr.DataArray) -> Sampling:
+    return Sampling.of(draws.values, weights=draw_weights(draws), mcmc=True)
 
 
-def summary(draws: xr.DataArray, level: float) -> pd.DataFrame:
+def summary(draws: xr.DataArray, level: float = 0.95) -> pd.DataFrame:
     """Mean, its Monte Carlo error, sd, median and interval: a row for each element of a variable."""
-    index = draws.indexes[draws.dims[1]] if draws.ndim > 1 else [draws.name]
-    sampling, values = sampling_of(draws), draws.values.reshape(len(draws), -1)
-    quantiles = sampling.quantile(values, [0.5, *tails(level)])
-    columns = [sampling.mean(values), sampling.se(values), sampling.sd(values), *quantiles]
-    return pd.DataFrame(np.transpose(columns), index, ["mean", "se", "sd", "median", "lower", "upper"])
+    sampling = _sampling(draws)
+    values = draws.values.reshape(len(draws), -1)
+    median, lower, upper = sampling.quantile(values, [0.5, *tails(level)])
+    columns = {
+        "mean": sampling.mean(values),
+        "se": sampling.se(values),
+        "sd": sampling.sd(values),
+        "median": median,
+        "lower": lower,
+        "upper": upper,
+    }
+    return pd.DataFrame(columns, draws.indexes[draws.dims[1]] if draws.ndim > 1 else [draws.name])
 
 
 def relative_effects(
@@ -51,7 +60,28 @@ def relative_effects(
     level: float = 0.95,
     name: str | None = None,
 ) -> pd.DataFrame:
-    """Each treatment against `versus`, by default the reference; in a new study if `predictive`."""
+    """How does each treatment compare with one of them?
+
+    Args:
+        theta: The network's θ from `hta.fit` in this process, or a θ or PSA that includes it.
+        versus: The comparator; by default the reference.
+        predictive: Give the effects in a new study. The network must have been built with `predictive=True`.
+        level: The probability inside each interval.
+        name: The network's name, if there are several.
+
+    Returns:
+        A row for each other treatment: the `mean` and its Monte Carlo standard error `se`, the `sd`, the
+        `median`, and the interval's `lower` and `upper` ends. Log ratios are shown as ratios. The name of the
+        columns says what the measure and the comparator are.
+
+    Examples:
+        In these invented studies B is 2 above A, and C is 3 above B.
+
+        >>> arms = pd.DataFrame({"study": [1, 1, 2, 2], "treatment": list("ABBC"), "mean": [5, 7, 4, 7]})
+        >>> theta = hta.fit(hta.network_meta_analysis(arms.assign(se=0.1), effects="fixed"))
+        >>> hta.network.relative_effects(theta, versus="B")["mean"].round(1).to_dict()
+        {'A': -2.0, 'C': 3.0}
+    """
     network = evidence_of(theta, Network, name)
     comparator = network.treatments[0 if versus is None else network.position(versus)]
     effects = contrast(draws_of(theta, network, "d_new" if predictive else "d"), versus=comparator)
@@ -60,76 +90,158 @@ def relative_effects(
 
 
 def league_table(theta: Any, *, level: float = 0.95, name: str | None = None) -> pd.DataFrame:
-    """Every treatment against every other: `table.loc[treatment, versus]`, as in `relative_effects`."""
+    """How does every treatment compare with every other?
+
+    Args:
+        theta: The network's θ from `hta.fit` in this process, or a θ or PSA that includes it.
+        level: The probability inside each interval.
+        name: The network's name, if there are several.
+
+    Returns:
+        A row for each `treatment` and `versus`, with the columns of `relative_effects`.
+
+    Examples:
+        No invented study here compares C with A, but by way of B it is 2 + 3 above it.
+
+        >>> arms = pd.DataFrame({"study": [1, 1, 2, 2], "treatment": list("ABBC"), "mean": [5, 7, 4, 7]})
+        >>> theta = hta.fit(hta.network_meta_analysis(arms.assign(se=0.1), effects="fixed"))
+        >>> round(float(hta.network.league_table(theta).loc[("C", "A"), "mean"]), 1)
+        5.0
+    """
     treatments = evidence_of(theta, Network, name).treatments
-    tables = {x: relative_effects(theta, versus=x, level=level, name=name) for x in treatments}
-    table = pd.concat({x: each.rename_axis(columns=None) for x, each in tables.items()}, names=["versus"])
-    return table.swaplevel().loc[[(a, b) for a in treatments for b in treatments if a != b]]
+    by_comparator = {
+        versus: relative_effects(theta, versus=versus, level=level, name=name).rename_axis(columns=None)
+        for versus in treatments
+    }
+    table = pd.concat(by_comparator, names=["versus"]).swaplevel()
+    return table.loc[list(permutations(treatments, 2))]
 
 
 def rank_probabilities(theta: Any, *, better: str | None = None, name: str | None = None) -> pd.DataFrame:
-    """The probability of each rank (columns) for each treatment. Rank 1 is the best."""
+    """How probable is it that each treatment is the best, the second best, and so on?
+
+    Args:
+        theta: The network's θ from `hta.fit` in this process, or a θ or PSA that includes it.
+        better: Whether "lower" or "higher" effects are better; by default as the network was told.
+        name: The network's name, if there are several.
+
+    Returns:
+        A row for each treatment and a column for each rank. Rank 1 is the best.
+
+    Examples:
+        In these invented studies C is clearly the highest.
+
+        >>> arms = pd.DataFrame({"study": [1, 1, 2, 2], "treatment": list("ABBC"), "mean": [5, 7, 4, 7]})
+        >>> theta = hta.fit(hta.network_meta_analysis(arms.assign(se=0.1), effects="fixed"))
+        >>> hta.network.rank_probabilities(theta, better="higher")[1].to_dict()
+        {'A': 0.0, 'B': 0.0, 'C': 1.0}
+    """
     ranks = _ranks(theta, better, name)
-    weights, size = sampling_of(ranks).weights, ranks.shape[1]
-    totals = np.array([np.bincount(each - 1, weights, size) for each in ranks.values.T])
     treatments = ranks.indexes[ranks.dims[1]].rename("treatment")
-    return pd.DataFrame(totals / totals[0].sum(), treatments, pd.RangeIndex(1, size + 1, name="rank"))
+    weights = _sampling(ranks).weights
+    totals = np.array([np.bincount(own - 1, weights, len(treatments)) for own in ranks.values.T])
+    all_ranks = pd.RangeIndex(1, len(treatments) + 1, name="rank")
+    return pd.DataFrame(totals / totals[0].sum(), treatments, all_ranks)
 
 
 def rank_table(
     theta: Any, *, better: str | None = None, level: float = 0.95, name: str | None = None
 ) -> pd.DataFrame:
-    """The probability of being best, the mean rank and its interval, and SUCRA: (T - mean) / (T - 1)."""
+    """Where does each treatment rank on this outcome?
+
+    Args:
+        theta: The network's θ from `hta.fit` in this process, or a θ or PSA that includes it.
+        better: Whether "lower" or "higher" effects are better; by default as the network was told.
+        level: The probability inside each interval.
+        name: The network's name, if there are several.
+
+    Returns:
+        A row for each treatment: `probability_best` and `mean_rank`, each with its Monte Carlo standard
+        error, the `lower` and `upper` ends of the rank's interval, and `sucra`. That is the surface under the
+        cumulative ranking curve: (T − mean rank) / (T − 1) for T treatments, so 1 is certainly the best.
+
+    Examples:
+        In these invented studies the order is beyond doubt.
+
+        >>> arms = pd.DataFrame({"study": [1, 1, 2, 2], "treatment": list("ABBC"), "mean": [5, 7, 4, 7]})
+        >>> theta = hta.fit(hta.network_meta_analysis(arms.assign(se=0.1), effects="fixed"))
+        >>> hta.network.rank_table(theta, better="higher")["sucra"].to_dict()
+        {'A': 0.0, 'B': 0.5, 'C': 1.0}
+    """
     ranks = _ranks(theta, better, name)
-    best, size = summary(1.0 * (ranks == 1), level), ranks.shape[1]
-    rank = summary(1.0 * ranks, level)
-    return pd.DataFrame(
-        {
-            "probability_best": best["mean"],
-            "probability_best_se": best["se"],
-            "mean_rank": rank["mean"],
-            "mean_rank_se": rank["se"],
-            "lower": np.floor(rank["lower"]).astype(int),
-            "upper": np.ceil(rank["upper"]).astype(int),
-            "sucra": (size - rank["mean"]) / (size - 1),
-        }
-    ).rename_axis("treatment")
+    treatments = ranks.shape[1]
+    best = summary((ranks == 1).astype(float), level)
+    rank = summary(ranks.astype(float), level)
+    columns = {
+        "probability_best": best["mean"],
+        "probability_best_se": best["se"],
+        "mean_rank": rank["mean"],
+        "mean_rank_se": rank["se"],
+        "lower": np.floor(rank["lower"]).astype(int),
+        "upper": np.ceil(rank["upper"]).astype(int),
+        "sucra": (treatments - rank["mean"]) / (treatments - 1),
+    }
+    return pd.DataFrame(columns).rename_axis("treatment")
 
 
 def study_estimates(
     source: Any, *, versus: Hashable | None = None, level: float = 0.95, name: str | None = None
 ) -> pd.DataFrame:
-    """What each study that has `versus` shows by itself, with a normal interval. `source` may be the model.
+    """What does each study show by itself?
 
-    They are not adjusted for bias or covariates. For counts, half an event is added to each cell of a study
-    that has an empty one; the model needs no such correction.
+    The estimates are not adjusted for bias or covariates, and have normal intervals. For counts, half an
+    event is added to each cell of a study that has an empty one; the model needs no such correction.
+
+    Args:
+        source: The model from `hta.network_meta_analysis`, or its θ or PSA.
+        versus: The comparator; by default the reference. Studies that lack it are left out.
+        level: The probability inside each interval.
+        name: The network's name, if there are several.
+
+    Returns:
+        A row for each `treatment` and `study`: the `estimate`, and its interval's `lower` and `upper` ends.
+        Log ratios are shown as ratios.
+
+    Examples:
+        The odds in this invented study are 20 / 80 against 50 / 50.
+
+        >>> arms = pd.DataFrame({"study": 1, "treatment": ["A", "B"], "events": [50, 20], "n": 100})
+        >>> model = hta.network_meta_analysis(arms, likelihood="binomial", effects="fixed")
+        >>> hta.network.study_estimates(model)["estimate"].round(2).tolist()
+        [0.25]
     """
     network = evidence_of(source, Network, name)
-    arms, comparator = network.arms, 0 if versus is None else network.position(versus)
+    arms = network.arms
     if network.family == "normal":
         mean, variance = arms["mean"], arms["variance"]
     else:
-        mean, variance = counts.empirical(network.family, arms)
-        mean = mean - arms["offset"]
-    base = np.full(len(network.studies), -1)
-    base[arms.study[arms.treatment == comparator]] = np.flatnonzero(arms.treatment == comparator)
-    rows = np.flatnonzero((base[arms.study] >= 0) & (arms.treatment != comparator))
-    base = base[arms.study[rows]]
-    estimate = mean[rows] - mean[base]
-    margin = NormalDist().inv_cdf(tails(level)[1]) * np.sqrt(variance[rows] + variance[base])
-    index = [network.treatments[arms.treatment[rows]], network.studies[arms.study[rows]]]
+        eta, variance = counts.empirical(network.family, arms)
+        mean = eta - arms["offset"]
+
+    is_comparator = arms.treatment == (0 if versus is None else network.position(versus))
+    comparator_of_study = np.full(len(network.studies), -1)  # the position of its arm, if it has one
+    comparator_of_study[arms.study[is_comparator]] = np.flatnonzero(is_comparator)
+    treated = np.flatnonzero((comparator_of_study[arms.study] >= 0) & ~is_comparator)
+    control = comparator_of_study[arms.study[treated]]
+
+    estimate = mean[treated] - mean[control]
+    _, upper_level = tails(level)
+    margin = NormalDist().inv_cdf(upper_level) * np.sqrt(variance[treated] + variance[control])
+    labels = [network.treatments[arms.treatment[treated]], network.studies[arms.study[treated]]]
     return pd.DataFrame(
         network.shown(np.column_stack([estimate, estimate - margin, estimate + margin])),
-        pd.MultiIndex.from_arrays(index, names=["treatment", "study"]),
+        pd.MultiIndex.from_arrays(labels, names=["treatment", "study"]),
         ["estimate", "lower", "upper"],
     )
 
 
 def _ranks(theta: Any, better: str | None, name: str | None) -> xr.DataArray:
+    """Each treatment's rank in each draw, from 1 for the best."""
     network = evidence_of(theta, Network, name)
     direction = better or network.better
     if direction is None:
         raise InputError(f"Say whether a lower or a higher {network.shown_measure} is better, as better=.")
     d = draws_of(theta, network, "d")
     sign = 1 if choice("direction for better", direction, ("lower", "higher")) == "lower" else -1
-    return d.copy(data=(sign * d.values).argsort(axis=1).argsort(axis=1) + 1)
+    best_first = (sign * d.values).argsort(axis=1)
+    return d.copy(data=best_first.argsort(axis=1) + 1)

@@ -14,8 +14,8 @@ from ...core.errors import InputError
 from ...core.origin import Origin
 from ..built_in import BuiltInModel
 from ..regression.cells import Cells
-from ..regression.priors import Priors
 from ..regression.symbolic import PYTENSOR
+from ..stated_priors import Priors
 from . import compiled
 from .compiled.kernels import GOMPERTZ
 from .evidence import Survival

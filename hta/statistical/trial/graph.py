@@ -12,8 +12,8 @@ from ...core.arguments import Floats
 from ...core.errors import unknown
 from ...core.origin import Origin
 from ..built_in import BuiltInModel
-from ..regression.priors import Priors
 from ..regression.symbolic import PYTENSOR
+from ..stated_priors import Priors
 from .evidence import Measure, Trial
 from .families import LogNormal, Normal
 from .joint import Joint

@@ -50,8 +50,8 @@ def test_changed_data_give_the_model_that_would_be_built_from_them():
     assert_same_posterior(refitted, rebuilt)
     ours, theirs = hta.network.model_fit(refitted), hta.network.model_fit(rebuilt)
     assert ours["DIC"] == pytest.approx(theirs["DIC"], abs=8 * np.hypot(ours["se"], theirs["se"]))
-    assert evidence_of(refitted, Network).priors.tau.upper == 0.5
-    assert evidence_of(model, Network).priors.tau.upper == 5
+    assert evidence_of(refitted, Network).priors.tau_distribution.upper == 0.5
+    assert evidence_of(model, Network).priors.tau_distribution.upper == 5
     pm.set_data({"weights": WEIGHTS}, model=model)
     assert hta.network.node_split(model, 2, versus=1)["weights"].get_value() == pytest.approx(WEIGHTS)
 

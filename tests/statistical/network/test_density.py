@@ -8,9 +8,9 @@ from scipy.optimize import approx_fprime
 from scipy.special import expit
 
 import hta
-from hta.statistical.network.density import PRIOR, log_density, study_densities
-from hta.statistical.network.layout import kernel_inputs, sampled_size
-from hta.statistical.network.model import coefficients
+from hta.statistical.network.density import log_density, study_densities
+from hta.statistical.network.layout import coefficient_table, coefficients, likelihood_tables, sampled_size
+from hta.statistical.network.tables import CONTRAST, PRIOR
 
 FRAME = pd.DataFrame(
     {
@@ -59,7 +59,8 @@ def network(request):
 
 
 def ours(network, z, tau):
-    family, *tables = kernel_inputs(network.data, np)
+    family, *tables = likelihood_tables(network.data, np)
+    tables = [coefficient_table(network.data, np), *tables]
     prior, likelihood = (log_density(z, tau, each, *tables) for each in (PRIOR, int(family)))
     return prior[0] + likelihood[0], prior[1] + likelihood[1]
 
@@ -77,8 +78,8 @@ def stated_parameters(network, z, tau):
     values = coefficients(z, tau, network.data["_coordinates"], np)
     if network.family == "normal":
         return values
-    family, _, contrasts, studies, arms = kernel_inputs(network.data, np)
-    pooled = contrasts[:, 3] + contrasts[:, 4:] @ values
+    family, contrasts, studies, arms = likelihood_tables(network.data, np)
+    pooled = contrasts[:, CONTRAST.expected_bias] + contrasts[:, CONTRAST.design :] @ values
     eta = study_densities(z[6:], pooled, tau, int(family), contrasts, studies, arms)[1]
     eta -= np.log(FRAME["time"].to_numpy()) * (network.family != "logit")
     return np.append(values, eta if network.random else eta[FIRST])
