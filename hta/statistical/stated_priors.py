@@ -152,7 +152,8 @@ class Fixed(Univariate):
         return np.full((draws, *self.shape), self.value)
 
     def pymc_variable(self, name: str, settings: Mapping[str, Any], **options: Any) -> Any:
-        return pm.Deterministic(name, settings["value"], dims=options.get("dims"))
+        # PyMC cannot copy a model in which a Deterministic is a `pm.Data` itself, and `hta.robust` must.
+        return pm.Deterministic(name, 1.0 * settings["value"], dims=options.get("dims"))
 
     def __repr__(self) -> str:
         return f"Fixed at {brief(self.value)}"
@@ -530,7 +531,7 @@ class Priors:
         """A single number with no bounds and no default, whose prior was `given` in another argument."""
         if given is None:
             raise InputError(f"{name!r} needs a distribution from hta.dist, or a number that fixes it.")
-        self.variables[name] = Parameter(name).prior(given).add_to_model(self.prefix + name)
+        self.variables[name] = self._add_stated(Parameter(name).prior(given), dims=None)
         return self.variables[name]
 
     def constant(self, name: str, values: ArrayLike, dims: Any = None) -> Any:
@@ -546,7 +547,7 @@ class Priors:
         dim_names = [dims] if isinstance(dims, str) else dims or ()
         parameter = Parameter(name, allowed, [coords[dim] for dim in dim_names])
         if name in self.given:
-            variable = parameter.prior(self.given[name], default).add_to_model(self.prefix + name, dims)
+            variable = self._add_stated(parameter.prior(self.given[name], default), dims)
         else:
             settings = {
                 key: self.data(f"{name}_{key}", np.broadcast_to(values, parameter.shape), dims)
@@ -555,3 +556,9 @@ class Priors:
             variable = default.pymc_variable(self.prefix + name, settings, dims=dims)
         self.variables[name] = variable
         return variable
+
+    def _add_stated(self, prior: ParameterPrior, dims: Any) -> Any:
+        name = prior.parameter.name
+        if isinstance(prior.whole, Fixed):
+            return self.constant(name, prior.whole.value, dims)
+        return prior.add_to_model(self.prefix + name, dims)

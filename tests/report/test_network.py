@@ -109,5 +109,7 @@ def test_the_section_of_two_treatments_has_no_ranks():
 def test_in_a_single_loop_every_split_finds_the_same_gap(theta):
     splits, fits = tables_of(hta.sections.inconsistency()(SimpleNamespace(theta=theta, seed=1))).values()
     gaps = splits.frame["Difference"].to_numpy() * [1, -1, 1]
-    assert gaps == pytest.approx(gaps[0], abs=0.2)
+    # Each is a mean of at least 1,000 draws' worth. The vague priors differ a little between the splits.
+    error = np.sqrt(2 / 1_000) * splits.frame["Difference SD"].max()
+    assert gaps == pytest.approx(gaps[0], abs=4.5 * error + 0.02)
     assert fits.frame.index.tolist() == ["Consistency", "Unrelated mean effects"]

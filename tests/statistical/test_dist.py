@@ -7,6 +7,10 @@ from scipy import stats
 
 import hta
 from hta import dist
+from tests.statistical.monte_carlo import (
+    assert_mean,
+    assert_moments,
+)
 
 quick = settings(max_examples=25, deadline=None, derandomize=True, database=None)
 AGAINST_SCIPY = [
@@ -31,7 +35,7 @@ def test_every_summary_and_the_draws_agree_with_scipy(ours, theirs):
     assert ours.cdf(x) == pytest.approx(theirs.cdf(x))
     assert ours.logpdf(x) == pytest.approx(theirs.logpdf(x))
     assert ours.support == pytest.approx(theirs.support())
-    assert stats.kstest(ours.sample(5_000), theirs.cdf).pvalue > 1e-3
+    assert stats.kstest(ours.sample(20_000), theirs.cdf).pvalue > 1e-6
 
 
 @quick
@@ -62,7 +66,7 @@ def test_labels_keep_their_numbers_in_any_order():
     utility = dist.beta(mean={"well": 0.9, "ill": 0.5}, se=pd.Series({"ill": 0.1, "well": 0.01}), dim="state")
     draws = utility.sample(20_000)
     assert draws["state"].values.tolist() == ["well", "ill"]
-    assert draws.std("draw").values == pytest.approx([0.01, 0.1], rel=0.03)
+    assert_moments(draws, np.array([0.9, 0.5]), np.array([0.01, 0.1]))
 
 
 def test_dirichlet_rows_add_to_one_and_keep_impossible_moves_at_zero():
@@ -71,7 +75,7 @@ def test_dirichlet_rows_add_to_one_and_keep_impossible_moves_at_zero():
     assert draws.dims == ("draw", "from", "to")
     assert np.allclose(draws.sum("to"), 1)
     assert (draws.sel({"from": "b", "to": "a"}) == 0).all()
-    assert np.allclose(draws.mean("draw"), counts.div(counts.sum(axis=1), axis=0), atol=0.012)
+    assert_mean(draws, counts.div(counts.sum(axis=1), axis=0).to_numpy(), rounding=1e-12)
     x = [0.5, 0.3, 0.2]
     assert dist.dirichlet(mean=[0.6, 0.3, 0.1], n=10).logpdf(x) == pytest.approx(
         stats.dirichlet([6, 3, 1]).logpdf(x)
@@ -81,8 +85,8 @@ def test_dirichlet_rows_add_to_one_and_keep_impossible_moves_at_zero():
 def test_multivariate_normal_matches_its_covariance_by_label():
     covariance = pd.DataFrame([[1e6, -0.8], [-0.8, 1e-6]], ["b", "a"], ["b", "a"])
     normal = dist.multivariate_normal({"a": 1, "b": 2}, covariance)
-    draws = normal.sample(40_000).values
-    assert np.cov(draws.T) == pytest.approx(np.array([[1e-6, -0.8], [-0.8, 1e6]]), rel=0.04)
+    centred = normal.sample(40_000).values - [1, 2]
+    assert_mean(centred[:, :, None] * centred[:, None, :], np.array([[1e-6, -0.8], [-0.8, 1e6]]))
     same = dist.multivariate_normal([1, 2], se=[1, 2], correlation=0.5)
     assert same.logpdf([0, 1]) == pytest.approx(
         stats.multivariate_normal([1, 2], [[1, 1], [1, 4]]).logpdf([0, 1])
@@ -95,9 +99,9 @@ def test_mixture_summaries_agree_with_its_draws():
     )
     draws = mixed.sample(40_000).values
     assert mixed.weights == pytest.approx([0.6, 0.2, 0.2])
-    assert (mixed.mean, mixed.sd) == pytest.approx((draws.mean(), draws.std()), abs=0.005)
+    assert_moments(draws, mixed.mean, mixed.sd)
     assert mixed.cdf(mixed.quantile([0.1, 0.7])) == pytest.approx([0.1, 0.7])
-    assert stats.kstest(draws, mixed.cdf).pvalue > 1e-3
+    assert stats.kstest(draws, mixed.cdf).pvalue > 1e-6
 
 
 @pytest.mark.parametrize(

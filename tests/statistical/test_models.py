@@ -9,6 +9,11 @@ import hta
 from hta import comparison, dist, models
 from hta.statistical.comparison.bridge import log_constant
 from hta.statistical.fitted import fit_of
+from tests.statistical.monte_carlo import (
+    ERRORS,
+    assert_mean,
+    assert_moments,
+)
 
 ROWS = pd.DataFrame(
     {
@@ -47,10 +52,9 @@ def test_sampling_agrees_with_conjugacy(name):
     (draws,) = theta.values()
     for group, exact in models.exact_posterior(model).items():
         found = draws.sel({draws.dims[1]: group})
-        assert (np.abs(found.mean("draw") - exact.mean) <= 4 * exact.sd / 1500**0.5).all()
-        assert found.std("draw").values == pytest.approx(exact.sd, rel=0.12)
+        assert_moments(found, exact.mean, exact.sd, rounding=1e-12)
     bridged, error = log_constant(fit_of(theta))
-    assert bridged == pytest.approx(comparison.marginal_likelihood(model).log, abs=4 * error)
+    assert bridged == pytest.approx(comparison.marginal_likelihood(model).log, abs=ERRORS * error)
     assert error < 0.03
 
 
@@ -58,6 +62,11 @@ def test_exact_posteriors_add_the_counts():
     assert models.exact_posterior(CONJUGATE["proportions"]())["B"].parameters == {"alpha": 14, "beta": 41}
     assert models.exact_posterior(CONJUGATE["rates"]())["A"].parameters == {"alpha": 2, "beta": 19}
     assert models.exact_posterior(CONJUGATE["impossible moves"]())["ill"].a.tolist() == [0, 31, 1]
+
+
+def test_the_exact_posterior_is_also_found_from_the_fit():
+    theta = hta.fit(CONJUGATE["proportions"]())
+    assert models.exact_posterior(theta)["B"].parameters == {"alpha": 14, "beta": 41}
 
 
 def test_a_changed_model_is_no_longer_exact():
@@ -70,7 +79,7 @@ def test_a_changed_model_is_no_longer_exact():
     )
     found = comparison.marginal_likelihood(model)
     assert found.method == "bridge sampling"
-    assert found.log == pytest.approx(comparison.marginal_likelihood(other).log, abs=4 * found.se)
+    assert found.log == pytest.approx(comparison.marginal_likelihood(other).log, abs=ERRORS * found.se)
 
 
 @pytest.mark.parametrize("unit", [1e-3, 1e5])
@@ -78,7 +87,8 @@ def test_default_priors_suit_any_unit(unit):
     values = np.random.default_rng(1).normal(5, 2, 12)
     theta = hta.fit(models.means(pd.DataFrame({"value": values * unit})))
     interval = stats.t(11, values.mean(), stats.sem(values)).interval(0.9)
-    assert np.quantile(theta.mu / unit, [0.05, 0.95]) == pytest.approx(interval, abs=0.12)
+    # The default priors are not quite flat, which moves these probabilities by less than 0.001.
+    assert_mean(theta.mu.values[:, None] / unit < interval, [0.05, 0.95], rounding=0.001)
     rate = models.exact_posterior(models.rates(ROWS.assign(exposure=ROWS["exposure"] * unit)))
     assert rate.mean * unit == pytest.approx(12.5 / 119, rel=1e-5)
 
@@ -90,11 +100,10 @@ def test_shares_recover_log_linear_coefficients():
     polls[["X", "Y", "Z"]] = np.round(2000 * special.softmax(truth, axis=1))
     at = pd.DataFrame({"year": [2015], "mode": ["phone"]}, ["then"])
     theta = hta.fit(models.shares(polls, ["X", "Y", "Z"], covariates=["year", "mode"], at=at))
-    coefficient = theta.share_coefficient.mean("draw").to_pandas()
-    assert coefficient.loc[["year", "mode: web"]].to_numpy() == pytest.approx(
-        np.array([[0, 0.1, -0.2], [0, 0.5, 0.3]]), abs=0.004
-    )
-    assert theta.share.sel(share_case="then").mean("draw").values == pytest.approx(1 / 3, abs=0.002)
+    # The counts were rounded, and a posterior mean is not quite the mode.
+    slopes = theta.share_coefficient.sel(share_term=["year", "mode: web"])
+    assert_mean(slopes, np.array([[0, 0.1, -0.2], [0, 0.5, 0.3]]), rounding=0.001)
+    assert_mean(theta.share.sel(share_case="then"), 1 / 3, rounding=0.0005)
     sure = {"intercept": dist.normal({"Z": -1, "Y": 1}, 0.001)}
     theta = hta.fit(models.shares(polls.head(1), ["X", "Y", "Z"], prior=sure))
     assert theta.share.mean("draw").values[0] == pytest.approx(special.softmax([0, 1, -1]), abs=0.002)
@@ -106,8 +115,9 @@ def test_probability_greater_from_draws_and_exactly():
     assert models.probability_greater(a, b).estimate == pytest.approx(exact)
     assert models.probability_greater(0, a).estimate == pytest.approx(stats.norm.cdf(-1))
     found = models.probability_greater(theta.a, theta.b)
-    assert found.estimate == pytest.approx(exact, abs=4 * found.se.item())
-    assert found.se == pytest.approx((exact * (1 - exact) / 4000) ** 0.5, rel=0.05)
+    assert found.estimate == pytest.approx(exact, abs=4.5 * found.se.item())
+    share = found.estimate.item()
+    assert found.se == pytest.approx((share * (1 - share) / 3999) ** 0.5)
     with pytest.raises(hta.InputError):
         models.probability_greater(theta.a, theta.b[:100])
 

@@ -6,6 +6,11 @@ from scipy import integrate, stats
 
 import hta
 from hta import dist, priors
+from tests.statistical.monte_carlo import (
+    ERRORS,
+    assert_moments,
+    mean_and_error,
+)
 
 DRUG = dist.beta(9.2, 13.8)
 
@@ -94,6 +99,31 @@ def test_conflict_probability_is_the_prior_predictive_tail():
     assert found == pytest.approx(chances[chances <= chances[9]].sum())
 
 
+WORDS = {"source": "Invented", "label": "Response", "unit": "a share"}
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda: priors.from_moments(0.4, 0.1, "beta", **WORDS),
+        lambda: priors.from_range(0.2, 0.6, "beta", **WORDS),
+        lambda: priors.from_range(0.2, 0.6, "normal", **WORDS),
+        lambda: priors.from_quantiles({0.25: 0.3, 0.75: 0.5}, "gamma", **WORDS),
+        lambda: priors.pool([DRUG, DRUG], **WORDS),
+        lambda: priors.pool([dist.beta(2, 3, **WORDS), DRUG], method="logarithmic", source="Invented"),
+        lambda: priors.robust_mixture(DRUG, **WORDS),
+        lambda: priors.update(priors.robust_mixture(dist.beta(2, 3, **WORDS)), events=1, n=5),
+        lambda: priors.power_prior(dist.beta(2, 3, **WORDS), weight=0.5, events=1, n=5),
+    ],
+)
+def test_the_source_label_and_unit_reach_the_record_of_the_draws(build):
+    assert hta.origins(hta.combine({"p": build()})).loc["p", list(WORDS)].to_dict() == WORDS
+
+
+def test_opinions_with_different_labels_give_their_pool_none():
+    assert priors.pool([dist.beta(2, 3, label="First"), dist.beta(2, 3, label="Second")]).label == ""
+
+
 def test_data_must_suit_the_prior():
     with pytest.raises(hta.InputError, match="need a gamma prior"):
         priors.update(DRUG, events=3, exposure=5)
@@ -119,7 +149,7 @@ def test_predictive_draws_follow_the_beta_binomial(response):
         (after, stats.betabinom(200, 159.2, 63.8)),
     ]:
         new = draws["responders"].sel(drug="new").values
-        assert (new.mean(), new.std()) == pytest.approx((exact.mean(), exact.std()), abs=0.06 * exact.std())
+        assert_moments(new, exact.mean(), exact.std())
 
 
 def test_checks_flag_the_conflict_and_only_it(response):
@@ -137,7 +167,14 @@ def test_curves_from_draws_are_near_the_exact_ones(response):
     assert exact.idxmax().to_dict() == pytest.approx(
         {"prior": 8.2 / 21, "likelihood": 0.75, "posterior": 158.2 / 221}, abs=0.002
     )
-    assert drawn.idxmax().to_dict() == pytest.approx(exact.idxmax().to_dict(), abs=0.035)
+    # A kernel estimate has the mean of its draws. The likelihood's shape follows from the other two curves.
+    draws = response[1]["p"].sel(drug="new")
+    centre = np.trapezoid(drawn.index * drawn["posterior"], drawn.index)
+    assert centre == pytest.approx(159.2 / 223, abs=ERRORS * mean_and_error(draws)[1] + 0.001)
+    scale = (drawn["likelihood"] * drawn["prior"] / drawn["posterior"]).dropna()
+    assert scale.to_numpy() == pytest.approx(scale.iloc[0])
+    assert drawn["likelihood"].max() == pytest.approx(drawn["posterior"].max())
+    assert scale.index[[0, -1]].tolist() == pytest.approx(np.quantile(draws, [0.005, 0.995]), abs=0.001)
     assert drawn["prior"].to_numpy() == pytest.approx(np.exp(DRUG.logpdf(drawn.index)))
 
 
@@ -155,4 +192,4 @@ def test_a_robust_mixture_serves_as_a_prior_for_mcmc():
     prior = priors.robust_mixture(DRUG, weight=0.1)
     theta = hta.fit(hta.models.proportions(pd.DataFrame({"events": [15], "n": [20]}), prior=prior))
     exact = priors.update(prior, events=15, n=20)
-    assert (theta.p.mean(), theta.p.std()) == pytest.approx((exact.mean, exact.sd), abs=0.012)
+    assert_moments(theta.p, exact.mean, exact.sd)

@@ -8,6 +8,10 @@ import pytest
 import hta
 from hta import species
 from hta.report.document import Table
+from tests.statistical.monte_carlo import (
+    ERRORS,
+    assert_moments,
+)
 
 SCRIPT = Path(__file__).parents[2] / "case_studies" / "chemical_hazard" / "study.py"
 CASE, SOURCE = "Chemical hazard", "Quadrature of Sahlin's (2016) model"
@@ -32,7 +36,7 @@ def test_the_scaled_action_on_exact_posterior_draws_is_the_closed_form(alpha):
     sigma = np.sqrt((n - 1) / rng.chisquare(n - 1, 100_000))
     log_hc = rng.normal(0, sigma / np.sqrt(n)) - 1.6448536 * sigma
     row = hta.utility.compare_actions(log_hc, {"": hta.linex(alpha)}, scale=sigma).iloc[0]
-    assert row["action"] == pytest.approx(-species.linex_factor(n, alpha), abs=4 * row["se"])
+    assert row["action"] == pytest.approx(-species.linex_factor(n, alpha), abs=ERRORS * row["se"])
 
 
 def test_the_case_study(published):
@@ -47,7 +51,7 @@ def test_the_case_study(published):
     }
     for loss, figures in expected.items():
         for (prior, row), (action, risk) in zip(limits.loc[loss].iterrows(), figures, strict=True):
-            tolerance = 4 * row["SE"] + 0.0005
+            tolerance = ERRORS * row["SE"] + 0.0005
             published(
                 CASE,
                 f"log10 limit, {loss}, {prior}",
@@ -71,8 +75,8 @@ def test_the_case_study(published):
 def test_the_posterior_of_twenty_species(shared):
     frame = pd.read_csv(shared / "data" / "synthesis" / "ssd_sahlin_k20.csv")
     theta = hta.fit(species.sensitivity_model(frame, weight="weight"), draws=20_000)
-    summary = [each for name in ("mu", "sigma") for each in (theta[name].mean(), theta[name].std())]
-    np.testing.assert_allclose(summary, [2.156, 0.192, 0.834, 0.152], atol=0.006)
+    assert_moments(theta["mu"], 2.156, 0.192, rounding=0.0005)
+    assert_moments(theta["sigma"], 0.834, 0.152, rounding=0.0005)
 
 
 def test_four_species_give_a_warning(shared):

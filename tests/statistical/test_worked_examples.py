@@ -10,6 +10,11 @@ import pytest
 
 import hta
 from hta import comparison, dist, models, priors
+from tests.statistical.monte_carlo import (
+    ERRORS,
+    assert_mean,
+    mean_and_error,
+)
 
 CASES = Path(__file__).parents[2] / "case_studies"
 EXACT = "Conjugacy or quadrature"
@@ -37,7 +42,7 @@ def test_subscription(published):
         ("P(A earns more)", 0.60811, hta.ceac(psa, 1000).sel(strategy="Method A")),
         ("EVPI", 41.9396, hta.evpi(psa, 1000)),
     ]:
-        check(quantity, expected=expected, ours=found.estimate, tolerance=4 * found.se)
+        check(quantity, expected=expected, ours=found.estimate, tolerance=ERRORS * found.se)
 
 
 def test_subscription_with_an_expert(published):
@@ -65,9 +70,8 @@ def test_rejection_abc_gives_the_same_posteriors(prior, signed_up):
     )
     exact = priors.update(prior, events=signed_up, n=16)
     levels = np.array([0.025, 0.5, 0.975])
-    assert exact.cdf(np.quantile(theta.rate, levels)) == pytest.approx(
-        levels, abs=2 / theta.sizes["draw"] ** 0.5
-    )
+    error = np.sqrt(levels * (1 - levels) / theta.sizes["draw"])
+    assert (np.abs(exact.cdf(np.quantile(theta.rate, levels)) - levels) < 4.5 * error).all()
 
 
 def test_drug_response(published):
@@ -76,12 +80,13 @@ def test_drug_response(published):
     with pytest.warns(hta.ModelWarning, match="conflicts with the data"):
         model = models.proportions(pd.DataFrame({"events": [150], "n": [200]}), prior=prior)
     assert models.exact_posterior(model).interval() == pytest.approx((0.65298, 0.77119), abs=1e-5)
+    mean, error = mean_and_error(hta.fit(model).p)
     published(
         "Drug response",
         "Posterior mean",
         expected=0.713901,
-        ours=hta.fit(model).p.mean(),
-        tolerance=0.0032,
+        ours=mean,
+        tolerance=ERRORS * error,
         source=EXACT,
     )
     assert priors.predictive_check(model)["p_value"].item() < 0.01
@@ -108,11 +113,13 @@ def test_vaccine(published):
         "Net benefit, averaged",
         expected=0.25325 * if_it_works - 100,
         ours=gain.estimate,
-        tolerance=4 * gain.se,
+        tolerance=ERRORS * gain.se,
     )
     decisions = case["study"].sections[0](result).blocks[-1].frame
     assert decisions["Best strategy"].tolist() == ["No vaccine", "Vaccine", "No vaccine"]
-    assert decisions.iloc[1, 2] == pytest.approx(if_it_works - 100, abs=4)
+    only_if_it_works = result.psa.reweight(result.theta["model"].values == 1)
+    error = hta.eib(only_if_it_works, 20_000).sel(strategy="Vaccine").se.item()
+    assert decisions.iloc[1, 2] == pytest.approx(if_it_works - 100, abs=ERRORS * error)
 
 
 def test_discrete_hypotheses(published):
@@ -136,4 +143,4 @@ def test_discrete_hypotheses(published):
 def test_vote_shares():
     polls = pd.DataFrame({"Red": [410, 380], "Blue": [350, 390], "Green": [40, 30]})
     model = models.multinomial(polls, list(polls), prior=dist.dirichlet({"Green": 10, "Red": 40, "Blue": 50}))
-    assert hta.fit(model).p.mean("draw").values == pytest.approx(np.array([830, 790, 80]) / 1700, abs=0.001)
+    assert_mean(hta.fit(model).p, np.array([830, 790, 80]) / 1700)

@@ -229,7 +229,7 @@ def network_graph(source: Any, *, name: str | None = None, ax: Axes | None = Non
 
     studies_with_each = studies_with_both.diagonal()
     areas = (40 + 500 * studies_with_each / studies_with_each.max()) * min(1, 8 / len(points))
-    ax.scatter(*points.T, s=areas, color=style.colour(0))
+    ax.scatter(points[:, 0], points[:, 1], s=areas, color=style.colour(0))
     for (x, y), treatment in zip(points, network.treatments, strict=True):
         text = style.plain(fill(_label(treatment, "Treatment"), 24))
         ax.text(1.17 * x, 1.17 * y, text, ha=_outward_alignment(x), va="center", fontsize=9)

@@ -115,7 +115,7 @@ def inconsistency(name: str | None = None) -> Analysis:
         >>> def economics(p):
         ...     gain = hta.network.contrast(p.d, "C")
         ...     return {"A": hta.Outcome(), "C": hta.Outcome(cost=1_000, effect=0.01 * gain)}
-        >>> result = hta.Study("Invented", evidence=model, economics=economics, wtp=20_000).run()
+        >>> result = hta.Study(title="Invented", evidence=model, economics=economics, wtp=20_000).run()
         >>> hta.sections.inconsistency()(result).blocks[0]
         'Of 3 comparisons with both kinds of evidence, 0 show a difference with p below 0.05.'
     """

@@ -112,7 +112,8 @@ class Distribution(ABC):
 
     def with_settings(self, settings: Mapping[str, Any]) -> Self:
         """A copy with other values for its `settings`."""
-        return replace(self, **{key: np.asarray(settings[key])[()] for key in self.parameters})
+        parameters: dict[str, Any] = {key: np.asarray(settings[key])[()] for key in self.parameters}
+        return replace(self, **parameters)
 
     def pymc_variable(self, name: str, settings: Mapping[str, Any], **options: Any) -> Any:
         """Like `to_pymc`, for a model that already holds the `settings` as tensors, and the dimensions."""

@@ -100,7 +100,7 @@ class Mixture(Univariate):
         """The `weights`, and each component's parameters after its number, as in `1_alpha`."""
         if len(self.components) == 1:
             return self.components[0].settings()
-        settings = {}
+        settings: dict[str, Floats] = {}
         for number, component in enumerate(self.components, 1):
             settings |= {f"{number}_{key}": value for key, value in component.settings().items()}
         return settings | {"weights": self.weights}

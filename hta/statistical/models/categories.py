@@ -69,7 +69,9 @@ def multinomial(
     groups = grouping(frame, group)
     table = _count_table(frame, categories)
     categories = list(categories)
-    coords = {dim: categories} if group is None else {dim: categories, group: groups.names}
+    coords: dict[str, Sequence[Hashable]] = {dim: categories}
+    if group is not None:
+        coords[group] = groups.names
     dims = [dim] if group is None else [group, dim]
 
     keyword = Keyword("prior", name, _as_dirichlet(prior, groups.names, categories))

@@ -132,7 +132,7 @@ def _with_split(network: Network, split: Split) -> Network | None:
 def _split_row(network: Network, theta: Any, treatment: Hashable, versus: Hashable) -> dict[str, float]:
     omega = draws_of(theta, network, "omega")
     indirect = contrast(draws_of(theta, network, "d"), treatment, versus=versus)
-    row = {}
+    row: dict[str, float] = {}
     for name, draws in {"direct": indirect + omega, "indirect": indirect, "omega": omega}.items():
         estimate = summary(draws).iloc[0]
         row |= {name: estimate["mean"], f"{name}_sd": estimate["sd"]}

@@ -9,7 +9,11 @@ import hta
 from hta.statistical.engine.structure import Structure
 from hta.statistical.fitted import evidence_of, fit_of
 from hta.statistical.network.evidence import Network
-from hta.statistical.network.summaries import summary
+from tests.statistical.monte_carlo import (
+    ERRORS,
+    assert_same_mean,
+    mean_and_error,
+)
 from tests.statistical.network.simulated import binomial_network
 
 FRAME = binomial_network(8, 3)
@@ -24,8 +28,7 @@ def built(frame=FRAME, **options):
 
 def assert_same_posterior(ours, theirs):
     for name in ("d", "tau"):
-        a, b = summary(ours[name], 0.95), summary(theirs[name], 0.95)
-        assert ((a - b)["mean"].abs() <= 5 * np.hypot(a["se"], b["se"])).all()
+        assert_same_mean(ours[name], theirs[name])
 
 
 def test_other_data_weights_priors_and_likelihoods_share_compiled_code():
@@ -49,7 +52,7 @@ def test_changed_data_give_the_model_that_would_be_built_from_them():
     rebuilt = hta.fit(built(weights=dict(enumerate(WEIGHTS, 1)), **priors))
     assert_same_posterior(refitted, rebuilt)
     ours, theirs = hta.network.model_fit(refitted), hta.network.model_fit(rebuilt)
-    assert ours["DIC"] == pytest.approx(theirs["DIC"], abs=8 * np.hypot(ours["se"], theirs["se"]))
+    assert ours["DIC"] == pytest.approx(theirs["DIC"], abs=2 * ERRORS * np.hypot(ours["se"], theirs["se"]))
     assert evidence_of(refitted, Network).priors.tau_distribution.upper == 0.5
     assert evidence_of(model, Network).priors.tau_distribution.upper == 5
     pm.set_data({"weights": WEIGHTS}, model=model)
@@ -82,15 +85,18 @@ def test_leaving_out_one_study_against_the_exact_predictive_density():
     y = frame.groupby("study")["mean"].diff().dropna().to_numpy()
     others, variance = (y.sum() - y) / 11, 2 * 0.05**2 * (1 + 1 / 11)
     exact = -((y - others) ** 2 / variance + np.log(2 * np.pi * variance)) / 2
-    assert np.ravel(hta.comparison.loo(theta).pointwise) == pytest.approx(exact, abs=0.06)
+    # Each estimate is minus the log of a mean of 1 / likelihood, so its error is that mean's relative error.
+    fit = fit_of(theta)
+    mean, error = mean_and_error(np.exp(-fit.model.pointwise_log_likelihood(fit.posterior)))
+    assert (np.abs(np.ravel(hta.comparison.loo(theta).pointwise) - exact) < ERRORS * error / mean).all()
 
 
 def test_without_the_likelihood_it_gives_the_stated_priors():
     model = built(effect_prior=hta.dist.normal({2: 1.0, 3: -2.0}, sd={2: 0.5, 3: 3.0}))
     prior = hta.fit(model, observed=False)
     standard = (prior["d"].values[:, 1:] - [1, -2]) / [0.5, 3]
-    assert stats.kstest(standard.ravel(), "norm").pvalue > 1e-4
-    assert abs(np.corrcoef(np.abs(standard[:, 0]), prior["tau"])[0, 1]) < 0.07
+    assert stats.kstest(standard.ravel(), "norm").pvalue > 1e-6
+    assert abs(np.corrcoef(np.abs(standard[:, 0]), prior["tau"])[0, 1]) < 4.5 / len(standard) ** 0.5
 
 
 def test_the_bayes_factor_of_random_against_fixed_effects():
@@ -100,9 +106,9 @@ def test_the_bayes_factor_of_random_against_fixed_effects():
     random = hta.network_meta_analysis(frame, tau_prior=hta.dist.uniform(0, 0.1), **options)
     y = frame.groupby("study")["mean"].diff().dropna().to_numpy()
 
-    def evidence(tau):
+    def likelihood(tau):
         return stats.multivariate_normal.pdf(y, cov=0.2**2 + (2 * 0.03**2 + tau**2) * np.eye(12))
 
-    exact = np.mean([evidence(tau) for tau in np.arange(0.0005, 0.1, 0.001)]) / evidence(0)
+    exact = np.mean([likelihood(tau) for tau in np.arange(0.0005, 0.1, 0.001)]) / likelihood(0)
     ours = hta.comparison.bayes_factor(random, fixed)
-    assert float(ours["estimate"]) == pytest.approx(exact, abs=5 * float(ours["se"]))
+    assert float(ours["estimate"]) == pytest.approx(exact, abs=ERRORS * float(ours["se"]))

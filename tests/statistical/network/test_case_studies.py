@@ -5,8 +5,13 @@ import pytest
 
 import hta
 from hta.statistical.fitted import fit_of
-from hta.statistical.network.summaries import summary
 from tests.conftest import ROOT
+from tests.statistical.monte_carlo import (
+    ERRORS,
+    assert_mean,
+    assert_moments,
+    assert_quantiles,
+)
 
 CASE, SOURCE = "Hip prostheses", "Spiegelhalter and Best 2003, by numerical integration"
 WEIGHTED = [((1, 1, 1), 0.5463, 0.1067), ((0.5, 1, 0.2), 0.6155, 0.1623), ((0.1, 1, 0.05), 0.8078, 0.3377)]
@@ -43,8 +48,10 @@ def test_hip_headline_figures(psa, published):
         figures[f"P(cost-effective) at {wtp:,}"] = exact, float(best["estimate"]), float(best["se"])
     for name, (exact, ours, se) in figures.items():
         assert se < 0.005 * exact
-        published(CASE, name, expected=exact, ours=ours, tolerance=4 * se, source=SOURCE)
-    assert ratio[["median", "lower", "upper"]].tolist() == pytest.approx([0.5923, 0.3665, 0.9996], rel=0.015)
+        published(CASE, name, expected=exact, ours=ours, tolerance=ERRORS * se, source=SOURCE)
+    assert_quantiles(
+        hta.network.ratio(psa.parameters["d"], "Stanmore"), [0.5, 0.025, 0.975], [0.5923, 0.3665, 0.9996]
+    )
 
 
 def test_hip_by_stratum(psa):
@@ -52,7 +59,7 @@ def test_hip_by_stratum(psa):
     qalys = [0.1353, 0.1124, 0.0810, 0.0379, 0.0197, 0.0132, 0.1268, 0.1088, 0.0828, 0.0401, 0.0214, 0.0149]
     for name, exact, rounding in (("cost", costs, 0.05), ("effect", qalys, 5e-5)):
         extra = increments(psa.details[f"{name}_by_subgroup"])
-        assert (np.abs(extra.mean(axis=0) - exact) < 4 * psa.sampling.se(extra) + rounding).all()
+        assert (np.abs(extra.mean(axis=0) - exact) < ERRORS * psa.sampling.se(extra) + rounding).all()
 
 
 def test_hip_charnley_at_the_published_slopes(hip):
@@ -63,15 +70,13 @@ def test_hip_charnley_at_the_published_slopes(hip):
 def test_hip_with_qalys_discounted_at_one_and_a_half_percent(hip, psa):
     lower = hta.evaluate(lambda p: hip["economics"](p, 0.015), psa.parameters.isel(draw=slice(4000)))
     extra = increments(lower.effect)
-    assert extra.mean() == pytest.approx(0.0887, abs=4 * lower.sampling.se(extra))
+    assert extra.mean() == pytest.approx(0.0887, abs=ERRORS * lower.sampling.se(extra))
 
 
 @pytest.mark.parametrize(("weights", "mean", "sd"), WEIGHTED)
 def test_hip_hazard_ratio_under_each_set_of_weights(psa, weights, mean, sd):
     theta = fit_of(psa.parameters).refit({"weights": weights}, draws=12_000)
-    ours = summary(hta.network.ratio(theta["d"], "Stanmore"), 0.95).iloc[0]
-    assert ours["mean"] == pytest.approx(mean, abs=4 * ours["se"])
-    assert ours["sd"] == pytest.approx(sd, rel=0.05)
+    assert_moments(hta.network.ratio(theta["d"], "Stanmore"), mean, sd, rounding=5e-5)
 
 
 @pytest.mark.parametrize(
@@ -82,7 +87,7 @@ def test_hip_sources_alone_and_with_a_common_effect(hip, rows, mean):
         hip["revisions"].loc[rows], likelihood="binomial", link="cloglog", effects="fixed"
     )
     ours = hta.network.relative_effects(hta.fit(model, draws=12_000)).iloc[0]
-    assert ours["mean"] == pytest.approx(mean, abs=4 * ours["se"])
+    assert ours["mean"] == pytest.approx(mean, abs=ERRORS * ours["se"])
 
 
 def test_smoking_from_network_to_decision(shared):
@@ -93,7 +98,8 @@ def test_smoking_from_network_to_decision(shared):
     assert (smoking["arms"][["study", "events", "n"]].to_numpy() == trials).all()
     psa = smoking["study"].run().psa
     p = psa.parameters
-    assert p["d"].mean("draw").values == pytest.approx([0, 0.493, 0.846, 1.105], abs=0.02)
+    # The published means have a Monte Carlo error of their own, and a vaguer prior.
+    assert_mean(p["d"], [0, 0.493, 0.846, 1.105], rounding=0.005)
 
     # The same cohort, summed plainly.
     rate = np.append(0, np.cumsum(0.003 * 1.09 ** np.arange(50)))

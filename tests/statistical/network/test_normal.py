@@ -6,7 +6,11 @@ import pytest
 from scipy import stats
 
 import hta
-from hta.statistical.network.summaries import summary
+from tests.statistical.monte_carlo import (
+    assert_mean,
+    assert_quantiles,
+    assert_same_mean,
+)
 
 ARMS = pd.DataFrame(
     {
@@ -31,11 +35,10 @@ def assert_matches(d, treatments, mean, covariance):
     assert d.dims == ("draw", "treatment")
     assert (d.sel(treatment=treatments[0]) == 0).all()
     others = d.sel(treatment=list(treatments[1:]))
-    table, sd = summary(others, 0.95), np.sqrt(np.diag(covariance))
-    assert (np.abs(table["mean"] - mean) < 5 * table["se"]).all()
-    assert np.atleast_2d(np.cov((others.values / sd).T)) == pytest.approx(
-        covariance / np.outer(sd, sd), abs=0.12
-    )
+    assert_mean(others, mean)
+    centred = others.values - mean
+    # A tau that is "known" has a range of 0.0001, which moves a variance by less than this share of itself.
+    assert_mean(centred[:, :, None] * centred[:, None, :], covariance, rounding=0.001 * covariance.max())
 
 
 def fixed(frame, **options):
@@ -85,8 +88,7 @@ def test_random_effects_follow_the_scale(scale):
     frame = ARMS.assign(mean=ARMS["mean"] * scale, se=ARMS["se"] * scale)
     plain, scaled = (hta.fit(hta.network_meta_analysis(each)) for each in (ARMS, frame))
     for name in ("d", "tau"):
-        ours, theirs = summary(scaled[name] / scale, 0.95), summary(plain[name], 0.95)
-        assert ((ours - theirs)["mean"].abs() <= 5 * np.hypot(ours["se"], theirs["se"])).all()
+        assert_same_mean(scaled[name] / scale, plain[name])
 
 
 @pytest.mark.parametrize("weighting", ["heterogeneity", "likelihood"])
@@ -141,7 +143,10 @@ def test_published_hazard_ratios():
     assert_matches(theta["d"], "ABC", np.log([0.8, 0.4]), np.array([[first, first], [first, first + second]]))
     table = hta.network.relative_effects(theta, versus="B", level=0.9)
     assert table.columns.name == "hazard ratio against B"
-    assert table.loc["C", ["median", "lower", "upper"]].tolist() == pytest.approx([0.5, 0.25, 1], rel=0.06)
+    ratios = hta.network.ratio(theta["d"], "C", versus="B")
+    shown = table.loc["C", ["median", "lower", "upper"]].tolist()
+    assert shown == pytest.approx(np.quantile(ratios, [0.5, 0.05, 0.95]))
+    assert_quantiles(ratios, [0.5, 0.05, 0.95], [0.5, 0.25, 1])
 
 
 def test_a_new_study_adds_tau_squared_to_every_contrast():
@@ -160,7 +165,7 @@ def test_two_networks_feed_one_economic_function():
     assert set(theta.data_vars) == {"pain_d", "sleep_d"}
     assert_matches(theta["sleep_d"].rename(sleep_treatment="treatment"), "ABC", *least_squares(other, "ABC"))
     noise = [hta.network.contrast(theta[name], "B") for name in theta.data_vars]
-    assert abs(np.corrcoef(noise)[0, 1]) < 0.08
+    assert_mean(np.prod([each - each.mean() for each in noise], axis=0), 0)
 
     def economics(p):
         effects = {x: hta.network.contrast(p.pain_d, x) + hta.network.contrast(p.sleep_d, x) for x in "AB"}

@@ -8,6 +8,9 @@ import pytest
 
 import hta
 from hta.statistical.network.summaries import summary
+from tests.statistical.monte_carlo import (
+    ERRORS,
+)
 from tests.statistical.network.simulated import first_attempt
 
 DRAWS = 12_000
@@ -90,7 +93,7 @@ def test_tables_against_jags_and_the_published_figures(table, model, reference, 
 
     goodness = hta.network.model_fit(theta)
     _, (deviance,), (error,) = rows.pop("resdev")
-    margin = 4 * np.hypot(error, goodness["se"]) + 0.05
+    margin = ERRORS * np.hypot(error, goodness["se"]) + 0.05
     assert goodness["residual_deviance"] == pytest.approx(deviance, abs=margin)
     (printed_leverage,), (leverage,), _ = rows.pop("pD")
     assert goodness["pD"] == pytest.approx(leverage, abs=margin)
@@ -101,13 +104,13 @@ def test_tables_against_jags_and_the_published_figures(table, model, reference, 
     if "split" in table:
         _, (p,), (error,) = rows.pop("omega_positive")
         above = summary(1.0 * (theta["omega"] > 0), 0.95).iloc[0]
-        margin = 8 * np.hypot(error, above["se"]) + 0.005
+        margin = 2 * ERRORS * np.hypot(error, above["se"]) + 0.005
         assert 2 * min(above["mean"], 1 - above["mean"]) == pytest.approx(p, abs=margin)
 
     draws = quantities(table, theta)
     for name, (printed, jags, (error,)) in rows.items():
         ours = summary(draws[name], 0.95).iloc[0]
-        margin = 4 * np.hypot(error, ours["se"]) + 0.0005
+        margin = ERRORS * np.hypot(error, ours["se"]) + 0.0005
         assert ours["mean"] == pytest.approx(jags[0], abs=margin), name
         if name == "tau":
             assert ours["median"] == pytest.approx(jags[4], abs=1.5 * margin)
@@ -129,15 +132,15 @@ def test_contrast_data_against_quadrature(effects, model, reference, published):
     for name, (mean, sd) in zip(["d12", "d13", "d14", "d15", "tau"], cells, strict=True):
         if name in draws:
             ours = summary(draws[name], 0.95).iloc[0]
-            assert ours["mean"] == pytest.approx(mean, abs=4 * ours["se"]), name
+            assert ours["mean"] == pytest.approx(mean, abs=ERRORS * ours["se"]), name
             # Tau's long tail makes its spread far less certain than a normal's.
             variance = summary((draws[name] - mean) ** 2, 0.95).iloc[0]
-            assert variance["mean"] == pytest.approx(sd**2, abs=4 * variance["se"]), name
+            assert variance["mean"] == pytest.approx(sd**2, abs=ERRORS * variance["se"]), name
     goodness = hta.network.model_fit(theta)
     assert goodness[["residual_deviance", "pD", "data_points"]].tolist() == pytest.approx(
-        [*deviance, *leverage, 8], abs=4 * goodness["se"] + 0.005
+        [*deviance, *leverage, 8], abs=ERRORS * goodness["se"] + 0.005
     )
-    case, tolerance = f"Network: Parkinson's contrasts, {effects}", 8 * goodness["se"] + 0.005
+    case, tolerance = f"Network: Parkinson's contrasts, {effects}", 2 * ERRORS * goodness["se"] + 0.005
     published(case, "DIC", expected=dic[0], ours=goodness["DIC"], tolerance=tolerance, source="quadrature")
 
 
@@ -146,14 +149,17 @@ def test_contrast_data_against_quadrature(effects, model, reference, published):
 def test_defaults_converge_and_agree_with_the_reference_priors(data, effects, model):
     by_default = summary(first_attempt(model(data, effects, reference_priors=False))["d"], 0.95)
     stated = summary(first_attempt(model(data, effects), seed=2)["d"], 0.95)
-    assert ((by_default - stated)["mean"].abs() <= 5 * np.hypot(by_default["se"], stated["se"])).all()
+    assert ((by_default - stated)["mean"].abs() <= ERRORS * np.hypot(by_default["se"], stated["se"])).all()
 
 
 @pytest.mark.long
 def test_every_split_of_the_smoking_network(model):
     splits = hta.network.node_splits(model("smoking", "random"))
     assert splits.index.tolist() == [(2, 1), (3, 1), (4, 1), (3, 2), (4, 2), (4, 3)]
-    assert splits.loc[(3, 1), ["direct", "indirect", "omega", "p"]].tolist() == pytest.approx(
-        [0.882, 0.577, 0.305, 0.62], abs=0.08
-    )
-    assert splits.loc[(3, 1), "DIC"] == pytest.approx(98.1, abs=1.5)
+    # The 4,000 draws are worth at least half their number. The reference's own error is far smaller.
+    row = splits.loc[(3, 1)]
+    for name, expected in {"direct": 0.882, "indirect": 0.577, "omega": 0.305}.items():
+        assert row[name] == pytest.approx(expected, abs=4.5 * row[f"{name}_sd"] / 2_000**0.5)
+    assert row["p"] == pytest.approx(0.62, abs=ERRORS * row["p_se"] + 0.005)
+    # The deviance of 50 points has an sd of about 10, and the DIC has twice the error of its mean.
+    assert row["DIC"] == pytest.approx(98.1, abs=4.5 * 2 * 10 / 2_000**0.5 + 0.05)

@@ -7,6 +7,9 @@ from scipy import stats
 
 import hta
 from hta.statistical.network.summaries import summary
+from tests.statistical.monte_carlo import (
+    ERRORS,
+)
 from tests.statistical.network.simulated import binomial_network, first_attempt
 
 pytestmark = pytest.mark.filterwarnings("ignore::hta.ModelWarning")
@@ -47,7 +50,7 @@ def test_an_arm_with_no_events_against_quadrature():
     # Given the total, a flat baseline leaves the binomial chance that all four events fall in the first arm.
     d = np.linspace(-60, 10, 7001)
     posterior = stats.norm.pdf(d, 0, 10) / (1 + 3 * np.exp(d)) ** 4
-    assert ours["mean"] == pytest.approx(np.average(d, weights=posterior), abs=5 * ours["se"])
+    assert ours["mean"] == pytest.approx(np.average(d, weights=posterior), abs=ERRORS * ours["se"])
 
 
 @pytest.mark.parametrize("seed", [1, *(pytest.param(x, marks=pytest.mark.long) for x in range(2, 12))])

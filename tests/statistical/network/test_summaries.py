@@ -6,6 +6,9 @@ from scipy import integrate, special, stats
 
 import hta
 from hta.statistical.fitted import fits_of
+from tests.statistical.monte_carlo import (
+    assert_mean,
+)
 
 ARMS = pd.DataFrame(
     {
@@ -89,7 +92,7 @@ def test_a_study_by_itself_is_woolfs_estimate(theta):
 def test_a_studys_likelihood_integrates_out_its_baseline_and_its_effect(theta):
     fit = fits_of(theta)[0]
     one = fit.posterior.isel(draw=[0] * 400)
-    ours = special.logsumexp(fit.model.pointwise_log_likelihood(one), axis=0) - np.log(400)
+    estimates = np.exp(fit.model.pointwise_log_likelihood(one))
     d, tau = one["d"].values[0], one["tau"].values[0]
     baseline, z = np.linspace(-14, 2, 801)[:, None], np.linspace(-7, 7, 201)
     for study, (_, arms) in enumerate(ARMS.groupby("study")):
@@ -98,4 +101,4 @@ def test_a_studys_likelihood_integrates_out_its_baseline_and_its_effect(theta):
         joint = stats.binom.pmf(r0, n0, risks[0]) * stats.binom.pmf(r1, n1, risks[1]) * stats.norm.pdf(z)
         exact = integrate.trapezoid(integrate.trapezoid(joint, z), baseline[:, 0])
         pooled = (r0 + r1) / (n0 + n1)
-        assert ours[study] == pytest.approx(np.log(exact * pooled * (1 - pooled)), abs=0.02)
+        assert_mean(estimates[:, study], exact * pooled * (1 - pooled))
