@@ -1,4 +1,9 @@
-"""Survival: fit, compare and extrapolate, from patient data or a published curve."""
+"""Survival: fit, compare and extrapolate, from patient data or a published curve.
+
+`survival_model` builds one model and `compare` fits several. `survival_curve`, `hazard_curve`,
+`restricted_mean` and `summary` say what a fit implies, and `curve` takes it into an economic model.
+`Survivors` and `belief` add evidence from outside the trial. `kaplan_meier` and `reconstruct` need no model.
+"""
 
 from .core.curves.families import STANDARD
 from .statistical.survival.comparison import Comparison, compare

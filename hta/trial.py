@@ -1,10 +1,25 @@
-"""Cost-effectiveness from the patients of a trial."""
+"""Cost-effectiveness from the patients of a trial.
 
-from .statistical.trial.comparison import compare
+`qalys` turns visits into each patient's effect, and `trial_model` models costs and effects together. `psa`
+and `outcomes` take its fit on to a decision, and `tipping_point` varies what it assumes of missing outcomes.
+`bootstrap`, `compare` and `predict` check the model.
+"""
+
+from .statistical.trial.comparison import Comparison, compare
 from .statistical.trial.decision import outcomes, psa, tipping_point
 from .statistical.trial.model import trial_model
 from .statistical.trial.pointwise import predict
 from .statistical.trial.resampling import bootstrap
 from .statistical.trial.utilities import qalys
 
-__all__ = ["bootstrap", "compare", "outcomes", "predict", "psa", "qalys", "tipping_point", "trial_model"]
+__all__ = [
+    "Comparison",
+    "bootstrap",
+    "compare",
+    "outcomes",
+    "predict",
+    "psa",
+    "qalys",
+    "tipping_point",
+    "trial_model",
+]

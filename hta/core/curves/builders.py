@@ -1,16 +1,17 @@
 """The functions that make curves. Parameters are on their natural scales, as in flexsurv's distributions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import xarray as xr
+from numpy.typing import ArrayLike
 
 from ..draws import place
 from ..errors import InputError, unknown
 from ..labels import Value
-from ..life_table import LifeTable
+from ..life_table import LifeTable, Sex
 from . import families
 from .curve import Curve, as_curve
 from .formulas import After, Chosen, Cured, Mixed, Parametric
@@ -24,54 +25,178 @@ EXTINCT = 1_000.0
 
 
 def exponential(rate: Value) -> Curve:
-    """S = exp(−rate t)."""
+    """A curve with a constant hazard: S = exp(−rate t).
+
+    Args:
+        rate: Events for each unit of time at risk; at least 0.
+
+    Returns:
+        The curve.
+
+    Examples:
+        The mean time to the event is 1 / rate.
+
+        >>> round(float(hta.curves.exponential(0.25).restricted_mean(1_000)), 6)
+        4.0
+    """
     return of_family(families.Exponential, rate)
 
 
 def weibull(shape: Value, scale: Value) -> Curve:
-    """S = exp(−(t / scale)^shape), the accelerated failure time form."""
+    """The Weibull curve in its accelerated failure time form: S = exp(−(t / scale)^shape).
+
+    Args:
+        shape: Above 1 for a rising hazard, and from 0 to 1 for a falling one.
+        scale: The time by which 63% have had the event.
+
+    Returns:
+        The curve.
+
+    Examples:
+        >>> curve = hta.curves.weibull(shape=2, scale=4)
+        >>> curve.cumulative_hazard([2, 4, 8]).round(6).values.tolist()
+        [0.25, 1.0, 4.0]
+    """
     return of_family(families.Weibull, shape, scale)
 
 
 def weibull_ph(shape: Value, scale: Value) -> Curve:
-    """S = exp(−scale t^shape), the proportional hazards form."""
+    """The Weibull curve in its proportional hazards form: S = exp(−scale t^shape).
+
+    The `shape` and `scale` of a model fitted with `family="weibull_ph"` go straight in. That fit's
+    `time_scale` is the scale that `weibull` takes.
+
+    Args:
+        shape: Above 1 for a rising hazard, and from 0 to 1 for a falling one.
+        scale: The cumulative hazard at time 1. A hazard ratio multiplies it.
+
+    Returns:
+        The curve.
+
+    Examples:
+        >>> curve = hta.curves.weibull_ph(shape=2, scale=0.1)
+        >>> curve.cumulative_hazard([1, 2, 3]).round(6).values.tolist()
+        [0.1, 0.4, 0.9]
+    """
     return of_family(families.WeibullPH, shape, scale)
 
 
 def gompertz(shape: Value, rate: Value) -> Curve:
-    """h = rate exp(shape t). With a negative shape, a share exp(rate / shape) never has the event."""
+    """A curve whose hazard grows or falls exponentially: h = rate exp(shape t).
+
+    Args:
+        shape: The change in the log hazard for each unit of time. If it is negative, a share
+            exp(rate / shape) never has the event.
+        rate: The hazard at time 0.
+
+    Returns:
+        The curve.
+
+    Examples:
+        A hazard that doubles every eight years:
+
+        >>> curve = hta.curves.gompertz(shape=np.log(2) / 8, rate=0.01)
+        >>> curve.hazard([0, 8, 16]).round(6).values.tolist()
+        [0.01, 0.02, 0.04]
+    """
     return of_family(families.Gompertz, shape, rate)
 
 
 def lognormal(meanlog: Value, sdlog: Value) -> Curve:
-    """log T ~ Normal(meanlog, sdlog)."""
+    """A curve on which the log of the time to the event is normal. Its hazard rises and then falls.
+
+    Args:
+        meanlog: The mean of the log time, which is the log of the median.
+        sdlog: The standard deviation of the log time.
+
+    Returns:
+        The curve.
+
+    Examples:
+        >>> round(float(hta.curves.lognormal(meanlog=np.log(3), sdlog=1).survival(3)), 6)
+        0.5
+    """
     return of_family(families.LogNormal, meanlog, sdlog)
 
 
 def loglogistic(shape: Value, scale: Value) -> Curve:
-    """S = 1 / (1 + (t / scale)^shape)."""
+    """A curve on which the odds of the event are a power of time: S = 1 / (1 + (t / scale)^shape).
+
+    Args:
+        shape: Above 1 for a hazard that rises and then falls, and from 0 to 1 for one that only falls.
+        scale: The median time to the event.
+
+    Returns:
+        The curve.
+
+    Examples:
+        >>> hta.curves.loglogistic(shape=2, scale=3).survival([3, 6, 9]).round(6).values.tolist()
+        [0.5, 0.2, 0.1]
+    """
     return of_family(families.LogLogistic, shape, scale)
 
 
 def gamma(shape: Value, rate: Value) -> Curve:
-    """T ~ Gamma(shape, rate), with mean shape / rate."""
+    """A curve on which the time to the event has a gamma distribution, with mean shape / rate.
+
+    Args:
+        shape: Above 1 for a rising hazard, and from 0 to 1 for a falling one.
+        rate: The value at which the hazard levels off, in events for each unit of time.
+
+    Returns:
+        The curve.
+
+    Examples:
+        >>> round(float(hta.curves.gamma(shape=2, rate=0.5).restricted_mean(1_000)), 6)
+        4.0
+    """
     return of_family(families.Gamma, shape, rate)
 
 
 def generalised_gamma(mu: Value, sigma: Value, q: Value) -> Curve:
-    """With w = (log T − mu) / sigma, exp(q w) / q² ~ Gamma(1 / q², 1).
+    """The generalised gamma curve in the form of Prentice (1974), which includes three other families.
 
-    It is log-normal at q = 0, Weibull at q = 1 and gamma at q = sigma.
+    With T the time to the event and w = (log T − mu) / sigma, exp(q w) / q² has the distribution
+    Gamma(1 / q², 1). It is log-normal at q = 0, Weibull at q = 1 and gamma at q = sigma.
+
+    Args:
+        mu: The location of the log time.
+        sigma: The scale of the log time; above 0.
+        q: The shape, of either sign. A lower value gives a heavier tail.
+
+    Returns:
+        The curve.
+
+    Examples:
+        At q = 1 this is the Weibull with shape 1 / sigma and scale exp(mu).
+
+        >>> curve = hta.curves.generalised_gamma(mu=np.log(4), sigma=0.5, q=1)
+        >>> curve.cumulative_hazard([2, 4, 8]).round(6).values.tolist()
+        [0.25, 1.0, 4.0]
     """
     return of_family(families.GeneralisedGamma, mu, sigma, q)
 
 
-def spline(gamma: Sequence[Value] | xr.DataArray, log_knots: Any, *, dim: str | None = None) -> Curve:
-    """Royston and Parmar's spline: log H = γ₀ + γ₁ z + Σ γⱼ₊₁ vⱼ(z), where z = log t.
+def spline(gamma: Sequence[Value] | xr.DataArray, log_knots: ArrayLike, *, dim: str | None = None) -> Curve:
+    """The flexible curve of Royston and Parmar (2002), whose log cumulative hazard is a spline in log time.
+
+    With z = log t, log H = γ₀ + γ₁ z + Σ γⱼ₊₁ vⱼ(z), where vⱼ is the natural cubic spline of inner knot j.
 
     Args:
-        gamma: A coefficient for each knot: a list, or a DataArray that holds them along `dim`.
+        gamma: A coefficient for each knot: a list, or a DataArray that holds them along `dim`. A model fitted
+            with `family="spline"` has them as its `gamma`.
         log_knots: The logs of the knot times, in order, with both boundary knots.
+        dim: The dimension of a DataArray `gamma` that runs over the knots.
+
+    Returns:
+        The curve. Coefficients that would make survival rise anywhere are an error.
+
+    Examples:
+        Without inner knots this is the Weibull H = exp(γ₀) t^γ₁.
+
+        >>> curve = hta.curves.spline([np.log(0.1), 2], log_knots=np.log([1, 10]))
+        >>> curve.cumulative_hazard([1, 2, 3]).round(6).values.tolist()
+        [0.1, 0.4, 0.9]
     """
     coefficients = _entries("The spline's gamma", gamma, dim, "finite")
     knots = _rising("The spline's log_knots", log_knots)
@@ -81,69 +206,123 @@ def spline(gamma: Sequence[Value] | xr.DataArray, log_knots: Any, *, dim: str | 
             f"{len(coefficients)} coefficients. Include both boundary knots."
         )
     layout = Layout(coefficients)
-    slope = families.Spline.least_slope(NUMPY, [layout.plain(each) for each in coefficients], knots)
-    least = layout.labelled(slope)
-    if (falls := least.values <= 0).any():
+    plain_coefficients = [layout.plain(each) for each in coefficients]
+    least_slope = layout.labelled(families.Spline.least_slope(NUMPY, plain_coefficients, knots))
+    falls = least_slope.values <= 0
+    if falls.any():
         raise InputError(
-            f"The spline's hazard is not positive at all times{place(least, falls)}, so survival would rise. "
-            "Use fewer knots, or draws that keep log H increasing."
+            f"The spline's hazard is not positive at all times{place(least_slope, falls)}, so survival would "
+            "rise. Use fewer knots, or draws that keep log H increasing."
         )
-    return Curve(Parametric(families.Spline, (coefficients, knots), tuple(np.exp(knots))), "spline")
+    return Curve(Parametric(families.Spline, (coefficients, knots), joints=tuple(np.exp(knots))), "spline")
 
 
-def piecewise(rates: Sequence[Value] | xr.DataArray, cuts: Any, *, dim: str | None = None) -> Curve:
-    """A constant hazard before the first cut, between cuts and after the last.
+def piecewise(rates: Sequence[Value] | xr.DataArray, cuts: ArrayLike, *, dim: str | None = None) -> Curve:
+    """A curve whose hazard is constant before the first cut, between cuts and after the last.
 
     Args:
-        rates: One more than there are cuts: a list, or a DataArray that holds them along `dim`.
+        rates: The hazards, of which there is one more than cuts: a list, or a DataArray that holds them along
+            `dim`.
         cuts: The times at which the hazard changes, in order, without 0.
+        dim: The dimension of a DataArray of `rates` that runs over the pieces.
+
+    Returns:
+        The curve.
+
+    Examples:
+        By time 3, the cumulative hazard is 0.5 × 1 + 0.1 × 2.
+
+        >>> round(float(hta.curves.piecewise([0.5, 0.1], cuts=[1]).cumulative_hazard(3)), 6)
+        0.7
     """
-    hazards, times = _entries("The piecewise rate", rates, dim, "at least 0"), _rising("The cuts", cuts)
+    hazards = _entries("The piecewise rate", rates, dim, "at least 0")
+    times = _rising("The cuts", cuts)
     if len(hazards) != len(times) + 1 or (times and times[0] <= 0):
         raise InputError(
             f"A piecewise curve needs cuts above 0 and one more rate than cuts, but has {len(hazards)} rates "
             f"and the cuts {list(times)}."
         )
-    return Curve(Parametric(families.Piecewise, (hazards, times), times), "piecewise exponential")
+    return Curve(Parametric(families.Piecewise, (hazards, times), joints=times), "piecewise exponential")
 
 
 def mixture_cure(uncured: Curve, cured: Value) -> Curve:
-    """S = cured + (1 − cured) S_uncured. The cured die of other causes only if you add that hazard."""
+    """A curve on which some never have the event: S = cured + (1 − cured) S_uncured.
+
+    The cured die of other causes only if you add that hazard, as with `.add_hazard(population)`.
+
+    Args:
+        uncured: The survival of those who are not cured.
+        cured: The share who are cured, from 0 to 1.
+
+    Returns:
+        The curve of everyone.
+
+    Examples:
+        The uncured have a median of 2, when survival is 0.2 + 0.8 / 2.
+
+        >>> curve = hta.curves.mixture_cure(hta.curves.exponential(np.log(2) / 2), cured=0.2)
+        >>> curve.survival([2, 100]).round(6).values.tolist()
+        [0.6, 0.2]
+    """
     share = checked("The cured share", cured, "between 0 and 1")
     formula = Cured(as_curve(uncured, "The survival of the uncured").formula, share)
     return Curve(formula, f"{uncured.description} with a cured share")
 
 
-def from_survival(times: Any, survival: Any) -> Curve:
+def from_survival(times: ArrayLike, survival: ArrayLike | Sequence[Value] | xr.DataArray) -> Curve:
     """A curve through given points, such as a Kaplan-Meier estimate, with a constant hazard between them.
 
-    It starts from S(0) = 1, and ends at the last time unless survival has reached 0 there.
-
     Args:
+        times: The times of the points, in order. Time 0, where survival is 1, may be left out.
         survival: A value for each time: a list, or a DataArray that holds them along `time`.
+
+    Returns:
+        The curve. It ends at the last time, unless survival has reached 0 there. To go on, `join` a tail.
+
+    Examples:
+        In this invented table, survival halves each year between the two points.
+
+        >>> hta.curves.from_survival([1, 3], [0.8, 0.2]).survival([1, 2, 3]).round(6).values.tolist()
+        [0.8, 0.4, 0.2]
     """
-    grid, levels = _rising("The times", times), _entries("The survival", survival, "time", "between 0 and 1")
-    if len(grid) != len(levels):
-        raise InputError(f"There are {len(grid):,} times but {len(levels):,} values of survival.")
+    grid = _rising("The times", times)
+    shares = _entries("The survival", survival, "time", "between 0 and 1")
+    if len(grid) != len(shares):
+        raise InputError(f"There are {len(grid):,} times but {len(shares):,} values of survival.")
     if grid and grid[0] > 0:
-        grid, levels = (0.0, *grid), (1.0, *levels)
-    if len(grid) < 2 or grid[0] < 0 or np.min(levels[0]) < 1:
+        grid = (0.0, *grid)
+        shares = (1.0, *shares)
+    if len(grid) < 2 or grid[0] < 0 or np.min(shares[0]) < 1:
         raise InputError("Survival must be 1 at time 0, and must be given at one or more later times.")
-    Layout(levels)
-    for time, (earlier, later) in zip(grid[1:], pairwise(levels), strict=True):
+    Layout(shares)  # This checks that their labels agree, before they are subtracted.
+    for time, (earlier, later) in zip(grid[1:], pairwise(shares), strict=True):
         checked(f"The fall in survival up to time {time:g}", earlier - later, "at least 0")
+
+    # Once survival is 0, the cumulative hazard rises by finite steps, so that it can still be interpolated.
     with np.errstate(divide="ignore"):
-        totals = tuple(np.minimum(-np.log(level), EXTINCT * i) for i, level in enumerate(levels))
-    known_until = grid[-1] if np.max(levels[-1]) > 0 else np.inf
-    return Curve(Tabulated(grid, totals, known_until), "table of survival")
+        cumulative_hazards = tuple(np.minimum(-np.log(share), EXTINCT * i) for i, share in enumerate(shares))
+    known_until = grid[-1] if np.max(shares[-1]) > 0 else np.inf
+    return Curve(Tabulated(grid, cumulative_hazards, known_until), "table of survival")
 
 
-def population(table: LifeTable, age: Value, sex: Any = None) -> Curve:
-    """General-population survival in years from `age`.
+def population(table: LifeTable, age: Value, sex: Sex = None) -> Curve:
+    """The survival of the general population, in years from a given age.
 
     Args:
+        table: The life table.
+        age: The age at time 0, in years.
         sex: A name in the table; a DataArray of names; or the mix at the start, such as
-            `{"female": 0.46, "male": 0.54}`, which shifts as people die.
+            `{"female": 0.46, "male": 0.54}`, which shifts as people die. A table without sexes needs none.
+
+    Returns:
+        The curve.
+
+    Examples:
+        In this invented table the yearly rate goes from 0.01 to 0.05 at age 70, five years on from 65.
+
+        >>> table = hta.LifeTable(pd.DataFrame({"age": [0, 70], "rate": [0.01, 0.05]}), rate="rate")
+        >>> hta.curves.population(table, age=65).cumulative_hazard([5, 10]).round(6).values.tolist()
+        [0.05, 0.3]
     """
     if not isinstance(table, LifeTable):
         raise InputError(f"The table must be an hta.LifeTable, not {type(table).__name__}.")
@@ -151,38 +330,54 @@ def population(table: LifeTable, age: Value, sex: Any = None) -> Curve:
     if isinstance(sex, xr.DataArray):
         by_name = {name: population(table, age, name) for name in np.unique(sex).tolist()}
         return Curve(choose(sex, by_name).formula, "general population")
-    if not isinstance(sex, Mapping) and np.ndim(sex):
+    if not isinstance(sex, Mapping) and np.ndim(sex):  # type: ignore[arg-type]
         raise InputError("sex must be a name, a dict of shares or a DataArray of names.")
     table.hazard(age, sex=sex)  # The table checks the ages, names and shares.
+
     if isinstance(sex, Mapping):
-        parts = tuple(population(table, age, name).formula for name in sex)
-        shares = tuple(
-            checked(f"The share of {name!r}", share, "between 0 and 1") for name, share in sex.items()
-        )
-        return Curve(Mixed(parts, shares), "general population")
-    bands = table.bands(sex)
+        formulas = [population(table, age, name).formula for name in sex]
+        shares = [checked(f"The share of {name!r}", sex[name], "between 0 and 1") for name in sex]
+        return Curve(Mixed(tuple(formulas), tuple(shares)), "general population")
+
+    bands = table.bands(None if sex is None else str(sex))
+    # A point within the last band gives its rate, which then holds at all later ages.
     ages = np.append(bands.ages, bands.ages[-1] + 1)
-    by_age = Tabulated(tuple(ages.tolist()), tuple(bands.cumulative(ages).tolist()), np.inf)
-    return Curve(After(by_age, age), "general population")
+    from_birth = Tabulated(tuple(ages.tolist()), tuple(bands.cumulative(ages).tolist()), np.inf)
+    return Curve(After(from_birth, age), "general population")
 
 
-def choose(which: Any, options: Sequence[Curve] | Mapping[Any, Curve]) -> Curve:
+def choose(which: Hashable | xr.DataArray, options: Sequence[Curve] | Mapping[Any, Curve]) -> Curve:
     """One of several curves in each draw, subgroup or patient.
 
     With `which` drawn from the weights of rival models this is model averaging: a mixture of draws.
 
     Args:
         which: Positions in a list of `options`, or keys of a mapping; usually a DataArray.
+        options: The curves to choose among.
+
+    Returns:
+        A curve over the dimensions of `which` and of the options.
+
+    Examples:
+        >>> model = xr.DataArray([0, 1, 0], dims="draw")
+        >>> curve = hta.curves.choose(model, [hta.curves.exponential(0.1), hta.curves.exponential(0.3)])
+        >>> curve.hazard(1).round(6).values.tolist()
+        [0.1, 0.3, 0.1]
     """
-    named = dict(options) if isinstance(options, Mapping) else dict(enumerate(options))
-    formulas = tuple(as_curve(curve, f"Option {key!r}").formula for key, curve in named.items())
-    if not isinstance(which, xr.DataArray) and np.ndim(which):
+    by_key = dict(options) if isinstance(options, Mapping) else dict(enumerate(options))
+    formulas = tuple(as_curve(curve, f"Option {key!r}").formula for key, curve in by_key.items())
+    if not isinstance(which, xr.DataArray) and np.ndim(which):  # type: ignore[arg-type]
         raise InputError("Choose by a single key, or by a DataArray with named dimensions.")
     keys = xr.DataArray(which)
-    found, repeats = np.unique(keys.values, return_inverse=True)
-    if missing := [key for key in found.tolist() if key not in named]:
-        raise unknown("curve", missing[0], named)
-    positions = np.array([list(named).index(key) for key in found.tolist()])[repeats].reshape(keys.shape)
+
+    # Each distinct key is looked up once, however many draws have it.
+    distinct_keys, which_distinct = np.unique(keys.values, return_inverse=True)
+    distinct_positions = []
+    for key in distinct_keys.tolist():
+        if key not in by_key:
+            raise unknown("curve", key, by_key)
+        distinct_positions.append(list(by_key).index(key))
+    positions = np.array(distinct_positions)[which_distinct].reshape(keys.shape)
     return Curve(Chosen(formulas, keys.copy(data=positions)), f"one of {len(formulas)}")
 
 
@@ -196,6 +391,7 @@ def of_family(family: type[families.Family], *values: Value) -> Curve:
 
 
 def _entries(what: str, given: Any, dim: str | None, allowed: str) -> tuple[Value, ...]:
+    """The items of a list, or the slices of a DataArray along `dim`, each checked to be `allowed`."""
     if isinstance(given, xr.DataArray):
         if dim not in given.dims:
             raise InputError(f"{what} is a DataArray over {given.dims}; name the one to read along in `dim`.")
@@ -205,11 +401,14 @@ def _entries(what: str, given: Any, dim: str | None, allowed: str) -> tuple[Valu
     return tuple(checked(f"{what} at position {i}", entry, allowed) for i, entry in enumerate(given))
 
 
-def _rising(what: str, given: Any) -> tuple[float, ...]:
+def _rising(what: str, given: ArrayLike) -> tuple[float, ...]:
+    """A list of numbers, checked to be finite and strictly increasing."""
     values = np.asarray(given)
     if values.ndim != 1 or values.dtype.kind not in "fiu" or values.size > MAX_POINTS:
         raise InputError(f"{what} must be a flat list of at most {MAX_POINTS:,} numbers.")
-    if (bad := ~np.isfinite(values) | (np.diff(values.astype(float), prepend=-np.inf) <= 0)).any():
+    steps = np.diff(values.astype(float), prepend=-np.inf)
+    bad = ~np.isfinite(values) | (steps <= 0)
+    if bad.any():
         position = int(np.argmax(bad))
         raise InputError(
             f"{what} must be finite and increasing, but position {position} holds {values[position]}."

@@ -1,10 +1,12 @@
 """The one table of survival families: their parameters and their mathematics, on plain arrays.
 
 Building a curve, fitting one, its default priors and its maximum likelihood all read this table. To add a
-family, write a class like `LogLogistic` and list it in `FAMILIES`, at the end of this file.
+family, write a class like `LogLogistic` and list it in `FAMILIES`, at the end of this file. It can then be
+fitted, compared, plotted, stored and used in an economic model.
 
 Parameters are those of the R package flexsurv (Jackson 2016). Formulas take `xp`, a namespace of array
-functions like `special.NUMPY`, so that fitting can run them in PyTensor.
+functions like `special.NUMPY`, so that fitting can run them in PyTensor. In the docstrings, T is the time to
+the event, S the survival, h the hazard and H the cumulative hazard.
 """
 
 import re
@@ -45,6 +47,7 @@ class Parameter:
 
     @property
     def positive(self) -> bool:
+        """Whether it can never be negative."""
         return self.kind not in ("number", "log time", "trend")
 
     @property
@@ -62,13 +65,14 @@ class Family:
     can be inverted in closed form it also has `inverse(total, ...)`, in NumPy: the time at which the
     cumulative hazard reaches `total`.
 
-    In some families the last parameter trades off against the first, which makes it a poor thing to sample
-    or to give a default prior. Such a family names a `typical_time`, which is sampled in its place, and has
-    `to_time(xp, first, last)` and `from_time(xp, first, time)`.
+    In some families of two parameters the last trades off against the first, which makes it a poor thing to
+    sample or to give a default prior. Such a family names a `typical_time`, which is sampled in its place,
+    and has `to_time(xp, first, last)` and `from_time(xp, first, time)`. A fit then holds both. A prior may
+    be put on either, and the formulas take the last parameter.
     """
 
-    name: ClassVar[str]
-    title: ClassVar[str]
+    name: ClassVar[str]  # as users give it, and as it stands in the names of variables
+    title: ClassVar[str]  # for reports and messages
     other_spellings: ClassVar[tuple[str, ...]] = ()
     parameters: ClassVar[tuple[Parameter, ...]]
     # Whether arms and covariates multiply time, as in an accelerated failure time model, or the hazard.
@@ -106,7 +110,7 @@ class Exponential(Family):
 
     @staticmethod
     def log_hazard(xp: Any, t: Array, rate: Array) -> Array:
-        return xp.log(rate) + 0 * t
+        return xp.log(rate) + 0 * t  # Adding 0 × t gives it the shape of the times.
 
     @staticmethod
     def inverse(total: Array, rate: Array) -> Array:
@@ -135,7 +139,10 @@ class Weibull(Family):
 
 
 class WeibullPH(Family):
-    """S = exp(−scale t^shape): the Weibull in its proportional hazards form."""
+    """S = exp(−scale t^shape): the Weibull in its proportional hazards form.
+
+    Its `time_scale` is the scale of `Weibull`, which is scale^(−1 / shape).
+    """
 
     name = "weibull_ph"
     title = "Weibull PH"
@@ -182,7 +189,9 @@ class Gompertz(Family):
 
     @staticmethod
     def inverse(total: Array, shape: Array, rate: Array) -> Array:
-        return np.where(shape == 0, total / rate, np.log1p(np.maximum(shape * total / rate, -1)) / shape)
+        # With a negative shape, H never passes −rate / shape. The log of 0 then makes the time infinite.
+        growth = np.maximum(shape * total / rate, -1)
+        return np.where(shape == 0, total / rate, np.log1p(growth) / shape)
 
 
 class LogNormal(Family):
@@ -268,7 +277,11 @@ class Gamma(Family):
 
 
 class GeneralisedGamma(Family):
-    """Prentice's form. It is smooth through q = 0, near which a saddlepoint series takes over."""
+    """Prentice's form: with w = (log T − mu) / sigma and k = 1 / q², u = k exp(q w) is Gamma(k, 1).
+
+    It is smooth through the log-normal at q = 0, near which series take over. Both branches of a `where` are
+    computed, so each gets a harmless q where it is not taken.
+    """
 
     name = "generalised_gamma"
     title = "Generalised gamma"
@@ -282,24 +295,34 @@ class GeneralisedGamma(Family):
 
     @staticmethod
     def log_survival(xp: Any, t: Array, mu: Array, sigma: Array, q: Array) -> Array:
-        w = xp.maximum((xp.log(t) - mu) / sigma, -1e4)
-        near = xp.abs(q) < NEARLY_LOGNORMAL
-        small, large = xp.where(near, q, 0.0), xp.where(near, 1.0, q)
-        z = w * xp.sqrt(exprel2(xp, small * w))
-        series = xp.log_ndtr(-z - small * (1 / 3 - small * z / 36 + (small * z) ** 2 / 1620))
-        k = 1 / (large * large)
-        log_u = xp.log(k) + large * w
-        exact = xp.where(large > 0, log_upper_gamma(xp, k, log_u), log_lower_gamma(xp, k, log_u))
-        return xp.where(near, series, exact)
+        w = xp.maximum((xp.log(t) - mu) / sigma, -1e4)  # This keeps w finite at time 0.
+        nearly_lognormal = xp.abs(q) < NEARLY_LOGNORMAL
+
+        # The saddlepoint approximation: a normal tail at z, the signed root of the deviance, with a
+        # correction that is a series in q.
+        small_q = xp.where(nearly_lognormal, q, 0.0)
+        z = w * xp.sqrt(exprel2(xp, small_q * w))
+        correction = small_q * (1 / 3 - small_q * z / 36 + (small_q * z) ** 2 / 1620)
+        series = xp.log_ndtr(-z - correction)
+
+        # u rises with time if q is positive, and otherwise falls.
+        large_q = xp.where(nearly_lognormal, 1.0, q)
+        k = 1 / (large_q * large_q)
+        log_u = xp.log(k) + large_q * w
+        exact = xp.where(large_q > 0, log_upper_gamma(xp, k, log_u), log_lower_gamma(xp, k, log_u))
+        return xp.where(nearly_lognormal, series, exact)
 
     @classmethod
     def log_density(cls, xp: Any, t: Array, /, *values: Array) -> Array:
         mu, sigma, q = values
         w = (xp.log(t) - mu) / sigma
-        near = xp.abs(q) < NEARLY_LOGNORMAL
-        k = 1 / xp.where(near, 1.0, q * q)
-        stirling = xp.where(near, q * q / 12 + LOG_ROOT_TWO_PI, xp.gammaln(k) - (k - 0.5) * xp.log(k) + k)
-        return -w * w / 2 * exprel2(xp, q * w) - stirling - xp.log(sigma) - xp.log(t)
+        nearly_lognormal = xp.abs(q) < NEARLY_LOGNORMAL
+        k = 1 / xp.where(nearly_lognormal, 1.0, q * q)
+        # The log of the normalising constant: by Stirling's series where k is large, and otherwise exactly.
+        by_stirling = q * q / 12 + LOG_ROOT_TWO_PI
+        exact = xp.gammaln(k) - (k - 0.5) * xp.log(k) + k
+        log_constant = xp.where(nearly_lognormal, by_stirling, exact)
+        return -w * w / 2 * exprel2(xp, q * w) - log_constant - xp.log(sigma) - xp.log(t)
 
     @classmethod
     def log_hazard(cls, xp: Any, t: Array, mu: Array, sigma: Array, q: Array) -> Array:
@@ -309,8 +332,8 @@ class GeneralisedGamma(Family):
 class Spline(Family):
     """Royston and Parmar's: log H is a natural cubic spline in log t.
 
-    Its formulas take flexsurv's `gamma`, with one entry for each knot, and the log knots. A fit has `level`
-    and `slopes` too, from which it works out `gamma`, because they keep the hazard positive.
+    Its formulas take flexsurv's `gamma`, with one entry for each knot, and the log knots. A fit samples
+    `level` and `slopes` in their place, because they keep the hazard positive, and works out `gamma`.
     """
 
     name = "spline"
@@ -324,19 +347,26 @@ class Spline(Family):
         """The basis functions at z = log t, or their derivatives in z."""
         first, *inner, last = knots
 
-        def cubic(knot: Array) -> Array:
+        def truncated_cube(knot: Array) -> Array:
             past = xp.maximum(z - knot, 0.0)
             return 3 * past * past if slope else past * past * past
 
-        low, high = cubic(first), cubic(last)
-        bends = [cubic(knot) - high - (last - knot) / (last - first) * (low - high) for knot in inner]
-        return [0.0, 1.0, *bends] if slope else [1.0, z, *bends]
+        # Each inner knot's cube is mixed with those of the boundary knots, so that it is straight past them.
+        at_first = truncated_cube(first)
+        at_last = truncated_cube(last)
+        basis = [0.0, 1.0] if slope else [1.0, z]
+        for knot in inner:
+            share_of_first = (last - knot) / (last - first)
+            basis.append(truncated_cube(knot) - at_last - share_of_first * (at_first - at_last))
+        return basis
 
     @classmethod
     def value(
         cls, xp: Any, z: Array, gamma: Sequence[Array], knots: Sequence[Array], *, slope: bool = False
     ) -> Array:
-        return sum(g * b for g, b in zip(gamma, cls.basis(xp, z, knots, slope=slope), strict=True))
+        """log H at z = log t, or its derivative in z."""
+        basis = cls.basis(xp, z, knots, slope=slope)
+        return sum(coefficient * function for coefficient, function in zip(gamma, basis, strict=True))
 
     @classmethod
     def log_survival(cls, xp: Any, t: Array, gamma: Sequence[Array], knots: Sequence[Array]) -> Array:
@@ -350,13 +380,17 @@ class Spline(Family):
     @classmethod
     def least_slope(cls, xp: Any, gamma: Sequence[Array], knots: Sequence[Array]) -> Array:
         """The least derivative of log H in log t. The hazard is positive at all times if this is."""
-        least = gamma[1]
+        least = gamma[1]  # the slope up to the first knot
         for left, right in pairwise(knots):
-            a, m, b = (cls.value(xp, z, gamma, knots, slope=True) for z in (left, (left + right) / 2, right))
-            curvature, tilt = 2 * (a - 2 * m + b), 4 * m - 3 * a - b
-            dips = (tilt < 0) & (-tilt < 2 * curvature)
-            bottom = a - tilt * tilt / (4 * xp.where(dips, curvature, 1.0))
-            least = xp.minimum(least, xp.where(dips, bottom, b))
+            at_left = cls.value(xp, left, gamma, knots, slope=True)
+            at_middle = cls.value(xp, (left + right) / 2, gamma, knots, slope=True)
+            at_right = cls.value(xp, right, gamma, knots, slope=True)
+            # Between two knots the slope is the parabola at_left + b x + a x², for x from 0 to 1.
+            a = 2 * (at_left - 2 * at_middle + at_right)
+            b = 4 * at_middle - 3 * at_left - at_right
+            has_minimum_inside = (b < 0) & (-b < 2 * a)
+            minimum = at_left - b * b / (4 * xp.where(has_minimum_inside, a, 1.0))
+            least = xp.minimum(least, xp.where(has_minimum_inside, minimum, at_right))
         return least
 
 
@@ -372,14 +406,15 @@ class Piecewise(Family):
     @staticmethod
     def log_survival(xp: Any, t: Array, rates: Sequence[Array], cuts: Sequence[Array]) -> Array:
         starts = [0.0, *cuts]
-        total = rates[-1] * xp.maximum(t - starts[-1], 0.0)
+        cumulative_hazard = rates[-1] * xp.maximum(t - starts[-1], 0.0)  # The last piece has no end.
         for rate, (start, stop) in zip(rates[:-1], pairwise(starts), strict=True):
-            total = total + rate * xp.maximum(xp.minimum(t, stop) - start, 0.0)
-        return -total
+            time_in_piece = xp.maximum(xp.minimum(t, stop) - start, 0.0)
+            cumulative_hazard = cumulative_hazard + rate * time_in_piece
+        return -cumulative_hazard
 
     @staticmethod
     def log_hazard(xp: Any, t: Array, rates: Sequence[Array], cuts: Sequence[Array]) -> Array:
-        rate = rates[0] + 0 * t
+        rate = rates[0] + 0 * t  # Adding 0 × t gives it the shape of the times.
         for later, cut in zip(rates[1:], cuts, strict=True):
             rate = xp.where(t > cut, later, rate)
         return xp.log(rate)
@@ -390,10 +425,12 @@ class MixtureCure:
 
     @staticmethod
     def log_survival(xp: Any, cured: Array, log_survival: Array) -> Array:
+        """log S from that of the uncured. Rounding could otherwise put it just above 0."""
         return xp.minimum(xp.logaddexp(xp.log(cured), xp.log(1 - cured) + log_survival), 0.0)
 
     @classmethod
     def log_hazard(cls, xp: Any, cured: Array, log_survival: Array, log_hazard: Array) -> Array:
+        """log h from the log survival and log hazard of the uncured."""
         return xp.log(1 - cured) + log_hazard + log_survival - cls.log_survival(xp, cured, log_survival)
 
 
@@ -424,6 +461,7 @@ def family_called(name: str) -> type[Family]:
         return re.sub(r"[\W_]", "", text.casefold())
 
     for family in FAMILIES.values():
-        if squeezed(str(name)) in map(squeezed, (family.name, *family.other_spellings)):
+        spellings = [squeezed(spelling) for spelling in (family.name, *family.other_spellings)]
+        if squeezed(str(name)) in spellings:
             return family
     raise unknown("survival family", name, FAMILIES)

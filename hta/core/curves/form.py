@@ -34,6 +34,7 @@ class SurvivalForm:
 
     @property
     def family(self) -> type[Family]:
+        """The family's entry in the table of families."""
         return FAMILIES[self.family_name]
 
     @property
@@ -67,6 +68,11 @@ class SurvivalForm:
     def variables(self) -> list[str]:
         """The names in θ of the family's own parameters."""
         return [self.prefix + parameter.name for parameter in self.family.parameters]
+
+    @property
+    def chosen_variable(self) -> str:
+        """In an average of models, the name of the variable that is 1 in the draws that follow this one."""
+        return self.prefix + "chosen"
 
     def dim(self, name: str) -> str:
         """Endpoints have dimensions of their own, so that they need not have the same arms or covariates."""

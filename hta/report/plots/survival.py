@@ -4,32 +4,41 @@ Each plot takes one fit, a `hta.survival.Comparison`, or a dict of fits by label
 for each arm. Several are drawn as a line each, which reads best for one `arm` at a time.
 """
 
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from ...core.arguments import Floats, tails
 from ...core.curves.layout import checked
-from ...core.errors import unknown
+from ...core.errors import InputError, unknown
+from ...core.psa import PSA
 from ...statistical.fitted import evidence_of
-from ...statistical.regression.cross_validation import some_draws
+from ...statistical.regression.draws import some_draws, theta_of
 from ...statistical.survival.comparison import Comparison
-from ...statistical.survival.curves import forms_in
 from ...statistical.survival.evidence import Survival
 from ...statistical.survival.nonparametric import binned_hazard, product_limit
-from ...statistical.survival.population import evidence_for, hazard_curve, survival_curve
+from ...statistical.survival.population import fitted_evidence, hazard_curve, survival_curve
 from . import style
+
+Fits: TypeAlias = xr.Dataset | PSA | Comparison | Mapping[str, xr.Dataset | PSA]
 
 POINTS = 120
 DRAWS = 400
+# Times are this power of an even grid, which puts more of them early, where curves bend most.
+EARLY_CROWDING = 1.5
+# Some hazards are unbounded at 0 or at the horizon, and would flatten all else. So the axis stops at this
+# many times the highest observed rate.
+HAZARD_HEADROOM = 3
+BAND: dict[str, Any] = {"alpha": 0.15, "linewidth": 0}
 
 
 def kaplan_meier(
-    fits: Any,
+    fits: Fits | pd.DataFrame,
     horizon: float | None = None,
     *,
     arm: Any = None,
@@ -37,19 +46,51 @@ def kaplan_meier(
     level: float = 0.95,
     ax: Axes | None = None,
 ) -> Axes:
-    """Posterior mean survival over the Kaplan-Meier curves, extrapolated to `horizon`."""
-    plot = _Overlay(fits, name, arm, ax)
-    times = plot.time_axis(horizon) * np.linspace(0, 1, POINTS + 1) ** 1.5
-    for i, look in plot.observed("Kaplan-Meier"):
-        steps = product_limit(plot.patients, i)
+    """Plot the Kaplan-Meier curves, with the posterior mean survival of fitted models over them.
+
+    Args:
+        fits: A fit from this process or a PSA that includes it, a `hta.survival.Comparison`, or a dict of
+            fits by label. Or a table from `hta.survival.kaplan_meier`, which is drawn with its own confidence
+            intervals and no model.
+        horizon: The time to extrapolate to, in the unit of the data; by default the end of follow-up.
+        arm: The one arm to show; by default all. Several fits read best for one arm at a time.
+        name: The endpoint, if θ holds more than one.
+        level: The probability within the band of a single fit.
+        ax: The axes to draw on; by default new ones.
+
+    Returns:
+        The axes.
+
+    Examples:
+        >>> times = np.random.default_rng(1).exponential(2, 200)  # simulated
+        >>> patients = pd.DataFrame({"time": np.minimum(times, 3), "event": times < 3})
+        >>> patients["arm"] = ["Old", "New"] * 100
+        >>> theta = hta.fit(hta.survival_model(patients, arm="arm", family="exponential"))
+        >>> hta.plots.kaplan_meier(theta, horizon=10, arm="New").get_legend_handles_labels()[1]
+        ['End of follow-up', 'New: Kaplan-Meier', 'New: Model, 95% band']
+
+        The data alone need no fit.
+
+        >>> steps = hta.survival.kaplan_meier(patients, arm="arm")
+        >>> hta.plots.kaplan_meier(steps).get_legend_handles_labels()[1]
+        ['Old', 'New']
+    """
+    if isinstance(fits, pd.DataFrame):
+        return _kaplan_meier_table(fits, horizon, arm, ax)
+    plot = _FitsAgainstData(fits, name, arm, ax)
+    horizon = _set_time_axis(plot.ax, plot.patients.time.max(), horizon)
+    for position in plot.arms:
+        steps = product_limit(plot.patients, position)
+        look = plot.look_of_data(position, "Kaplan-Meier")
         plot.ax.step([0, *steps["time"]], [1, *steps["survival"]], where="post", **look)
-    plot.fitted(survival_curve, times, level)
+    times = horizon * np.linspace(0, 1, POINTS + 1) ** EARLY_CROWDING
+    plot.draw_fits(survival_curve, times, level)
     plot.ax.set(ylabel="Survival", ylim=(0, 1.02))
-    return plot.finished()
+    return plot.finish()
 
 
 def hazard(
-    fits: Any,
+    fits: Fits,
     horizon: float | None = None,
     *,
     arm: Any = None,
@@ -57,106 +98,205 @@ def hazard(
     level: float = 0.95,
     ax: Axes | None = None,
 ) -> Axes:
-    """Posterior mean hazards over the observed rates of events, extrapolated to `horizon`."""
-    plot, highest = _Overlay(fits, name, arm, ax), 0.0
-    times = plot.time_axis(horizon) * np.linspace(0.02, 1, POINTS) ** 1.5
-    for i, look in plot.observed("Observed rate"):
-        edges, rates = binned_hazard(plot.patients, i)
-        plot.ax.stairs(rates, edges, baseline=None, **look)
-        highest = max(highest, np.nanmax(rates))
-    plot.fitted(hazard_curve, times, level)
-    # Some hazards are unbounded at 0 or at the horizon, and would flatten all else.
-    plot.ax.set(ylabel="Hazard", ylim=(0, min(plot.ax.get_ylim()[1], 3 * highest or np.inf)))
-    return plot.finished()
+    """Plot the posterior mean hazards of fitted models over the observed rates of events.
+
+    Each observed rate is the events in an interval, divided by the time at risk in it.
+
+    Args:
+        fits: A fit from this process or a PSA that includes it, a `hta.survival.Comparison`, or a dict of
+            fits by label.
+        horizon: The time to extrapolate to, in the unit of the data; by default the end of follow-up.
+        arm: The one arm to show; by default all. Several fits read best for one arm at a time.
+        name: The endpoint, if θ holds more than one.
+        level: The probability within the band of a single fit.
+        ax: The axes to draw on; by default new ones.
+
+    Returns:
+        The axes.
+
+    Examples:
+        >>> times = np.random.default_rng(1).exponential(2, 200)  # simulated
+        >>> patients = pd.DataFrame({"time": np.minimum(times, 3), "event": times < 3})
+        >>> patients["arm"] = ["Old", "New"] * 100
+        >>> theta = hta.fit(hta.survival_model(patients, arm="arm", family="exponential"))
+        >>> hta.plots.hazard(theta, arm="New").get_legend_handles_labels()[1]
+        ['New: Observed rate', 'New: Model, 95% band']
+    """
+    plot = _FitsAgainstData(fits, name, arm, ax)
+    horizon = _set_time_axis(plot.ax, plot.patients.time.max(), horizon)
+    highest_rate = 0.0
+    for position in plot.arms:
+        observed = binned_hazard(plot.patients, position)
+        look = plot.look_of_data(position, "Observed rate")
+        plot.ax.stairs(observed.rates, observed.edges, baseline=None, **look)
+        highest_rate = max(highest_rate, np.nanmax(observed.rates))
+    # The times start just after 0, where a hazard may be infinite.
+    times = horizon * np.linspace(0.02, 1, POINTS) ** EARLY_CROWDING
+    plot.draw_fits(hazard_curve, times, level)
+    _, top = plot.ax.get_ylim()
+    if highest_rate > 0:
+        top = min(top, HAZARD_HEADROOM * highest_rate)
+    plot.ax.set(ylabel="Hazard", ylim=(0, top))
+    return plot.finish()
 
 
 def log_cumulative_hazard(
-    fits: Any, *, arm: Any = None, name: str | None = None, level: float = 0.95, ax: Axes | None = None
+    fits: Fits, *, arm: Any = None, name: str | None = None, level: float = 0.95, ax: Axes | None = None
 ) -> Axes:
-    """log(−log S) against log time. Straight lines suggest a Weibull; parallel ones, proportional hazards."""
-    plot = _Overlay(fits, name, arm, ax)
-    for i, look in plot.observed("Kaplan-Meier"):
-        steps = product_limit(plot.patients, i).query("0 < survival < 1")
-        plot.ax.step(steps["time"], np.log(-np.log(steps["survival"])), where="post", **look)
-    limits, patients = plot.ax.get_ylim(), plot.patients
+    """Plot log(−log S) against log time, for the Kaplan-Meier curves and for fitted models.
+
+    Straight lines suggest a Weibull, and parallel ones suggest proportional hazards.
+
+    Args:
+        fits: A fit from this process or a PSA that includes it, a `hta.survival.Comparison`, or a dict of
+            fits by label.
+        arm: The one arm to show; by default all.
+        name: The endpoint, if θ holds more than one.
+        level: The probability within the band of a single fit.
+        ax: The axes to draw on; by default new ones.
+
+    Returns:
+        The axes.
+
+    Examples:
+        >>> times = np.random.default_rng(1).exponential(2, 200)  # simulated
+        >>> patients = pd.DataFrame({"time": np.minimum(times, 3), "event": times < 3})
+        >>> patients["arm"] = ["Old", "New"] * 100
+        >>> theta = hta.fit(hta.survival_model(patients, arm="arm", family="exponential"))
+        >>> ax = hta.plots.log_cumulative_hazard(theta)
+        >>> ax.get_xscale(), ax.get_ylabel()
+        ('log', 'Log cumulative hazard')
+    """
+    plot = _FitsAgainstData(fits, name, arm, ax)
+    patients = plot.patients
+    for position in plot.arms:
+        steps = product_limit(patients, position).query("0 < survival < 1")
+        look = plot.look_of_data(position, "Kaplan-Meier")
+        plot.ax.step(steps["time"], _log_minus_log(steps["survival"].to_numpy()), where="post", **look)
+    # The data set the range of the axis, since a model's curve can go far outside it.
+    low, high = plot.ax.get_ylim()
     times = np.geomspace(patients.time[patients.event].min(), patients.time.max(), POINTS)
-    plot.fitted(survival_curve, times, level, lambda s: np.log(-np.log(np.clip(s, 1e-300, 1 - 1e-15))))
-    plot.ax.set(xscale="log", ylabel="Log cumulative hazard", ylim=(limits[0] - 0.5, limits[1] + 0.5))
+    plot.draw_fits(survival_curve, times, level, transform=_log_minus_log)
+
+    plot.ax.set(xscale="log", ylabel="Log cumulative hazard", ylim=(low - 0.5, high + 0.5))
     decades = np.log10(times[-1] / times[0])
     plot.ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if decades < 3 else (1,)))
     plot.ax.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
     plot.ax.xaxis.set_minor_formatter(NullFormatter())
-    return plot.finished()
+    return plot.finish()
 
 
-class _Overlay:
-    def __init__(self, fits: Any, name: str | None, arm: Any, ax: Axes | None) -> None:
-        if isinstance(fits, Comparison):
-            fits = {evidence_of(theta, Survival).form.title: theta for theta in fits.fits.values()}
-        several = isinstance(fits, Mapping) and not isinstance(fits, xr.Dataset) and fits
-        self.fits: Mapping[str, xr.Dataset] = fits if several else {"": fits}
-        first = next(iter(self.fits.values()))
-        self.patients = evidence_for(first, forms_in(first, name)[0]).patients
-        labels = self.patients.arms.labels
-        self.arms = {i: label for i, label in enumerate(labels) if arm is None or str(label) == str(arm)}
-        if not self.arms:
-            raise unknown("arm", arm, labels)
-        self.name, self.ax = name, style.axes(ax)
+class _FitsAgainstData:
+    """What the three plots share: the fits, their patients, the arms to show and the look of each line.
 
-    def time_axis(self, horizon: float | None) -> float:
-        """Set the axis, mark where the data end if it goes further, and give its end."""
-        end = self.patients.time.max()
-        horizon = checked("The horizon", end if horizon is None else horizon, "above 0")
-        if horizon > end:
-            self.ax.axvline(end, color=style.GREY, linewidth=0.8, linestyle=":", label="End of follow-up")
-        self.ax.set_xlim(0, horizon)
-        return horizon
+    Colours tell arms apart if there is one fit. If there are several, colours tell the models apart and
+    dashes the arms.
+    """
 
-    def observed(self, what: str) -> Iterator[tuple[int, dict[str, Any]]]:
-        for position, (i, label) in enumerate(self.arms.items()):
-            colour = style.colour(i) if len(self.fits) == 1 else style.INK
-            dashes = "-" if len(self.fits) == 1 else style.line(position)["linestyle"]
-            yield (
-                i,
-                {
-                    "color": colour,
-                    "linestyle": dashes,
-                    "linewidth": 0.9,
-                    "zorder": 3,
-                    "label": self._label(what, label),
-                },
-            )
+    def __init__(self, fits: Fits, name: str | None, arm: Any, ax: Axes | None) -> None:
+        self.fits = _by_title(fits)
+        self.name = name
+        self.patients = fitted_evidence(next(iter(self.fits.values())), name).patients
+        self.arms = _arms_to_show(self.patients.arms.labels, arm)
+        self.ax = style.axes(ax)
 
-    def fitted(
-        self, predict: Any, times: Floats, level: float, scale: Callable[[Any], Any] = np.asarray
+    def look_of_data(self, position: int, what: str) -> dict[str, Any]:
+        """The style of the line that shows `what` was observed in the arm at one position."""
+        look = {"linewidth": 0.9, "zorder": 3, "label": self._label(what, position)}
+        if len(self.fits) == 1:
+            return look | {"color": style.colour(position), "linestyle": "-"}
+        dashes = style.line(self.arms.index(position))["linestyle"]
+        return look | {"color": style.INK, "linestyle": dashes}
+
+    def draw_fits(
+        self,
+        predict: Callable[..., xr.DataArray],
+        times: Floats,
+        level: float,
+        transform: Callable[[Floats], Floats] = np.asarray,
     ) -> None:
+        """Draw the posterior mean of `predict` for each model and arm, and its band if there is one model."""
         for model, (title, theta) in enumerate(self.fits.items()):
-            values = predict(some_draws(theta, DRAWS, seed=1), times, name=self.name)
-            for position, (i, label) in enumerate(self.arms.items()):
-                draws = values.sel(arm=label).values
+            predicted = predict(some_draws(theta, DRAWS, seed=1), times, name=self.name)
+            for position in self.arms:
+                draws = predicted.sel(arm=self.patients.arms.labels[position]).values
                 look: dict[str, Any]
                 if len(self.fits) == 1:
-                    look = style.line(i) | {
-                        "linestyle": "--",
-                        "label": self._label(f"Model, {100 * level:g}% band", label),
-                    }
-                    band = scale(np.quantile(draws, tails(level), axis=0))
-                    self.ax.fill_between(times, *band, color=style.colour(i), alpha=0.15, linewidth=0)
+                    lower, upper = transform(np.quantile(draws, tails(level), axis=0))
+                    self.ax.fill_between(times, lower, upper, color=style.colour(position), **BAND)
+                    label = self._label(f"Model, {100 * level:g}% band", position)
+                    look = style.line(position) | {"linestyle": "--", "label": label}
                 else:
-                    look = style.line(model if len(self.arms) == 1 else position)
-                    look |= {
-                        "color": style.colour(model),
-                        "linewidth": 1.4,
-                        "label": None if position else style.plain(title),
-                    }
-                self.ax.plot(times, scale(draws.mean(axis=0)), **look)
+                    look = self._look_of_one_among_several(model, title, position)
+                self.ax.plot(times, transform(draws.mean(axis=0)), **look)
 
-    def finished(self) -> Axes:
-        self.ax.set_xlabel(
-            style.plain(f"Time ({self.patients.column})" if self.patients.column != "time" else "Time")
-        )
+    def finish(self) -> Axes:
+        """Label the time axis and add the legend."""
+        column = self.patients.time_column
+        self.ax.set_xlabel("Time" if column == "time" else style.plain(f"Time ({column})"))
         style.legend(self.ax)
         return self.ax
 
-    def _label(self, what: str, arm: Any) -> str:
-        return style.plain(f"{arm}: {what}" if len(self.patients.arms) > 1 else what)
+    def _look_of_one_among_several(self, model: int, title: str, position: int) -> dict[str, Any]:
+        place_among_arms = self.arms.index(position)
+        # With a single arm, the dashes are free to tell the models apart too.
+        look = style.line(model if len(self.arms) == 1 else place_among_arms)
+        label = style.plain(title) if place_among_arms == 0 else None
+        return look | {"color": style.colour(model), "linewidth": 1.4, "label": label}
+
+    def _label(self, what: str, position: int) -> str:
+        labels = self.patients.arms.labels
+        return style.plain(f"{labels[position]}: {what}" if len(labels) > 1 else what)
+
+
+def _kaplan_meier_table(table: pd.DataFrame, horizon: float | None, arm: Any, ax: Axes | None) -> Axes:
+    """A result of `hta.survival.kaplan_meier`: a curve with its confidence band for each arm."""
+    if not {"arm", "time", "survival", "lower", "upper"} <= set(table.columns):
+        raise InputError(
+            "This table is not a result of hta.survival.kaplan_meier. Pass the patients to that first."
+        )
+    labels = table["arm"].unique().tolist()
+    positions = _arms_to_show(labels, arm)
+    ax = style.axes(ax)
+    _set_time_axis(ax, table["time"].max(), horizon)
+    for position in positions:
+        steps = table[table["arm"] == labels[position]].sort_values("time")
+        times = [0, *steps["time"]]
+        lower, upper = [1, *steps["lower"]], [1, *steps["upper"]]
+        ax.fill_between(times, lower, upper, step="post", color=style.colour(position), **BAND)
+        label = style.plain(labels[position]) if len(labels) > 1 else "Kaplan-Meier"
+        ax.step(times, [1, *steps["survival"]], where="post", label=label, **style.line(position))
+    ax.set(xlabel="Time", ylabel="Survival", ylim=(0, 1.02))
+    style.legend(ax)
+    return ax
+
+
+def _by_title(fits: Fits) -> dict[str, xr.Dataset]:
+    """Each fit's θ by its title in the legend. A single fit needs none."""
+    if isinstance(fits, Comparison):
+        return {evidence_of(theta, Survival).form.title: theta for theta in fits.fits.values()}
+    if isinstance(fits, Mapping) and not isinstance(fits, xr.Dataset) and fits:
+        return {title: theta_of(theta) for title, theta in fits.items()}
+    return {"": theta_of(fits)}  # type: ignore[arg-type]
+
+
+def _arms_to_show(labels: list[Any], arm: Any) -> list[int]:
+    """The positions of all the arms, or of the one that is asked for."""
+    positions = [position for position, label in enumerate(labels) if arm is None or str(label) == str(arm)]
+    if not positions:
+        raise unknown("arm", arm, labels)
+    return positions
+
+
+def _set_time_axis(ax: Axes, end_of_follow_up: float, horizon: float | None) -> float:
+    """Set the axis, mark where the data end if it goes further, and give its end."""
+    end = checked("The horizon", end_of_follow_up if horizon is None else horizon, "above 0")
+    if end > end_of_follow_up:
+        ax.axvline(end_of_follow_up, color=style.GREY, linewidth=0.8, linestyle=":", label="End of follow-up")
+    ax.set_xlim(0, end)
+    return end
+
+
+def _log_minus_log(survival: Floats) -> Floats:
+    """log(−log S), kept finite where S is 0 or 1."""
+    return np.log(-np.log(np.clip(survival, 1e-300, 1 - 1e-15)))

@@ -1,123 +1,151 @@
 """The report's account of survival models and their extrapolation."""
 
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ... import survival
 from ...statistical.fitted import evidence_of
 from ...statistical.fitting import Fit
+from ...statistical.survival.comparison import Comparison
 from ...statistical.survival.evidence import FollowUp, Survival
+from ...statistical.survival.summaries import summary
 from ..appraisal import Analysis, Appraisal
 from ..document import Block, Figure, Section, Table
 from ..plots import survival as plots
 
-EXTRAPOLATED = 3
-SUMMARY = {"estimate": "Estimate", "se": "Monte Carlo error", "lower": "2.5%", "upper": "97.5%"}
-CRITERIA = {
+# Figures reach this many times the longest follow-up.
+EXTRAPOLATION = 3
+SUMMARY_HEADINGS = {"estimate": "Estimate", "se": "Monte Carlo error", "lower": "2.5%", "upper": "97.5%"}
+FIT_HEADINGS = {
     "parameters": "Parameters",
     "elpd": "LOO elpd",
     "difference": "Difference",
     "difference_se": "Its SE",
+    "aic": "AIC",
+    "bic": "BIC",
+    "weight": "LOO weight",
 }
-CRITERIA |= {"aic": "AIC", "bic": "BIC", "weight": "LOO weight"}
 MEANS_NOTE = (
     "Mean and median survival are posterior medians, since a plateau or a heavy tail makes them infinite."
 )
+LOG_CUMULATIVE_HAZARD_CAPTION = "Log cumulative hazard. Parallel lines would support proportional hazards."
 
 
 def model_section(fit: Fit, result: Appraisal) -> Section:
     """The model against its patients, and what it implies. Part of an average goes in the appendix."""
-    evidence, theta = fit.evidence, fit.theta
-    form, end = evidence.form, evidence.patients.time.max()
-    summary = survival.summary(theta).rename(columns=SUMMARY)
-    summary.index = _joined(summary.index, "Arm and quantity")
+    evidence: Survival = fit.evidence
+    theta = fit.theta
+    horizon = EXTRAPOLATION * evidence.patients.time.max()
+    title = f"{_endpoint_title(evidence)}: {evidence.form.title}"
+    description = _description(evidence)
     curves = Figure(
-        "Fitted survival and its extrapolation",
-        lambda ax: plots.kaplan_meier(theta, EXTRAPOLATED * end, ax=ax),
+        "Fitted survival and its extrapolation", lambda ax: plots.kaplan_meier(theta, horizon, ax=ax)
     )
+
+    if evidence.form.chosen_variable in result.theta:
+        share = result.psa.sampling.mean(result.theta[evidence.form.chosen_variable].values)
+        remark = f"This model gives {share:.1%} of the draws of an average."
+        in_brief: list[Block] = [remark, description, curves, _summary_table(theta)]
+        return Section(title, in_brief, appendix=True, kind="methods")
+
     blocks: list[Block] = [
-        " ".join(_description(evidence)),
+        description,
+        _patients_table(evidence.patients),
         curves,
-        Table("Survival", summary, note=MEANS_NOTE),
-    ]
-    title = f"{_endpoint(evidence)}: {form.title}"
-    if (chosen := form.prefix + "chosen") in result.theta:
-        share = result.psa.sampling.mean(result.theta[chosen].values)
-        return Section(
-            title,
-            [f"This model gives {share:.1%} of the draws of an average.", *blocks],
-            appendix=True,
-            kind="methods",
-        )
-    blocks.insert(1, _patients(evidence.patients))
-    blocks += [
-        Figure("Fitted and observed hazards", lambda ax: plots.hazard(theta, EXTRAPOLATED * end, ax=ax)),
-        _log_cumulative_hazard(theta),
+        _summary_table(theta),
+        Figure("Fitted and observed hazards", lambda ax: plots.hazard(theta, horizon, ax=ax)),
+        Figure(LOG_CUMULATIVE_HAZARD_CAPTION, lambda ax: plots.log_cumulative_hazard(theta, ax=ax)),
     ]
     return Section(title, blocks, kind="methods")
 
 
-def survival_comparison(comparison: survival.Comparison) -> Analysis:
-    """The fit of rival survival models, and how far their extrapolations disagree."""
+def survival_comparison(comparison: Comparison) -> Analysis:
+    """A report section on the fit of rival survival models, and how far their extrapolations disagree.
+
+    Args:
+        comparison: The result of `hta.survival.compare`. Its `horizon` is that of the figures, which
+            otherwise reach three times the follow-up.
+
+    Returns:
+        An item for `hta.Study(sections=...)`.
+
+    Examples:
+        These simulated patients have a rising hazard, which the exponential cannot follow.
+
+        >>> times = np.random.default_rng(1).weibull(2, 200)
+        >>> patients = pd.DataFrame({"time": np.minimum(times, 1.5), "event": times < 1.5})
+        >>> patients["arm"] = ["Old", "New"] * 100
+        >>> comparison = hta.survival.compare(patients, arm="arm", families=["exponential", "weibull"])
+        >>> psa = hta.PSA(cost={"Old": [0, 0], "New": [1, 2]}, effect={"Old": [0, 0], "New": [1, 1]})
+        >>> result = hta.Study(psa=psa, wtp=20_000).run()
+        >>> print(hta.sections.survival_comparison(comparison)(result).blocks[0])
+        Of 2 models, Weibull predicts left-out patients best. ...
+    """
 
     def section(result: Appraisal) -> Section:
-        table, implied = comparison.table, comparison.survival
+        table = comparison.table
         evidence = {label: evidence_of(theta, Survival) for label, theta in comparison.fits.items()}
-        titles, best = {label: each.form.title for label, each in evidence.items()}, table.index[0]
+        titles = {label: each.form.title for label, each in evidence.items()}
+        best = table.index[0]
         patients = evidence[best].patients
-        horizon = comparison.horizon or EXTRAPOLATED * patients.time.max()
-        criteria = table[list(CRITERIA)].rename(index=titles, columns=CRITERIA).rename_axis("Model")
+
         blocks: list[Block] = [
-            f"Of {len(table)} models, {titles[best]} predicts left-out patients best. "
-            "Fit to the observed times says "
-            "little about the years after them: judge each extrapolation against outside knowledge too.",
-            *(
-                f"Model {label} could not be fitted and is left out. {why}"
-                for label, why in comparison.failed.items()
-            ),
-            _patients(patients),
+            f"Of {len(table)} models, {titles[best]} predicts left-out patients best. Fit to the observed "
+            "times says little about the years after them: judge each extrapolation against outside "
+            "knowledge too."
+        ]
+        for label, reason in comparison.failed.items():
+            blocks.append(f"Model {label} could not be fitted and is left out. {reason}")
+        criteria = table[list(FIT_HEADINGS)].rename(index=titles, columns=FIT_HEADINGS).rename_axis("Model")
+        blocks += [
+            _patients_table(patients),
             Table(
                 "Fit to the observed times",
                 criteria,
-                {"LOO weight": "probability"},
-                "Higher elpd is better, and lower AIC and BIC.",
+                formats={"LOO weight": "probability"},
+                note="Higher elpd is better, and lower AIC and BIC.",
             ),
-            _log_cumulative_hazard(comparison.fits[best], f" The model is {titles[best]}."),
+            Figure(
+                f"{LOG_CUMULATIVE_HAZARD_CAPTION} The model is {titles[best]}.",
+                lambda ax: plots.log_cumulative_hazard(comparison.fits[best], ax=ax),
+            ),
         ]
         for arm in patients.arms.labels:
-            where = f" in arm {arm}" if len(patients.arms) > 1 else ""
-            rows = (
-                implied.xs(arm, level="arm").rename(index=titles, columns=str.capitalize).rename_axis("Model")
-            )
-            blocks += [
-                Figure(f"Survival{where}", partial(_drawn, plots.kaplan_meier, comparison, horizon, arm)),
-                Figure(f"Hazard{where}", partial(_drawn, plots.hazard, comparison, horizon, arm)),
-                Table(f"Survival{where}, by model", rows, note=MEANS_NOTE),
-            ]
-        return Section(f"{_endpoint(evidence[best])}: choice of model", blocks, kind="methods")
+            blocks += _extrapolations(comparison, titles, patients, arm)
+        return Section(f"{_endpoint_title(evidence[best])}: choice of model", blocks, kind="methods")
 
     return section
 
 
-def _drawn(plot: Any, comparison: survival.Comparison, horizon: float, arm: Any, ax: Any) -> None:
-    plot(comparison, horizon, arm=arm, ax=ax)
+def _extrapolations(
+    comparison: Comparison, titles: Mapping[str, str], patients: FollowUp, arm: Any
+) -> list[Block]:
+    """What each model implies for one arm: its survival, its hazard and their summaries."""
+    horizon = comparison.horizon or EXTRAPOLATION * patients.time.max()
+    where = f" in arm {arm}" if len(patients.arms) > 1 else ""
+    by_model = comparison.survival.xs(arm, level="arm")
+    by_model = by_model.rename(index=titles, columns=str.capitalize).rename_axis("Model")
+    return [
+        Figure(f"Survival{where}", lambda ax: plots.kaplan_meier(comparison, horizon, arm=arm, ax=ax)),
+        Figure(f"Hazard{where}", lambda ax: plots.hazard(comparison, horizon, arm=arm, ax=ax)),
+        Table(f"Survival{where}, by model", by_model, note=MEANS_NOTE),
+    ]
 
 
-def _log_cumulative_hazard(theta: xr.Dataset, remark: str = "") -> Figure:
-    caption = "Log cumulative hazard. Parallel lines would support proportional hazards." + remark
-    return Figure(caption, lambda ax: plots.log_cumulative_hazard(theta, ax=ax))
-
-
-def _endpoint(evidence: Survival) -> str:
+def _endpoint_title(evidence: Survival) -> str:
     return "Survival" if evidence.form.endpoint is None else f"Survival ({evidence.form.endpoint})"
 
 
-def _patients(patients: FollowUp) -> Table:
+def _summary_table(theta: xr.Dataset) -> Table:
+    frame = summary(theta).rename(columns=SUMMARY_HEADINGS)
+    frame.index = pd.Index([f"{arm}: {quantity}" for arm, quantity in frame.index], name="Arm and quantity")
+    return Table("Survival", frame, note=MEANS_NOTE)
+
+
+def _patients_table(patients: FollowUp) -> Table:
     arms = patients.arms
     columns = {
         "Patients": np.bincount(arms.codes),
@@ -129,30 +157,28 @@ def _patients(patients: FollowUp) -> Table:
     return Table("Patients", frame, {"Patients": "integer", "Events": "integer"})
 
 
-def _description(evidence: Survival) -> Iterator[str]:
+def _description(evidence: Survival) -> str:
+    """The model's assumptions, as a paragraph."""
     form, patients = evidence.form, evidence.patients
     ratio = form.family.ratio.replace("_", " ")
-    yield f"Times are in the unit of the column “{patients.column}”."
-    if len(patients.arms) > 1:
-        yield f"The arms differ by a constant {ratio}." if form.joint else "Each arm has its own parameters."
+    sentences = [f"Times are in the unit of the column “{patients.time_column}”."]
+    if form.joint:
+        sentences.append(f"The arms differ by a constant {ratio}.")
+    elif len(patients.arms) > 1:
+        sentences.append("Each arm has its own parameters.")
     if evidence.covariates.names:
-        yield (
-            f"Covariates ({'; '.join(evidence.covariates.names)}) act on the {ratio}, and "
-            "curves average over all patients."
-        )
+        names = "; ".join(evidence.covariates.names)
+        sentences.append(f"Covariates ({names}) act on the {ratio}, and curves average over all patients.")
     if patients.entry.any():
-        yield "Patients count only from their time of entry."
+        sentences.append("Patients count only from their time of entry.")
     if form.excess:
-        yield "The modelled hazard adds to that of the general population."
+        sentences.append("The modelled hazard adds to that of the general population.")
     if form.cure:
-        yield "A share of each arm is free of the modelled hazard."
-    for each in evidence.external:
-        where = "" if each.arm is None else f" for arm {each.arm}"
-        yield (
-            f"External evidence{where} counts as {each.survivors:.4g} of {each.patients:.4g} patients "
-            f"surviving from {each.start:g} to {each.time:g}."
+        sentences.append("A share of each arm is free of the modelled hazard.")
+    for source in evidence.external:
+        where = "" if source.arm is None else f" for arm {source.arm}"
+        sentences.append(
+            f"External evidence{where} counts as {source.survivors:.4g} of {source.patients:.4g} patients "
+            f"surviving from {source.start:g} to {source.time:g}."
         )
-
-
-def _joined(index: pd.Index, name: str) -> pd.Index:
-    return pd.Index([f"{arm}: {quantity}" for arm, quantity in index], name=name)
+    return " ".join(sentences)

@@ -1,170 +1,243 @@
 """The report's account of a trial-based analysis."""
 
-from collections.abc import Iterator
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
+from numpy.typing import ArrayLike
 
-from ... import trial as trials
-from ...core.arguments import tails
+from ...core.arguments import Floats, tails
 from ...core.psa import PSA
 from ...statistical.fitting import Fit
+from ...statistical.trial import decision
+from ...statistical.trial.comparison import Comparison
 from ...statistical.trial.evidence import Trial
-from ...statistical.trial.resampling import resample
+from ...statistical.trial.resampling import bootstrap_complete_cases
 from ..appraisal import Analysis, Appraisal
 from ..document import Block, Figure, Format, Section, Table
 from ..formats import money, show
 from ..plots import trial as plots
 
 REPLICATES = 2_000
+OUTCOME_FORMATS: dict[str, Format] = {"cost": "money", "effect": "effect"}
+MEANS_HEADINGS = ["Mean", "Monte Carlo error", "SD", "2.5%", "97.5%"]
+FIT_HEADINGS = {"elpd": "LOO elpd", "difference": "Difference", "difference_se": "Its SE"}
 
 
 def model_section(fit: Fit, result: Appraisal) -> Section:
     """The patients, the model, its arm means beside a bootstrap, and its predictions against the data."""
-    trial, theta = fit.evidence, fit.theta
-    methods = {"model": trials.psa(theta)}
+    trial: Trial = fit.evidence
+    by_method = {"model": decision.psa(fit.theta)}
+    note = ""
     if trial.arms.total(trial.complete).min() > 1:
-        methods["bootstrap"] = resample(trial, REPLICATES, result.seed)
-    note = "The bootstrap adjusts for the same covariates by least squares."
-    note += " It ignores sites." * (trial.sites is not None)
-    note += " It leaves out patients with a missing outcome." * (not trial.complete.all())
-
-    def predictive(outcome: str) -> Figure:
-        units: dict[str, Any] = {"currency": result.currency, "effect_unit": result.effect_unit}
-        caption = (
-            f"Observed {outcome}s against the model's predictions. A line that leaves its band shows misfit."
-        )
-        return Figure(
-            caption, lambda ax: plots.trial_predictive(theta, outcome, seed=result.seed, ax=ax, **units)
-        )
-
-    blocks: list[Block] = [" ".join(_description(trial)), _patients(trial)]
-    blocks += [_means(methods, outcome, result.comparator, note) for outcome in ("cost", "effect")]
-    return Section("Trial", [*blocks, predictive("cost"), predictive("effect")], kind="methods")
+        by_method["bootstrap"] = bootstrap_complete_cases(trial, REPLICATES, result.seed)
+        note = _bootstrap_note(trial)
+    comparator = _comparator(by_method["model"], result)
+    blocks: list[Block] = [
+        _description(trial),
+        _patients_table(trial),
+        _means_table(by_method, "cost", comparator, note),
+        _means_table(by_method, "effect", comparator, note),
+        _predictive_figure(fit.theta, "cost", result),
+        _predictive_figure(fit.theta, "effect", result),
+    ]
+    return Section("Trial", blocks, kind="methods")
 
 
-def tipping_point(*, arm: Any = None, shifts: Any = None) -> Analysis:
-    """How far missing effects must differ from what the model assumes to change the within-trial decision."""
+def tipping_point(*, arm: Any = None, shifts: ArrayLike | None = None) -> Analysis:
+    """A report section on how far a trial's missing effects must shift to change its decision.
+
+    It runs `hta.trial.tipping_point` at the study's first threshold. The comparator is the study's, if that
+    is an arm of the trial, and otherwise the first arm.
+
+    Args:
+        arm: The arm to judge; by default the last.
+        shifts: The shifts to try in each arm, in units of effect. By default they reach past the tipping
+            point.
+
+    Returns:
+        An item for `hta.Study(sections=...)`.
+
+    Examples:
+        In this invented trial, a fifth of the effects are missing.
+
+        >>> patients = pd.DataFrame({"arm": ["Old", "New"] * 100, "cost": [800, 1800, 1200, 2200] * 50})
+        >>> patients["effect"] = [0.5, 0.6, 0.5, 0.6, 0.7, 0.8, 0.7, 0.8, np.nan, np.nan] * 20
+        >>> study = hta.Study(evidence=hta.trial_model(patients), economics=hta.trial.outcomes, wtp=20_000)
+        >>> print(hta.sections.tipping_point()(study.run()).blocks[0])
+        Within the trial, at £20,000 per QALY, the choice between New and Old changes if the patients of New
+        with no recorded effect did 0.2... worse, on average, than the model assumes (Monte Carlo error ...).
+    """
 
     def section(result: Appraisal) -> Section:
-        wtp, comparator = result.wtp[0], _comparator(trials.psa(result.theta), result.comparator)
-        analysis = trials.tipping_point(result.theta, wtp, arm=arm, comparator=comparator, shifts=shifts)
-        new, shift = analysis.attrs["arm"], float(analysis["tipping_shift"])
-        setting = f"Within the trial, at {money(wtp, result.currency)} per {result.effect_unit}, "
+        comparator = _comparator(decision.psa(result.theta), result)
+        wtp = result.wtp[0]
+        analysis = decision.tipping_point(result.theta, wtp, arm=arm, comparator=comparator, shifts=shifts)
         finding = (
-            f"no plausible shift in the missing effects of {new} alone changes its "
-            f"comparison with {comparator}."
+            f"Within the trial, at {money(wtp, result.currency)} per {result.effect_unit}, "
+            f"{_tipping_point_in_words(analysis)}."
         )
-        if np.isfinite(shift):
-            finding = (
-                f"the choice between {new} and {comparator} changes if the patients of "
-                f"{new} with no recorded effect "
-                f"did {show(abs(shift), 'effect')} "
-                f"{'better' if shift > 0 else 'worse'}, on average, than the model "
-                f"assumes (Monte Carlo error {show(float(analysis['tipping_se']), 'effect')})."
-            )
         figure = Figure(
             "The decision as the missing effects shift in each arm",
             lambda ax: plots.tipping_point(analysis, ax=ax),
-            4.5,
+            height=plots.TIPPING_POINT_HEIGHT,
         )
-        return Section("Outcomes missing not at random", [setting + finding, figure])
+        return Section("Outcomes missing not at random", [finding, figure])
 
     return section
 
 
-def trial_families(table: pd.DataFrame) -> Analysis:
-    """The table that `hta.trial.compare` returns, as a section."""
-    names = {"elpd": "LOO elpd", "difference": "Difference", "difference_se": "Its SE"}
+def trial_families(table: pd.DataFrame | Comparison) -> Analysis:
+    """A report section on how well rival distributions fit a trial, and the arm means that each gives.
+
+    Args:
+        table: The result of `hta.trial.compare`, with or without its fits.
+
+    Returns:
+        An item for `hta.Study(sections=...)`.
+
+    Examples:
+        The costs of these simulated patients are skewed, and a few of their effects are missing.
+
+        >>> rng = np.random.default_rng(1)
+        >>> patients = pd.DataFrame({"arm": ["Old", "New"] * 100, "cost": rng.gamma(1, 1_000, 200)})
+        >>> patients["effect"] = np.where(patients.index < 10, np.nan, rng.normal(0.6, 0.1, 200))
+        >>> comparison = hta.trial.compare(patients, cost_families=["normal", "gamma"], keep_fits=True)
+        >>> psa = hta.trial.psa(comparison.fits["gamma costs, normal effects"])
+        >>> hta.sections.trial_families(comparison)(hta.Study(psa=psa, wtp=20_000).run()).blocks[0]
+        'The model with gamma costs, normal effects predicts left-out patients best.'
+    """
+    frame = table.table if isinstance(table, Comparison) else table
+    headings = dict(FIT_HEADINGS)
     formats: dict[str, Format] = {}
-    for column in table.columns[table.columns.str.startswith("mean_")]:
-        outcome, _, arm = column.removeprefix("mean_").partition("[")
-        names[column] = f"{outcome.capitalize()}, {arm[:-1]}"
-        formats[names[column]] = "money" if outcome == "cost" else "effect"
-    shown = table[list(names)].rename(columns=names).rename_axis("Model")
-    remark = f"The model with {table.index[0]} predicts left-out patients best."
-    return lambda _: Section(
-        "Choice of distributions",
-        [remark, Table("Fit and arm means", shown, formats, "Higher elpd is better.")],
+    for column in frame.columns:
+        for outcome, outcome_format in OUTCOME_FORMATS.items():
+            prefix = f"mean_{outcome}["
+            if column.startswith(prefix):
+                arm = column.removeprefix(prefix).removesuffix("]")
+                headings[column] = f"{outcome.capitalize()}, {arm}"
+                formats[headings[column]] = outcome_format
+    shown = frame[list(headings)].rename(columns=headings).rename_axis("Model")
+    remark = f"The model with {frame['elpd'].idxmax()} predicts left-out patients best."
+
+    def section(result: Appraisal) -> Section:
+        fit = Table("Fit and arm means", shown, formats, note="Higher elpd is better.")
+        return Section("Choice of distributions", [remark, fit])
+
+    return section
+
+
+def _comparator(within_trial: PSA, result: Appraisal) -> str:
+    """The study's comparator if it is an arm of the trial, and otherwise the first arm."""
+    return result.comparator if result.comparator in within_trial.strategies else within_trial.strategies[0]
+
+
+def _tipping_point_in_words(analysis: xr.Dataset) -> str:
+    arm = analysis["arm"].item()
+    comparator = analysis["comparator"].item()
+    shift = float(analysis["tipping_shift"])
+    if not np.isfinite(shift):
+        return (
+            f"no plausible shift in the missing effects of {arm} alone changes its comparison with "
+            f"{comparator}"
+        )
+    size = show(abs(shift), "effect")
+    direction = "better" if shift > 0 else "worse"
+    error = show(float(analysis["tipping_se"]), "effect")
+    return (
+        f"the choice between {arm} and {comparator} changes if the patients of {arm} with no recorded effect "
+        f"did {size} {direction}, on average, than the model assumes (Monte Carlo error {error})"
     )
 
 
-def _comparator(psa: PSA, preferred: str) -> str:
-    return preferred if preferred in psa.strategies else psa.strategies[0]
+def _predictive_figure(theta: xr.Dataset, outcome: str, result: Appraisal) -> Figure:
+    return Figure(
+        f"Observed {outcome}s against the model's predictions. A line that leaves its band shows misfit.",
+        lambda ax: plots.trial_predictive(
+            theta, outcome, currency=result.currency, effect_unit=result.effect_unit, seed=result.seed, ax=ax
+        ),
+    )
 
 
-def _means(methods: dict[str, PSA], outcome: str, preferred: str, note: str) -> Table:
+def _bootstrap_note(trial: Trial) -> str:
+    note = "The bootstrap adjusts for the same covariates by least squares."
+    if trial.sites is not None:
+        note += " It ignores sites."
+    if not trial.complete.all():
+        note += " It leaves out patients with a missing outcome."
+    return note
+
+
+def _means_table(by_method: Mapping[str, PSA], outcome: str, comparator: str, note: str) -> Table:
+    """Each arm's mean and each increment, with the methods' rows for one quantity next to each other."""
+    draws = {method: _means_and_increments(psa, outcome, comparator) for method, psa in by_method.items()}
     rows = {}
-    for method, psa in methods.items():
-        values, comparator = getattr(psa, outcome).values, _comparator(psa, preferred)
-        columns = dict(zip(psa.strategies, values.T, strict=True))
-        columns |= {
-            f"{arm} minus {comparator}": each - columns[comparator]
-            for arm, each in columns.items()
-            if arm != comparator
-        }
-        for position, (label, each) in enumerate(columns.items()):
-            sampling = psa.sampling
-            figures = (
-                sampling.mean(each),
-                sampling.se(each),
-                sampling.sd(each),
-                *sampling.quantile(each, tails(0.95)),
-            )
-            rows[position, f"{label} ({method})"] = np.array(figures)
-    order = sorted(rows, key=lambda key: key[0])
-    names = ["Mean", "Monte Carlo error", "SD", "2.5%", "97.5%"]
-    frame = pd.DataFrame([rows[key] for key in order], pd.Index([key[1] for key in order], name="Arm"), names)
-    kind: Format = "money" if outcome == "cost" else "effect"
-    return Table(f"Mean {outcome} in the trial", frame, dict.fromkeys(names, kind), note * (len(methods) > 1))
+    for quantity in draws["model"]:
+        for method, psa in by_method.items():
+            values, sampling = draws[method][quantity], psa.sampling
+            lower, upper = sampling.quantile(values, tails(0.95))
+            row = [sampling.mean(values), sampling.se(values), sampling.sd(values), lower, upper]
+            rows[f"{quantity} ({method})"] = np.array(row)
+    frame = pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="Arm"), MEANS_HEADINGS)
+    formats = dict.fromkeys(MEANS_HEADINGS, OUTCOME_FORMATS[outcome])
+    return Table(f"Mean {outcome} in the trial", frame, formats, note)
 
 
-def _patients(trial: Trial) -> Table:
-    total = trial.arms.total
+def _means_and_increments(psa: PSA, outcome: str, comparator: str) -> dict[str, Floats]:
+    """The draws of each arm's mean, and then of each other arm minus the comparator."""
+    values = psa.cost if outcome == "cost" else psa.effect
+    by_arm = dict(zip(psa.strategies, values.values.T, strict=True))
+    others = [arm for arm in by_arm if arm != comparator]
+    return by_arm | {f"{arm} minus {comparator}": by_arm[arm] - by_arm[comparator] for arm in others}
+
+
+def _patients_table(trial: Trial) -> Table:
+    arms = trial.arms
     counts = {
-        "Patients": np.bincount(trial.arms.codes),
-        "No cost": total(~trial.cost.seen),
-        "No effect": total(~trial.effect.seen),
+        "Patients": np.bincount(arms.codes),
+        "No cost": arms.total(~trial.cost.observed),
+        "No effect": arms.total(~trial.effect.observed),
     }
     for measure in trial.measures:
-        counts |= {
-            f"{measure.role.capitalize()} of {mass:g}": total(measure.values == mass)
-            for mass in measure.masses
-        }
-    frame = pd.DataFrame(counts, pd.Index(map(str, trial.arms.labels), name="Arm")).astype(int)
-    frame["Mean observed cost"], frame["Mean observed effect"] = (
-        trial.arm_means(trial.cost),
-        trial.arm_means(trial.effect),
-    )
+        for mass in measure.masses:
+            counts[f"{measure.role.capitalize()} of {mass:g}"] = arms.total(measure.values == mass)
+    frame = pd.DataFrame(counts, pd.Index(map(str, arms.labels), name="Arm")).astype(int)
     formats: dict[str, Format] = dict.fromkeys(counts, "integer")
-    return Table(
-        "Patients", frame, formats | {"Mean observed cost": "money", "Mean observed effect": "effect"}
-    )
+    for measure in (trial.cost, trial.effect):
+        heading = f"Mean observed {measure.role}"
+        frame[heading] = trial.arm_means(measure)
+        formats[heading] = OUTCOME_FORMATS[measure.role]
+    return Table("Patients", frame, formats)
 
 
-def _description(trial: Trial) -> Iterator[str]:
-    yield (
-        f"Effects have a {trial.effect.family.name} distribution, and costs a "
-        f"{trial.cost.family.name} one whose mean depends on the patient's effect."
-    )
+def _description(trial: Trial) -> str:
+    """The model's assumptions, as a paragraph."""
+    sentences = [
+        f"Effects have a {trial.effect.family.name} distribution, and costs a {trial.cost.family.name} one "
+        "whose mean depends on the patient's effect."
+    ]
     for measure in trial.measures:
+        subject = f"{measure.role.capitalize()}s"
         if measure.masses:
             values = " and ".join(f"{mass:g}" for mass in measure.masses)
-            yield f"{measure.role.capitalize()}s of exactly {values} have a probability of their own."
-        if used := trial.adjusts[measure.role]:
-            yield (
-                f"{measure.role.capitalize()}s are adjusted for "
-                f"{'; '.join(trial.covariates.names[i] for i in used)}."
-            )
+            sentences.append(f"{subject} of exactly {values} have a probability of their own.")
+        covariates = trial.covariate_names(measure)
+        if covariates:
+            sentences.append(f"{subject} are adjusted for {'; '.join(covariates)}.")
     if trial.sites is not None:
-        yield f"The {len(trial.sites)} sites have random intercepts."
-    for role, value in trial.selection.items():
-        yield f"The log odds that the {role} is missing change by {value} for each unit of it."
+        sentences.append(f"The {len(trial.sites)} sites have random intercepts.")
+    for role, change in trial.selection.items():
+        sentences.append(f"The log odds that the {role} is missing change by {change} for each unit of it.")
     if not trial.complete.all() and not trial.selection:
-        yield (
+        sentences.append(
             "Outcomes are taken to be missing at random, given the arm, the covariates and the other outcome."
         )
-    if gaps := np.isnan(trial.covariates.values).sum():
-        yield f"Missing values of covariates ({gaps:,}) are imputed within the model."
-    yield "Arm means are averages over everyone randomised."
+    missing_covariates = np.isnan(trial.covariates.values).sum()
+    if missing_covariates:
+        sentences.append(
+            f"Missing values of covariates ({missing_covariates:,}) are imputed within the model."
+        )
+    sentences.append("Arm means are averages over everyone randomised.")
+    return " ".join(sentences)

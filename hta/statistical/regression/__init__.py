@@ -1,1 +1,1 @@
-"""What the models of patient-level data share: arms, covariates, priors and array functions."""
+"""What the survival and trial models share: arms, covariates, array functions and cross-validation."""

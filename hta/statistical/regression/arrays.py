@@ -1,14 +1,17 @@
-"""The array functions that the models are written against, in NumPy. `symbolic` has them in PyTensor."""
+"""The array functions that the likelihoods are written against, in NumPy. `symbolic` has them in PyTensor.
 
-from collections.abc import Iterator
+Each likelihood is written once, against a namespace called `xp`. With PyTensor's functions it builds the
+graph that is sampled. With NumPy's it gives each patient's log-likelihood in each draw of a fit.
+"""
+
 from types import SimpleNamespace
+from typing import Protocol
 
 import numpy as np
-import xarray as xr
+from numpy.typing import ArrayLike
 
 from ...core.curves import special
-
-VALUES_AT_ONCE = 1_000_000
+from ...core.curves.special import Array
 
 NUMPY = SimpleNamespace(
     **vars(special.NUMPY),
@@ -18,8 +21,15 @@ NUMPY = SimpleNamespace(
 )
 
 
-def blocks(theta: xr.Dataset, values_per_draw: int) -> Iterator[xr.Dataset]:
-    """θ in runs of draws short enough to keep the working arrays small."""
-    step = max(1, VALUES_AT_ONCE // values_per_draw)
-    for start in range(0, theta.sizes["draw"], step):
-        yield theta.isel(draw=slice(start, start + step))
+class AsData(Protocol):
+    """How a likelihood takes in an array of the patients' data.
+
+    For PyTensor the array becomes a `pm.Data` with this name, so that compiled code serves other data too.
+    """
+
+    def __call__(self, name: str, values: ArrayLike, /) -> Array: ...
+
+
+def as_numpy(name: str, values: ArrayLike, /) -> Array:
+    """The `AsData` for NumPy, which has no use for the name."""
+    return np.asarray(values)

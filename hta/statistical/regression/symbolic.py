@@ -1,20 +1,22 @@
-"""The array functions that the models are written against, in PyTensor."""
+"""The array functions of `arrays`, in PyTensor. They stand apart because PyTensor is slow to import."""
 
 from types import SimpleNamespace
-from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
 
+from ...core.curves.special import Array
 
-def _log_ndtr(x: Any) -> Any:
-    tail = x < -1
-    left, right = pt.where(tail, x, -1.0), pt.where(tail, 0.0, x)
-    return pt.where(
-        tail,
-        pt.log(pt.erfcx(-left / np.sqrt(2)) / 2) - left * left / 2,
-        pt.log1p(-pt.erfc(right / np.sqrt(2)) / 2),
-    )
+
+def _log_ndtr(x: Array) -> Array:
+    """The log of the normal distribution function, in a form that does not underflow in the left tail."""
+    in_tail = x < -1
+    # Both branches are computed, so each gets a harmless input where it is not taken.
+    left = pt.where(in_tail, x, -1.0)
+    right = pt.where(in_tail, 0.0, x)
+    if_in_tail = pt.log(pt.erfcx(-left / np.sqrt(2)) / 2) - left * left / 2
+    otherwise = pt.log1p(-pt.erfc(right / np.sqrt(2)) / 2)
+    return pt.where(in_tail, if_in_tail, otherwise)
 
 
 PYTENSOR = SimpleNamespace(
@@ -28,6 +30,8 @@ PYTENSOR = SimpleNamespace(
     maximum=pt.maximum,
     logaddexp=lambda a, b: b + pt.softplus(a - b),
     gammaln=pt.gammaln,
+    gammainc=pt.gammainc,
+    gammaincc=pt.gammaincc,
     log_ndtr=_log_ndtr,
     expit=pt.sigmoid,
     softplus=pt.softplus,

@@ -31,7 +31,14 @@ COMMON_OPTIONS = ("name", "entry")
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison:
-    """`fits` holds each model's θ by label. `failed` says why any model is absent."""
+    """Several survival models of the same patients, as `hta.survival.compare` returns them.
+
+    Attributes:
+        fits: Each model's θ, by a label such as "weibull" or "spline2_cure".
+        failed: For each model that did not converge and so is absent, the reason.
+        horizon: For the restricted means in `survival`; None for the end of follow-up.
+        landmarks: The times at which `survival` gives survival; None for the usual ones.
+    """
 
     fits: Mapping[str, xr.Dataset]
     failed: Mapping[str, str]
@@ -40,16 +47,23 @@ class Comparison:
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """Fit to the observed times, best first: leave-one-out cross-validation, AIC, BIC and `weight`."""
+        """Each model's fit to the observed times, best first.
+
+        `elpd` is the expected log predictive density from leave-one-out cross-validation, for which higher is
+        better, and `weight` is proportional to its exponential. `aic` and `bic` are Akaike's and the Bayesian
+        information criterion, from the greatest `log_likelihood` and the number of `parameters`.
+        """
         table = cross_validated(self.fits)
         for label, theta in self.fits.items():
             evidence = evidence_of(theta, Survival)
-            best, size = maximum_likelihood(evidence, theta)
-            criteria = size, best, 2 * size - 2 * best, size * np.log(len(evidence.patients.time)) - 2 * best
-            table.loc[label, ["parameters", "log_likelihood", "aic", "bic"]] = criteria
-        return table.astype({"parameters": int}).assign(
-            weight=scipy.special.softmax(table["elpd"].to_numpy())
-        )
+            patients = len(evidence.patients.time)
+            best = maximum_likelihood(evidence, theta)
+            table.loc[label, "parameters"] = best.parameters
+            table.loc[label, "log_likelihood"] = best.log_likelihood
+            table.loc[label, "aic"] = 2 * best.parameters - 2 * best.log_likelihood
+            table.loc[label, "bic"] = best.parameters * np.log(patients) - 2 * best.log_likelihood
+        table["weight"] = scipy.special.softmax(table["elpd"].to_numpy())
+        return table.astype({"parameters": int})
 
     @cached_property
     def survival(self) -> pd.DataFrame:
@@ -62,38 +76,54 @@ class Comparison:
         return estimates.unstack("quantity", sort=False).rename_axis(columns=None)
 
     def weights(self, by: str | Mapping[str, float] = "loo") -> pd.Series:
-        """Probabilities ∝ exp(elpd) for "loo", exp(−AIC / 2) or exp(−BIC / 2); or as given."""
+        """The probability to give each model in an average.
+
+        Args:
+            by: "loo", "aic" or "bic", for weights in proportion to exp(elpd), exp(−AIC / 2) or exp(−BIC / 2).
+                Or your own weights by label, which must add up to 1.
+
+        Returns:
+            The weights by label.
+        """
         if isinstance(by, str):
-            score = (
-                self.table["elpd"]
-                if choice("weighting", by, ("loo", "aic", "bic")) == "loo"
-                else -self.table[by] / 2
-            )
-            return pd.Series(scipy.special.softmax(score.to_numpy()), score.index, name="weight")
-        given = pd.Series(by, dtype=float, name="weight")
-        for label in given.index.difference(list(self.fits)):
-            raise unknown("model", label, self.fits)
-        return given * 0 + shares("The models' weights", given)
+            criterion = choice("weighting", by, ("loo", "aic", "bic"))
+            log_weights = self.table["elpd"] if criterion == "loo" else -self.table[criterion] / 2
+            return pd.Series(scipy.special.softmax(log_weights.to_numpy()), log_weights.index, name="weight")
+        given = pd.Series(by, dtype=float)
+        for label in given.index:
+            if label not in self.fits:
+                raise unknown("model", label, self.fits)
+        return pd.Series(shares("The models' weights", given), given.index, name="weight")
 
     def average(self, weights: str | Mapping[str, float] = "loo", *, seed: int = 1) -> xr.Dataset:
-        """θ in which each draw follows one model, in proportion to `weights`. Curves read it like any fit.
+        """The model average: a θ in which each draw follows one of the models. Curves read it like any fit.
 
-        It is a mixture of draws, so the models' disagreement stays in the uncertainty. A variable ending in
-        `_chosen` is 1 in the draws that follow its model.
+        It is a mixture of draws, so the models' disagreement stays in the uncertainty.
+
+        Args:
+            weights: The share of the draws that each model gets, as for the method `weights`.
+            seed: Fixes which draws follow which model.
+
+        Returns:
+            The variables of each model that gets any draws. Beside them, a variable ending in `_chosen` is 1
+            in the draws that follow that model.
         """
         probabilities = self.weights(weights)
+        fits = [self.fits[label] for label in probabilities.index]
+        forms = [evidence_of(theta, Survival).form for theta in fits]
         draws = next(iter(self.fits.values())).sizes["draw"]
-        forms = [evidence_of(self.fits[label], Survival).form for label in probabilities.index]
-        in_turn = positions_at(probabilities.to_numpy(), (np.arange(draws) + 0.5) / draws)
-        which = stream(seed, *(form.prefix for form in forms)).permutation(in_turn)
+
+        # Each model gets its share of the draws as exactly as can be. Only their order is random.
+        in_order = positions_at(probabilities.to_numpy(), (np.arange(draws) + 0.5) / draws)
+        model_of_draw = stream(seed, *(form.prefix for form in forms)).permutation(in_order)
+
         variables: dict[Hashable, Any] = {}
-        for position in np.unique(which):
-            variables |= self.fits[probabilities.index[position]].data_vars
-            flag = xr.DataArray(
-                (which == position) * 1.0, dims="draw", name=forms[position].prefix + "chosen"
-            )
-            weight = Origin(distribution=f"Model weight {probabilities.iloc[position]:.3g}")
-            variables[flag.name] = attach(flag, weight).variable
+        for position in np.unique(model_of_draw):
+            variables |= fits[position].data_vars
+            name = forms[position].chosen_variable
+            chosen = xr.DataArray((model_of_draw == position).astype(float), dims="draw", name=name)
+            origin = Origin(distribution=f"Model weight {probabilities.iloc[position]:.3g}")
+            variables[name] = attach(chosen, origin).variable
         return xr.Dataset(variables)
 
     def __repr__(self) -> str:
@@ -117,27 +147,53 @@ def compare(
     progress: bool | None = None,
     **options: Any,
 ) -> Comparison:
-    """Fit several models to the same patients; by default the seven standard families.
+    """Which survival model fits the patients best, and how far do the models' extrapolations disagree?
+
+    The models are ranked by Pareto-smoothed leave-one-out cross-validation (Vehtari, Gelman and Gabry 2017).
+    One that does not converge is left out, with a warning.
 
     Args:
-        families: Names, or dicts of options such as `{"family": "spline", "knots": 2}`.
-        horizon, landmarks: As for `summary`.
-        options: Further arguments of `survival_model`, for all the models.
+        frame: A row for each patient.
+        time: The column of times, in any unit.
+        event: The column that is 1 if the event was seen and 0 if censored; None if nobody was censored.
+        arm: The column of arms; None for one group.
+        families: Names, or dicts of options such as `{"family": "spline", "knots": 2}`. By default, the
+            standard families of `hta.survival.STANDARD`.
+        horizon: For the restricted means, as for `hta.survival.summary`.
+        landmarks: Times at which to give survival, likewise.
+        draws: The number of draws of each model.
+        seed: Fixes the random numbers.
+        progress: Whether to show a bar for each fit. By default one shows in a terminal or notebook.
+        **options: Further arguments of `survival_model`, for all the models.
+
+    Returns:
+        The `fits`, with a `table` of their fit, the `survival` that each implies, and their `average`.
+
+    Examples:
+        These simulated patients have a rising hazard, which the exponential cannot follow.
+
+        >>> times = np.random.default_rng(1).weibull(2, 200)
+        >>> patients = pd.DataFrame({"time": np.minimum(times, 1.5), "event": times < 1.5})
+        >>> patients["arm"] = ["Old", "New"] * 100
+        >>> comparison = hta.survival.compare(patients, arm="arm", families=["exponential", "weibull"])
+        >>> comparison.table["weight"].round(2).to_dict()
+        {'weibull': 1.0, 'exponential': 0.0}
     """
+    # All the models are built before any is fitted, so that a mistake shows at once.
     models = {}
-    for each in [families] if isinstance(families, str) else families:
-        own = dict(each) if isinstance(each, Mapping) else {"family": each}
-        for option in own.keys() & COMMON_OPTIONS:
-            raise InputError(f"{option} must be the same for all the models. Pass it to compare itself.")
-        model = survival_model(frame, time, event, arm, **options | own)
-        if (label := model.evidence.form.label) in models:
+    for family in [families] if isinstance(families, str) else families:
+        model = survival_model(frame, time, event, arm, **(options | _own_options(family)))
+        label = model.evidence.form.label
+        if label in models:
             raise InputError(
                 f"Two of the models have the form {label!r}. Keep one, or compare them in separate calls."
             )
         models[label] = model
     if not models:
         raise InputError("families is empty. Name at least one.")
-    fits, failed = {}, {}
+
+    fits = {}
+    failed = {}
     for label, model in models.items():
         try:
             fits[label] = fit(model, draws=draws, seed=seed, progress=progress)
@@ -145,7 +201,16 @@ def compare(
             failed[label] = str(error)
             if len(failed) == len(models):
                 raise
-            warnings.warn(
-                f"Model {label!r} is left out of the comparison. {error}", ModelWarning, stacklevel=2
-            )
+            message = f"Model {label!r} is left out of the comparison. {error}"
+            warnings.warn(message, ModelWarning, stacklevel=2)
     return Comparison(fits, failed, horizon, landmarks)
+
+
+def _own_options(family: str | Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments of `survival_model` that one entry of `families` gives."""
+    if not isinstance(family, Mapping):
+        return {"family": family}
+    for option in COMMON_OPTIONS:
+        if option in family:
+            raise InputError(f"{option} must be the same for all the models. Pass it to compare itself.")
+    return dict(family)

@@ -1,7 +1,7 @@
 """From θ to curves. They need only each model's recorded form, so stored or changed draws will do."""
 
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import xarray as xr
@@ -12,57 +12,69 @@ from ...core.curves.families import Piecewise, Spline
 from ...core.curves.form import Covariate, SurvivalForm
 from ...core.curves.layout import checked
 from ...core.errors import InputError, listing, unknown
+from ...core.labels import Value
 from ...core.origin import survival_forms
+from ...core.psa import PSA
+from ..regression.draws import Parameters, theta_of
 from .evidence import ONLY_ARM
 from .spline import spline_gamma, spline_map
 
+# The general population's curve, or False to leave it out.
+Background: TypeAlias = Curve | Literal[False] | None
+
 
 def curve(
-    theta: Any,
+    theta: Parameters | PSA,
     name: str | None = None,
     *,
     covariates: Mapping[str, Any] | None = None,
-    background: Curve | Literal[False] | None = None,
+    background: Background = None,
 ) -> Curve:
-    """The fitted curve over `draw` and `arm`, for the economic engines: `curve(p, "os").sel(arm="New")`.
+    """The fitted survival curve, for use in an economic model.
 
-    A model fitted without arms gives a curve over `draw` alone.
+    The record of each variable says which model it belongs to, so draws that were saved or changed will do,
+    while they keep their names. The curve is made from flexsurv's parameters, such as the gamma's `rate` and
+    not its `mean`, and for a spline from `level` and `slopes`. Those are the ones to change in a scenario.
 
     Args:
-        theta: A fit, or the `p` of an economic function.
+        theta: A fit or an average of fits, a θ or PSA that includes one, or the `p` of an economic function.
         name: The endpoint, if θ holds more than one.
         covariates: A value for each covariate of the model: a number, a category, or a DataArray of these
             over `subgroup` or `patient`.
         background: For an excess hazard, the general population's curve, from `hta.curves.population`;
             False gives relative survival.
+
+    Returns:
+        A curve over `draw` and `arm`, in the data's unit of time. A model that was fitted without arms gives
+        a curve over `draw` alone.
+
+    Examples:
+        In this invented trial, "New" has 100 events in 500 years, so its median is log(2) / 0.2 years.
+
+        >>> patients = pd.DataFrame({"arm": ["Old", "New"] * 200, "time": [1, 2.5] * 200})
+        >>> patients["event"] = [1, 1, 0, 0] * 100
+        >>> theta = hta.fit(hta.survival_model(patients, arm="arm", family="exponential"))
+        >>> new = hta.survival.curve(theta).sel(arm="New")
+        >>> round(float(new.inverse(0.5).mean()), 1)
+        3.5
     """
+    theta = theta_of(theta)
     forms = forms_in(theta, name)
     if covariates is not None and not isinstance(covariates, Mapping):
         raise InputError(f"covariates must be a dict such as {{'age': 60}}, not {type(covariates).__name__}.")
-    excess = any(form.excess for form in forms)
-    if excess and background is None:
-        raise InputError(
-            "This model is of the excess hazard alone. Pass "
-            "background=hta.curves.population(life_table, age, "
-            "sex) for survival from all causes, or background=False for relative survival."
-        )
-    if background and not excess:
-        raise InputError(
-            "This model already covers all causes. To bound its hazard, use curve(...).floor(background)."
-        )
-    options = []
+    _check_background(forms, background)
+
+    curves = []
     for form in forms:
-        option = curve_of(theta, form, _covariate_effect(theta, form, covariates or {}))
-        options.append(
-            option.add_hazard(as_curve(background, "background")) if form.excess and background else option
-        )
-    found = options[0] if len(forms) == 1 else choose(chosen(theta, forms), options)
-    first = variable(theta, forms[0], forms[0].family.parameters[0].name)
-    without_arms = "arm" in first.dims and first["arm"].values.tolist() == [ONLY_ARM]
-    return found.sel(arm=ONLY_ARM) if without_arms else found
+        own = curve_of(theta, form, _covariates_log_ratio(theta, form, covariates or {}))
+        if form.excess and background:
+            own = own.add_hazard(as_curve(background, "background"))
+        curves.append(own)
+    fitted = curves[0] if len(forms) == 1 else choose(model_of_each_draw(theta, forms), curves)
+    return fitted.sel(arm=ONLY_ARM) if _has_no_arms(theta, forms[0]) else fitted
 
 
-def forms_in(theta: Any, endpoint: str | None) -> list[SurvivalForm]:
+def forms_in(theta: Parameters, endpoint: str | None) -> list[SurvivalForm]:
     """The models of one endpoint in θ: several if they are averaged."""
     forms = survival_forms(theta) if isinstance(theta, Mapping) else []
     if not forms:
@@ -79,48 +91,78 @@ def forms_in(theta: Any, endpoint: str | None) -> list[SurvivalForm]:
     return [form for form in forms if form.endpoint == endpoint]
 
 
-def curve_of(theta: Any, form: SurvivalForm, effect: Any = None) -> Curve:
-    """One model's curve, where covariates add `effect` to the log of its time or hazard ratio."""
-    family = form.family
-    values = [variable(theta, form, parameter.name) for parameter in family.parameters]
-    if family is Spline:
-        knots = variable(theta, form, "log_knots")
-        log_knots = knots.values.reshape(-1, knots.sizes[form.prefix + "knot"])[0]
-        slopes = [values[1].isel({form.prefix + "interval": i}, drop=True) for i in range(len(log_knots) - 1)]
-        found = spline(spline_gamma(spline_map(log_knots), values[0], slopes), log_knots)
-    elif family is Piecewise:
-        found = piecewise(values[0], values[0][form.prefix + "start"].values[1:], dim=form.prefix + "start")
-    else:
-        found = of_family(family, *values)
-    scaled = Curve.time_ratio if family.ratio == "time_ratio" else Curve.hazard_ratio
+def curve_of(theta: Parameters, form: SurvivalForm, log_ratio: xr.DataArray | None = None) -> Curve:
+    """One model's curve, where covariates add `log_ratio` to the log of its time or hazard ratio."""
+    fitted = _baseline_curve(theta, form)
+    with_ratio = Curve.time_ratio if form.family.ratio == "time_ratio" else Curve.hazard_ratio
     if form.joint:
-        found = scaled(found, variable(theta, form, family.ratio))
-    if effect is not None:
-        found = scaled(found, np.exp(effect))
-    return mixture_cure(found, variable(theta, form, "cured")) if form.cure else found
+        fitted = with_ratio(fitted, variable(theta, form, form.family.ratio))
+    if log_ratio is not None:
+        fitted = with_ratio(fitted, xr.ufuncs.exp(log_ratio))
+    if form.cure:
+        fitted = mixture_cure(fitted, variable(theta, form, "cured"))
+    return fitted
 
 
-def variable(theta: Any, form: SurvivalForm, name: str) -> xr.DataArray:
+def variable(theta: Parameters, form: SurvivalForm, name: str) -> xr.DataArray:
     """A parameter with the dimensions `arm` and `covariate`, whatever the endpoint calls them."""
     values = theta[form.prefix + name]
-    return values.rename(
-        {own: dim for dim in ("arm", "covariate") if (own := form.dim(dim)) in values.dims and own != dim}
-    )
+    if form.endpoint is None:
+        return values
+    return values.rename({form.dim(dim): dim for dim in ("arm", "covariate") if form.dim(dim) in values.dims})
 
 
-def chosen(theta: Any, forms: list[SurvivalForm]) -> xr.DataArray:
-    """The position among `forms` of the model that each draw of an average uses."""
-    if any(form.prefix + "chosen" not in theta for form in forms):
+def model_of_each_draw(theta: Parameters, forms: list[SurvivalForm]) -> xr.DataArray:
+    """The position among `forms` of the model that each draw of an average follows."""
+    if any(form.chosen_variable not in theta for form in forms):
         raise InputError(
-            "These draws hold several models of one endpoint: "
-            f"{listing(form.label for form in forms)}. Give each "
-            "its own name in survival_model, or average them with hta.survival.compare(...).average()."
+            f"These draws hold several models of one endpoint: {listing(form.label for form in forms)}. Give "
+            "each its own name in survival_model, or average them with hta.survival.compare(...).average()."
         )
-    flags = xr.concat([theta[form.prefix + "chosen"] for form in forms], "model", join="exact")
-    return flags.argmax("model")  # type: ignore[return-value]
+    flags = xr.concat([theta[form.chosen_variable] for form in forms], "model", join="exact")
+    return flags.argmax("model")
 
 
-def _covariate_effect(theta: Any, form: SurvivalForm, given: Mapping[str, Any]) -> xr.DataArray | None:
+def _baseline_curve(theta: Parameters, form: SurvivalForm) -> Curve:
+    """The family's own curve: that of the uncured at the mean covariates, in the first arm if it is joint."""
+    values = [variable(theta, form, parameter.name) for parameter in form.family.parameters]
+    if form.family is Spline:
+        level, slopes = values
+        # The knots are the same in every draw.
+        knots = variable(theta, form, "log_knots")
+        log_knots = knots.values.reshape(-1, knots.sizes[form.prefix + "knot"])[0]
+        interval = form.prefix + "interval"
+        by_interval = [slopes.isel({interval: i}, drop=True) for i in range(len(log_knots) - 1)]
+        return spline(spline_gamma(spline_map(log_knots), level, by_interval), log_knots)
+    if form.family is Piecewise:
+        (rates,) = values
+        start = form.prefix + "start"
+        return piecewise(rates, cuts=rates[start].values[1:], dim=start)
+    return of_family(form.family, *values)
+
+
+def _check_background(forms: list[SurvivalForm], background: Background) -> None:
+    """A model of the excess hazard needs to be told of the background, and any other has no use for it."""
+    excess = any(form.excess for form in forms)
+    if excess and background is None:
+        raise InputError(
+            "This model is of the excess hazard alone. Pass background=hta.curves.population(life_table, "
+            "age, sex) for survival from all causes, or background=False for relative survival."
+        )
+    if background and not excess:
+        raise InputError(
+            "This model already covers all causes. To bound its hazard, use curve(...).floor(background)."
+        )
+
+
+def _has_no_arms(theta: Parameters, form: SurvivalForm) -> bool:
+    first = variable(theta, form, form.family.parameters[0].name)
+    return "arm" in first.dims and first["arm"].values.tolist() == [ONLY_ARM]
+
+
+def _covariates_log_ratio(
+    theta: Parameters, form: SurvivalForm, given: Mapping[str, Any]
+) -> xr.DataArray | None:
     """What the covariates' values add to the log of the time or hazard ratio; None if the model has none."""
     covariates = {covariate.name: covariate for covariate in form.covariates}
     for name in given:
@@ -134,25 +176,23 @@ def _covariate_effect(theta: Any, form: SurvivalForm, given: Mapping[str, Any]) 
         )
     if not covariates:
         return None
-    slopes = variable(theta, form, "covariate_effect")
+    coefficients = variable(theta, form, "covariate_effect")
     centres = variable(theta, form, "covariate_centre")
-    effect: Any = 0
+    log_ratio: Any = 0
     for name, covariate in covariates.items():
         for term, value in _term_values(covariate, given[name]).items():
             centred = value - centres.sel(covariate=term, drop=True)
-            effect = effect + slopes.sel(covariate=term, drop=True) * centred
-    return effect
+            log_ratio = log_ratio + coefficients.sel(covariate=term, drop=True) * centred
+    return log_ratio
 
 
-def _term_values(covariate: Covariate, value: Any) -> dict[str, Any]:
+def _term_values(covariate: Covariate, value: Any) -> dict[str, Value]:
     """A number as it is, or a category as an indicator for each level but the reference."""
     if not covariate.levels:
-        number = value * 1.0 if isinstance(value, xr.DataArray) else value
-        return {covariate.name: checked(f"Covariate {covariate.name!r}", number)}
+        return {covariate.name: checked(f"Covariate {covariate.name!r}", value)}
     text = xr.DataArray(value).astype(str)
     for level in np.unique(text.values):
         if level not in covariate.levels:
             raise unknown(f"level of {covariate.name!r}", level, covariate.levels)
-    return {
-        term: (text == level) * 1.0 for term, level in zip(covariate.terms, covariate.levels[1:], strict=True)
-    }
+    later_levels = zip(covariate.terms, covariate.levels[1:], strict=True)
+    return {term: (text == level).astype(float) for term, level in later_levels}

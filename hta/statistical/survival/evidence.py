@@ -1,13 +1,12 @@
 """Times to an event, checked, with the choices that define their model."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 import pandas as pd
 import xarray as xr
-from numpy.typing import NDArray
 
 from ...core.arguments import Floats, count
 from ...core.columns import labels, numbers, require
@@ -16,12 +15,17 @@ from ...core.curves.curve import Curve
 from ...core.curves.form import SurvivalForm
 from ...core.errors import InputError, unknown
 from ...core.life_table import LifeTable
-from ..regression.design import MAX_PATIENTS, Design, Groups, groups
+from ..regression.design import MAX_PATIENTS, Design, Groups, Mask, read_groups
 from .external import Survivors
 
-ONLY_ARM = "all"
+# A number of knots or cuts, or their times.
+Breaks: TypeAlias = int | Sequence[float]
+# A column, a sex that the life table has, or the shares of the sexes.
+Sex: TypeAlias = str | Mapping[str, float] | None
+
+ONLY_ARM = "all"  # the label of the one arm of a model without arms
 MAX_BREAKS = 20
-OLDEST = 125
+OLDEST_AGE = 125
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,26 +34,22 @@ class FollowUp:
 
     arms: Groups
     time: Floats
-    event: NDArray[np.bool_]
+    event: Mask
     entry: Floats
-    column: Hashable
+    time_column: Hashable
 
 
 @dataclass(frozen=True, eq=False)
 class Survival:
-    """What a survival model was built from.
-
-    `breaks` holds a spline's log knots or a piecewise model's cuts. `background` is general-population
-    survival over `patient`, for an excess hazard.
-    """
+    """What a survival model was built from."""
 
     builder: ClassVar[str] = "hta.survival_model"
 
     form: SurvivalForm
     patients: FollowUp
     covariates: Design
-    breaks: Floats
-    background: Curve | None
+    breaks: Floats  # a spline's log knots, or a piecewise model's cuts
+    background: Curve | None  # for an excess hazard: general-population survival over `patient`
     external: Sequence[Survivors]
 
     @property
@@ -61,26 +61,31 @@ class Survival:
 def read_follow_up(
     frame: pd.DataFrame, time: Hashable, event: Hashable | None, arm: Hashable | None, entry: Hashable | None
 ) -> FollowUp:
+    """Check a table of patients. The other arguments are column names, as for `survival_model`."""
     times = numbers(frame, time)
-    count("The number of patients", len(times), most=MAX_PATIENTS)
-    flags = np.ones(len(times)) if event is None else numbers(frame, event)
-    require(
-        frame,
-        event or time,
-        np.isin(flags, (0, 1)),
-        "1 if the event was seen and 0 if the patient was censored",
-    )
+    patients = count("The number of patients", len(times), most=MAX_PATIENTS)
+
+    flags = np.ones(patients)
+    if event is not None:
+        flags = numbers(frame, event)
+        expected = "1 if the event was seen and 0 if the patient was censored"
+        require(frame, event, np.isin(flags, (0, 1)), expected)
     require(frame, time, times >= 0, "at least 0")
-    entries = np.zeros(len(times)) if entry is None else numbers(frame, entry)
-    require(frame, entry or time, (entries >= 0) & (entries <= times), f"from 0 to the time in {time!r}")
-    arms = Groups([ONLY_ARM], np.zeros(len(times), dtype=int)) if arm is None else groups(frame, arm)
+
+    entries = np.zeros(patients)
+    if entry is not None:
+        entries = numbers(frame, entry)
+        require(frame, entry, (entries >= 0) & (entries <= times), f"from 0 to the time in {time!r}")
+
+    arms = Groups.single(ONLY_ARM, patients) if arm is None else read_groups(frame, arm)
     return FollowUp(arms, times, flags == 1, entries, time)
 
 
 def require_events(frame: pd.DataFrame, patients: FollowUp) -> None:
+    """A model needs some events, and none at time 0, where most families have no density."""
     require(
         frame,
-        patients.column,
+        patients.time_column,
         ~patients.event | (patients.time > 0),
         "above 0 for an event. If times are rounded, give such events half of the smallest unit",
     )
@@ -90,41 +95,42 @@ def require_events(frame: pd.DataFrame, patients: FollowUp) -> None:
         )
 
 
-def spline_knots(patients: FollowUp, knots: int | Sequence[float]) -> Floats:
+def spline_knots(patients: FollowUp, knots: Breaks) -> Floats:
     """Log times, from the first event to the last. A number of inner knots spaces them by quantiles."""
-    events = np.log(patients.time[patients.event])
-    with np.errstate(all="ignore"):
-        inner = _quantiles(events, "knots", knots) if np.ndim(knots) == 0 else np.log(_listed("knots", knots))
-    found = np.array([events.min(), *inner, events.max()])
-    if not (np.diff(found) > 0).all():
+    log_event_times = np.log(patients.time[patients.event])
+    if np.ndim(knots) == 0:
+        inner = _evenly_spaced_quantiles(log_event_times, "knots", knots)
+    else:
+        with np.errstate(all="ignore"):
+            inner = np.log(_given_times("knots", knots))
+    first, last = log_event_times.min(), log_event_times.max()
+    log_knots = np.array([first, *inner, last])
+    if not (np.diff(log_knots) > 0).all():
         raise InputError(
-            f"The knots fall at times {np.exp(inner).round(6).tolist()}, but must "
-            "increase strictly between the first "
-            f"event, at {np.exp(found[0]):g}, and the last, at {np.exp(found[-1]):g}. "
+            f"The knots fall at times {np.exp(inner).round(6).tolist()}, but must increase strictly between "
+            f"the first event, at {np.exp(first):g}, and the last, at {np.exp(last):g}. "
             "Give fewer, or give their times."
         )
-    return found
+    return log_knots
 
 
-def piecewise_cuts(patients: FollowUp, cuts: int | Sequence[float], external: Sequence[Survivors]) -> Floats:
-    """A number of cuts gives each piece the same number of events."""
-    found = (
-        _quantiles(patients.time[patients.event], "cuts", cuts)
-        if np.ndim(cuts) == 0
-        else _listed("cuts", cuts)
-    )
-    last = max([patients.time.max(), *(each.time for each in external)])
-    if not len(found) or not (np.diff([0, *found, last]) > 0).all():
+def piecewise_cuts(patients: FollowUp, cuts: Breaks, external: Sequence[Survivors]) -> Floats:
+    """The times at which the hazard changes. A number of cuts gives each piece the same number of events."""
+    if np.ndim(cuts) == 0:
+        times = _evenly_spaced_quantiles(patients.time[patients.event], "cuts", cuts)
+    else:
+        times = _given_times("cuts", cuts)
+    end = max([patients.time.max(), *(source.time for source in external)])
+    if not len(times) or not (np.diff([0, *times, end]) > 0).all():
         raise InputError(
-            f"The cuts fall at {found.tolist()}, but one or more must increase "
-            "strictly between 0 and the end of the "
-            f"evidence, at {last:g}. Give fewer, or give their times."
+            f"The cuts fall at {times.tolist()}, but one or more must increase strictly between 0 and the "
+            f"end of the evidence, at {end:g}. Give fewer, or give their times."
         )
-    return found
+    return times
 
 
 def general_population(
-    frame: pd.DataFrame, patients: FollowUp, table: LifeTable, age: Any, sex: Any
+    frame: pd.DataFrame, patients: FollowUp, table: LifeTable, age: str | float | None, sex: Sex
 ) -> Curve:
     """Each patient's expected survival. `age` and `sex` are columns, or values that all patients share."""
     if age is None:
@@ -132,29 +138,36 @@ def general_population(
             "An excess hazard needs `age`: the column of ages at time 0, or one age for everyone."
         )
     ages = numbers(frame, age) if isinstance(age, str) else np.full(len(frame), float(age))
-    require(frame, patients.column, ages + patients.time <= OLDEST, "in years, to go with a life table")
+    plausible = ages + patients.time <= OLDEST_AGE
+    require(frame, patients.time_column, plausible, "in years, to go with a life table")
     if isinstance(sex, str) and sex not in table.sexes:
-        sex = xr.DataArray(labels(frame, sex).to_numpy(dtype=str), dims="patient")
-    return population(table, xr.DataArray(ages, dims="patient"), sex)
+        return population(table, by_patient(ages), by_patient(labels(frame, sex).to_numpy(dtype=str)))
+    return population(table, by_patient(ages), sex)
 
 
-def arm_position(arms: Groups, evidence: Survivors) -> int:
-    if not isinstance(evidence, Survivors):
-        raise InputError(
-            f"external must list hta.survival.Survivors or hta.survival.belief, not {evidence!r}."
-        )
-    if evidence.arm is None and len(arms) == 1:
+def by_patient(values: np.ndarray) -> xr.DataArray:
+    """A value for each patient, as curves take it."""
+    return xr.DataArray(values, dims="patient")
+
+
+def arm_position(arms: Groups, source: Survivors) -> int:
+    """The position of the arm that a source of external evidence is about."""
+    if not isinstance(source, Survivors):
+        raise InputError(f"external must list hta.survival.Survivors or hta.survival.belief, not {source!r}.")
+    if source.arm is None and len(arms) == 1:
         return 0
-    if evidence.arm not in arms.labels:
-        raise unknown("arm of the external evidence", evidence.arm, arms.labels)
-    return arms.labels.index(evidence.arm)
+    if source.arm not in arms.labels:
+        raise unknown("arm of the external evidence", source.arm, arms.labels)
+    return arms.labels.index(source.arm)
 
 
-def _quantiles(values: Floats, name: str, number: Any) -> Floats:
-    return np.quantile(values, np.linspace(0, 1, count(name, number, least=0, most=MAX_BREAKS) + 2)[1:-1])
+def _evenly_spaced_quantiles(values: Floats, name: str, number: Any) -> Floats:
+    """The points that cut `values` into `number` + 1 equal shares. `name` is the argument, for an error."""
+    levels = np.linspace(0, 1, count(name, number, least=0, most=MAX_BREAKS) + 2)
+    return np.quantile(values, levels[1:-1])
 
 
-def _listed(name: str, times: Any) -> Floats:
+def _given_times(name: str, times: Breaks) -> Floats:
     values = np.asarray(times)
     if values.ndim != 1 or values.dtype.kind not in "fiu" or len(values) > MAX_BREAKS:
         raise InputError(f"{name} must be a count, or a list of at most {MAX_BREAKS} times, not {times!r}.")

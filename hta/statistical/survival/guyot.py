@@ -1,35 +1,43 @@
-"""Patients' times from a published Kaplan-Meier curve, by the method of Guyot and others (2012)."""
+"""Patients' times from a published Kaplan-Meier curve, by the method of Guyot and others (2012).
+
+The numbers at risk cut time into intervals, and say how many patients left in each. The curve's drops say
+what share of those at risk had the event. For each interval in turn:
+
+1. Suppose that some number were censored, at evenly spaced times.
+2. At each drop, take the number of events that brings the patients' own Kaplan-Meier estimate nearest to the
+   published one.
+3. Search for the least number censored that, with those events, accounts for everyone who left.
+"""
 
 import warnings
 from bisect import bisect_left
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
-from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ...core.arguments import Floats, count
-from ...core.columns import column, numbers, require
 from ...core.errors import InputError, ModelWarning, unknown
-from ..regression.design import MAX_PATIENTS, groups
-from .digitised import Points, read_points
+from ..regression.design import read_groups
+from .digitised import AtRisk, DigitisedCurve, RiskTable, read_curve, read_risk_table
 from .nonparametric import kaplan_meier
 
-MISFIT = 0.03
+# The patients' curve may be this far from the published one, beyond the step that two patients make.
+GREATEST_MISFIT = 0.03
 
 
 def reconstruct(
     curve: pd.DataFrame,
-    at_risk: pd.DataFrame | Mapping[float, int] | pd.Series | int,
+    at_risk: AtRisk,
     *,
     time: Hashable = "time",
     survival: Hashable = "survival",
     arm: Hashable | None = None,
     events: int | Mapping[Any, int] | None = None,
 ) -> pd.DataFrame:
-    """A row for each patient, with `time`, `event` and, if the curve has arms, `arm`.
+    """What patients' times lie behind a published Kaplan-Meier curve (Guyot and others 2012)?
 
     The result has the numbers at risk exactly. Censoring is spread evenly between them, and events are
     placed so that the patients' Kaplan-Meier curve follows the digitised one. Jitter that was smoothed is
@@ -39,24 +47,44 @@ def reconstruct(
         curve: Digitised points. Survival may be a share or a percentage.
         at_risk: The table under the plot: the `time` column, and a column for each arm. For one arm, a dict
             from time to number also does, and so does the number at the start if no more is known.
-        time, survival, arm: Column names.
+        time: The column of times, in `curve` and in `at_risk`.
+        survival: The column of survival in `curve`.
+        arm: The column of arms in `curve`; None for one group.
         events: The total number of events, by arm if there are arms, where it is reported.
+
+    Returns:
+        A row for each patient, with `time`, `event` and, if the curve has arms, `arm`.
+
+    Examples:
+        An invented curve of 10 patients drops by a fifth at time 1, which is 2 events. Only 6 are at risk at
+        time 3, so 2 were censored by then. The curve then halves, which is 3 events.
+
+        >>> points = pd.DataFrame({"time": [0, 1, 4, 5], "survival": [1, 0.8, 0.4, 0.4]})
+        >>> patients = hta.survival.reconstruct(points, at_risk={0: 10, 3: 6})
+        >>> patients.query("event == 1")["time"].tolist()
+        [1.0, 1.0, 4.0, 4.0, 4.0]
     """
-    if arm is None:
-        parts = {None: curve}
-    else:
-        arms = groups(curve, arm)
-        parts = {label: curve[arms.codes == i] for i, label in enumerate(arms.labels)}
-    totals = events if isinstance(events, Mapping) else {} if events is None else {None: events}
-    for label in totals.keys() - parts.keys():
-        raise unknown("arm in events", label, [each for each in parts if each is not None])
-    tables, adjustments = [], []
-    for label, part in parts.items():
-        points, where = read_points(part, time, survival), "" if label is None else f" in arm {label!r}"
-        patients = _patients(points, *_risk_table(at_risk, time, label), totals.get(label))
-        _check_agreement(points, patients, totals.get(label), where)
+    points_by_arm = _points_by_arm(curve, arm)
+    events_by_arm = _events_by_arm(events, list(points_by_arm))
+    tables = []
+    adjustments = []
+    for label, points in points_by_arm.items():
+        where = "" if label is None else f" in arm {label!r}"
+        digitised = read_curve(points, time, survival)
+        total_events = events_by_arm.get(label)
+        patients = _patients(digitised, read_risk_table(at_risk, time, label), total_events)
+        _require_agreement(digitised, patients, where)
+
+        implied = patients["event"].sum()
+        if total_events is not None and implied != total_events:
+            message = (
+                f"The curve and the numbers at risk{where} imply {implied} events, "
+                f"not the {total_events} reported."
+            )
+            warnings.warn(message, ModelWarning, stacklevel=2)
         tables.append(patients if label is None else patients.assign(arm=label))
-        adjustments += [each + where for each in points.adjustments]
+        adjustments += [adjustment + where for adjustment in digitised.adjustments]
+
     if adjustments:
         warnings.warn(f"Digitiser jitter was smoothed: {'; '.join(adjustments)}.", ModelWarning, stacklevel=2)
     result = pd.concat(tables, ignore_index=True)
@@ -64,139 +92,168 @@ def reconstruct(
     return result
 
 
+def _points_by_arm(curve: pd.DataFrame, arm: Hashable | None) -> dict[Any, pd.DataFrame]:
+    """Each arm's rows by its label, which is None if there are no arms."""
+    if arm is None:
+        return {None: curve}
+    arms = read_groups(curve, arm)
+    return {label: curve[arms.codes == code] for code, label in enumerate(arms.labels)}
+
+
+def _events_by_arm(events: int | Mapping[Any, int] | None, labels: list[Any]) -> Mapping[Any, int]:
+    """The reported totals of events, under the labels of `_points_by_arm`."""
+    if events is None:
+        return {}
+    totals = events if isinstance(events, Mapping) else {None: events}
+    for label in totals:
+        if label not in labels:
+            raise unknown("arm in events", label, [each for each in labels if each is not None])
+    return totals
+
+
+class _Leavers(NamedTuple):
+    """How many patients are censored in an interval, and the most that may have the event there."""
+
+    censored: int
+    most_events: int
+
+
+class _Events(NamedTuple):
+    """The number of events at each of an interval's drops, and the Kaplan-Meier estimate after the last."""
+
+    at_each_drop: list[int]
+    estimate_after: float
+
+
 @dataclass(frozen=True, eq=False)
 class _Interval:
-    """From one number at risk to the next. `level` is the patients' Kaplan-Meier estimate at its start."""
+    """The time from one number at risk to the next."""
 
     start: float
     stop: float
-    times: Floats
-    survival: Floats
-    at_risk: int
-    level: float
+    at_risk: int  # at the start
+    estimate: float  # the Kaplan-Meier estimate of the reconstructed patients, at the start
+    drop_times: Floats
+    published: Floats  # survival after each drop
 
-    def censored_at(self, censored: int) -> Floats:
+    def censoring_times(self, censored: int) -> Floats:
+        """Evenly spaced times strictly within the interval."""
         return np.linspace(self.start, self.stop, censored + 2)[1:-1]
 
-    def walk(self, censored: int, most_events: int) -> tuple[list[int], float]:
-        """The events at each point, and the estimate after the last."""
-        left_before = np.searchsorted(self.censored_at(censored), self.times).tolist()
-        events, total, level = [], 0, self.level
-        for gone, target in zip(left_before, self.survival.tolist(), strict=True):
-            present = self.at_risk - gone - total
-            wanted = round(present * (1 - target / level)) if present > 0 and level > 0 else 0
-            events.append(seen := max(0, min(wanted, most_events - total)))
-            total += seen
-            level *= 1 - seen / max(present, 1)
-        return events, level
+    def events(self, leavers: _Leavers) -> _Events:
+        """The events that keep the Kaplan-Meier estimate nearest to the published curve, drop by drop."""
+        censored_by_drop = np.searchsorted(self.censoring_times(leavers.censored), self.drop_times)
+        at_each_drop = []
+        events_so_far = 0
+        estimate = self.estimate
+        for censored_so_far, target in zip(censored_by_drop.tolist(), self.published.tolist(), strict=True):
+            at_risk = self.at_risk - censored_so_far - events_so_far
+            # A drop multiplies the estimate by 1 − events / at risk, which should bring it to the target.
+            nearest = round(at_risk * (1 - target / estimate)) if at_risk > 0 and estimate > 0 else 0
+            events = max(0, min(nearest, leavers.most_events - events_so_far))
+            at_each_drop.append(events)
+            events_so_far += events
+            estimate *= 1 - events / max(at_risk, 1)
+        return _Events(at_each_drop, estimate)
 
-    def events(self, censored: int) -> int:
-        return sum(self.walk(censored, self.at_risk)[0])
+    def implied_events(self, censored: int) -> int:
+        """The number of events that the curve implies if so many are censored. More censoring gives fewer."""
+        return sum(self.events(_Leavers(censored, most_events=self.at_risk)).at_each_drop)
 
 
-def _patients(
-    points: Points, risk_times: Floats, numbers_at_risk: list[int], total: int | None
-) -> pd.DataFrame:
-    end = max(points.time[-1], risk_times[-1])
-    # Only the lowest point at each time, and only where the curve has fallen, can hold an event.
-    last = np.append(np.diff(points.time) > 0, True)
-    times, survival = points.time[last], points.survival[last]
-    falls = np.diff(survival, prepend=1.0) < 0
-    times, survival = times[falls], survival[falls]
+def _patients(curve: DigitisedCurve, table: RiskTable, total_events: int | None) -> pd.DataFrame:
+    """One arm's patients in order of time, worked out interval by interval."""
+    patients = table.at_risk[0]
+    if total_events is not None:
+        total_events = count("events", total_events, least=0, most=patients)
+    end = max(curve.time[-1], table.times[-1])
+    drop_times, published = _drops(curve)
+    interval_of_drop = np.searchsorted(table.times, drop_times, side="right") - 1
+
     event_times: list[float] = []
-    censor_times: list[float] = []
-    level = 1.0
-    for i, (start, at_risk) in enumerate(zip(risk_times, numbers_at_risk, strict=True)):
-        final = i == len(risk_times) - 1
-        inside = (times >= start) & (final or times < risk_times[i + 1])
-        interval = _Interval(
-            start, end if final else risk_times[i + 1], times[inside], survival[inside], at_risk, level
-        )
-        if final:
-            remaining = (
-                None
-                if total is None
-                else count("events", total, least=0, most=numbers_at_risk[0]) - len(event_times)
-            )
-            censored, most = _after_the_table(interval, len(censor_times), remaining)
+    censoring_times: list[float] = []
+    estimate = 1.0
+    for i, at_risk in enumerate(table.at_risk):
+        is_last = i == len(table.times) - 1
+        stop = end if is_last else table.times[i + 1]
+        inside = interval_of_drop == i
+        interval = _Interval(table.times[i], stop, at_risk, estimate, drop_times[inside], published[inside])
+        if not is_last:
+            leavers = _accounting_for(interval, leaving=at_risk - table.at_risk[i + 1])
+        elif total_events is not None:
+            leavers = _giving_events(interval, events=total_events - len(event_times))
         else:
-            censored, most = _within_the_table(interval, at_risk - numbers_at_risk[i + 1])
-        events, level = interval.walk(censored, most)
-        event_times += np.repeat(interval.times, events).tolist()
-        censor_times += interval.censored_at(censored).tolist()
-    censor_times += [end] * (numbers_at_risk[0] - len(event_times) - len(censor_times))
-    table = pd.DataFrame(
-        {"time": event_times + censor_times, "event": np.arange(numbers_at_risk[0]) < len(event_times)}
-    )
-    return table.astype({"event": int}).sort_values("time", kind="stable")
+            leavers = _censored_as_before(interval, censored_before=len(censoring_times))
+        events = interval.events(leavers)
+        estimate = events.estimate_after
+        event_times += np.repeat(interval.drop_times, events.at_each_drop).tolist()
+        censoring_times += interval.censoring_times(leavers.censored).tolist()
+
+    # Whoever is left is censored where the curve ends.
+    remaining = patients - len(event_times) - len(censoring_times)
+    censoring_times += np.full(remaining, end).tolist()
+    flags = [1] * len(event_times) + [0] * len(censoring_times)
+    frame = pd.DataFrame({"time": event_times + censoring_times, "event": flags})
+    return frame.sort_values("time", kind="stable")
 
 
-def _within_the_table(interval: _Interval, lost: int) -> tuple[int, int]:
-    """The least censoring that, with the events it implies, accounts for those who left; and those events."""
-    censored = bisect_left(range(lost), lost, key=lambda each: each + interval.events(each))
-    return censored, lost - censored
+def _drops(curve: DigitisedCurve) -> tuple[Floats, Floats]:
+    """The times at which the curve falls, and survival after each. Only these can hold an event."""
+    times = curve.time[curve.is_lowest_at_its_time]
+    survival = curve.survival[curve.is_lowest_at_its_time]
+    has_fallen = np.diff(survival, prepend=1.0) < 0
+    return times[has_fallen], survival[has_fallen]
 
 
-def _after_the_table(interval: _Interval, censored_before: int, remaining: int | None) -> tuple[int, int]:
-    """Censoring that gives the reported total of events or, failing that, goes on at its earlier rate."""
-    # Someone is still there at the curve's last point.
-    limit = _within_the_table(interval, max(interval.at_risk - 1, 0))[0]
-    if remaining is not None:
-        censored = bisect_left(range(limit), -remaining, key=lambda each: -interval.events(each))
-        return censored, min(remaining, interval.at_risk - censored)
+def _accounting_for(interval: _Interval, leaving: int) -> _Leavers:
+    """The least censoring that, with the events that it implies, accounts for all who leave."""
+
+    def leaving_if(censored: int) -> int:
+        return censored + interval.implied_events(censored)
+
+    censored = bisect_left(range(leaving), leaving, key=leaving_if)
+    return _Leavers(censored, most_events=leaving - censored)
+
+
+def _giving_events(interval: _Interval, events: int) -> _Leavers:
+    """After the last number at risk: the least censoring that implies no more than so many events."""
+
+    def few_enough(censored: int) -> bool:
+        return interval.implied_events(censored) <= events
+
+    censored = bisect_left(range(_most_censored(interval)), True, key=few_enough)
+    return _Leavers(censored, most_events=min(events, interval.at_risk - censored))
+
+
+def _censored_as_before(interval: _Interval, censored_before: int) -> _Leavers:
+    """After the last number at risk, if no total of events is reported: censoring at its earlier rate."""
     rate = censored_before / interval.start if interval.start else 0.0
-    censored = min(round(rate * (interval.stop - interval.start)), limit)
-    return censored, interval.at_risk - censored
+    censored = min(round(rate * (interval.stop - interval.start)), _most_censored(interval))
+    return _Leavers(censored, most_events=interval.at_risk - censored)
 
 
-def _risk_table(at_risk: Any, time: Hashable, label: Any) -> tuple[Floats, list[int]]:
-    if isinstance(at_risk, Real | Mapping | pd.Series):
-        if label is not None:
-            raise InputError(
-                f"With arms, at_risk must be a table with the column {time!r} and one for each arm."
-            )
-        series = pd.Series({0.0: at_risk} if isinstance(at_risk, Real) else at_risk)
-        at_risk = pd.DataFrame({time: series.index, "at risk": series.to_numpy()})
-    times = numbers(at_risk, time)
-    if label is None:
-        others = at_risk.columns.drop(column(at_risk, time).name)
-        if len(others) != 1:
-            raise InputError(
-                f"For one arm, at_risk needs {time!r} and one column of numbers. Otherwise give `arm`."
-            )
-        label = others[0]
-    counts = numbers(at_risk, label, allow_missing=True)
-    if not len(times) or times[0] != 0 or not counts[0] > 0:
-        raise InputError(
-            f"The numbers at risk in {label!r} must start at time 0, with the number of patients."
-        )
-    require(at_risk, time, np.diff(times, prepend=-1) > 0, "later than the time before it")
-    known = ~np.isnan(counts)
-    valid = (counts == np.round(counts)) & (counts >= 0) & (counts <= np.fmin.accumulate(counts))
-    require(at_risk, label, ~known | valid, "a whole number, no greater than the one before it")
-    count("The number at risk", counts[0], most=MAX_PATIENTS)
-    return times[known], counts[known].astype(int).tolist()
+def _most_censored(interval: _Interval) -> int:
+    """The most censoring that the last interval can hold. Someone is still there at the curve's end."""
+    return _accounting_for(interval, leaving=max(interval.at_risk - 1, 0)).censored
 
 
-def _check_agreement(points: Points, patients: pd.DataFrame, total: int | None, where: str) -> None:
+def _require_agreement(curve: DigitisedCurve, patients: pd.DataFrame, where: str) -> None:
     """The curve, the table and the total may contradict each other, by a slip in copying or swapped arms."""
     steps = kaplan_meier(patients)
-    row = np.searchsorted(steps["time"], points.time, side="right")
-    ours = np.append(1.0, steps["survival"])[row]
+    # These start with a row for time 0.
+    survival = np.append(1.0, steps["survival"])
+    at_risk = np.append(len(patients), steps["at_risk"])
+    row = np.searchsorted(steps["time"], curve.time, side="right")
+
+    reconstructed = survival[row]
     # With few at risk, one patient is a large step.
-    step = (
-        np.append(1.0, steps["survival"])[np.maximum(row - 1, 0)]
-        / np.append(len(patients), steps["at_risk"])[row]
-    )
-    beyond = (np.abs(ours - points.survival) > MISFIT + 2 * step) & np.append(np.diff(points.time) > 0, True)
-    if beyond.any():
-        at = int(np.argmax(beyond))
+    step_of_one_patient = survival[np.maximum(row - 1, 0)] / at_risk[row]
+    too_far = np.abs(reconstructed - curve.survival) > GREATEST_MISFIT + 2 * step_of_one_patient
+    contradicts = too_far & curve.is_lowest_at_its_time
+    if contradicts.any():
+        at = int(np.argmax(contradicts))
         raise InputError(
-            f"The curve{where} is {points.survival[at]:.3f} at time "
-            f"{points.time[at]:g}, but the numbers at risk "
-            f"and of events allow no less than {ours[at]:.3f}. Check that all belong "
-            "to the same arm and time unit."
+            f"The curve{where} is {curve.survival[at]:.3f} at time {curve.time[at]:g}, but the numbers at "
+            f"risk and of events allow no less than {reconstructed[at]:.3f}. Check that all belong to the "
+            "same arm and time unit."
         )
-    if total is not None and (found := patients["event"].sum()) != total:
-        message = f"The curve and the numbers at risk{where} imply {found} events, not the {total} reported."
-        warnings.warn(message, ModelWarning, stacklevel=3)

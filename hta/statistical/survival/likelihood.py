@@ -1,134 +1,187 @@
 """The likelihood of censored and truncated times, written once for PyTensor and for NumPy.
 
-Arrays end in the axes (arm, cell). NumPy parameters have a draw axis before these.
+A patient adds log f(t) for an event at t or log S(t) if censored there, less log S(a) if they entered late,
+at a. Here f is the density and S the survival.
+
+Arrays end in the axes (arm, cell) of `Cells`. NumPy parameters have a draw axis before these.
 """
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
-from typing import Any
+from types import SimpleNamespace
+from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
 
 from ...core.arguments import Floats
 from ...core.curves.families import MixtureCure, Piecewise
+from ...core.curves.formulas import TINY
 from ...core.curves.special import Array
-from ..regression.arrays import NUMPY, blocks
+from ..regression.arrays import NUMPY, AsData, as_numpy
 from ..regression.cells import Cells
-from .evidence import Survival, arm_position
+from ..regression.design import Mask
+from ..regression.draws import blocks
+from .evidence import Survival, arm_position, by_patient
 from .spline import spline_gamma, spline_map
+
+# This keeps the probability of an event in the external evidence above 0, so that its log is finite.
+LEAST_EXTERNAL_RISK = 1e-12
+
+
+class Observations(NamedTuple):
+    """Times of one kind, over (arm, cell): the events, the censorings or the late entries."""
+
+    cells: Cells
+    are_events: bool
+    times: Array
+    weights: Array  # the number of patients in each cell, negative for entries
+    log_ratio: Array | None  # the log hazard ratio or log time ratio from arm and covariates, if there is any
 
 
 class Likelihood:
-    """`parameters` maps names, without their prefix, to values shaped as in θ.
+    """The likelihood of a survival model at given values of its parameters.
 
-    `data(name, array)` brings an array into the computation: as it is for NumPy, as `pm.Data` for PyTensor.
-    `log_survival` stands in for the family's own formula, where a compiled one is faster.
+    Args:
+        xp: NumPy's or PyTensor's array functions.
+        evidence: The patients and the form of the model.
+        parameters: The parameters by their names without the prefix, shaped as in θ.
+        data: Brings an array of data into the computation.
+        log_survival: Stands in for the family's own formula, where a compiled one is faster.
     """
 
     def __init__(
         self,
-        xp: Any,
+        xp: SimpleNamespace,
         evidence: Survival,
         parameters: Mapping[str, Array],
-        data: Callable[[str, Any], Array],
+        data: AsData,
         log_survival: Callable[..., Array] | None = None,
     ) -> None:
-        self.xp, self.evidence, self.parameters, self.data = xp, evidence, parameters, data
-        self.form, self.family = evidence.form, evidence.form.family
-        self._log_survival = log_survival or self.family.log_survival
+        self.xp = xp
+        self.evidence = evidence
+        self.parameters = parameters
+        self.data = data
+        self.form = evidence.form
+        self.family = evidence.form.family
+        self._family_log_survival = log_survival or self.family.log_survival
 
-    def sets(self, *, merged: bool) -> Iterator[tuple[Cells, Array, Array, Array | None]]:
-        """The events, the censored and the late entries: their cells, times, weights and `effect`s.
+    def observations(self, *, merged: bool) -> Iterator[Observations]:
+        """The events, censorings and late entries. Unless `merged`, each patient has a cell of their own."""
+        patients = self.evidence.patients
+        # Under an excess hazard no two patients are alike, since each has their own background mortality.
+        profile: np.ndarray
+        if merged and not self.form.excess:
+            profile = self.evidence.covariates.values
+        else:
+            profile = np.arange(len(patients.time))
 
-        Unless `merged`, each patient has a cell of their own.
-        """
-        patients, everyone = self.evidence.patients, np.arange(len(self.evidence.patients.time))
-        keys = [self.evidence.covariates.values] if merged and not self.form.excess else [everyone]
-        for name, chosen, times, sign in (
-            ("event", patients.event, patients.time, 1.0),
-            ("censored", ~patients.event & (patients.time > 0), patients.time, 1.0),
-            ("entry", patients.entry > 0, patients.entry, -1.0),
-        ):
-            if chosen.any():
-                cells = Cells(name, patients.arms, chosen, [times, *keys])
-                weights = self.data(f"{name}_patients", cells.total(np.full(len(times), sign)))
-                yield cells, self.data(f"{name}_times", cells.take(times)), weights, self._effect(cells)
+        def observed(name: str, chosen: Mask, times: Floats, sign: float, are_events: bool) -> Observations:
+            cells = Cells(name, patients.arms, chosen, [times, profile])
+            weights = self.data(f"{name}_patients", cells.total(np.full(len(times), sign)))
+            cell_times = self.data(f"{name}_times", cells.take(times))
+            return Observations(cells, are_events, cell_times, weights, self._log_ratio(cells))
 
-    def of_set(self, cells: Cells, t: Array, weights: Array, effect: Array | None) -> Array:
+        censored = ~patients.event & (patients.time > 0)
+        entered_late = patients.entry > 0
+        if patients.event.any():
+            yield observed("event", patients.event, patients.time, sign=1.0, are_events=True)
+        if censored.any():
+            yield observed("censored", censored, patients.time, sign=1.0, are_events=False)
+        if entered_late.any():
+            yield observed("entry", entered_late, patients.entry, sign=-1.0, are_events=False)
+
+    def by_cell(self, observed: Observations) -> Array:
         """Each cell's log-likelihood, less general-population survival, which no parameter affects."""
-        return weights * (
-            self._log_event(cells, t, effect) if cells.name == "event" else self.log_survival(t, effect)
-        )
+        if observed.are_events:
+            return observed.weights * self._log_event(observed)
+        return observed.weights * self._log_survival(observed.times, observed.log_ratio)
 
     def external(self) -> Array:
-        """The binomial log-likelihood of the external evidence, at the mean covariates."""
-        xp, arms, listed = self.xp, self.evidence.patients.arms, self.evidence.external
-        in_arm = np.eye(len(arms))[:, [arm_position(arms, each) for each in listed]]
-        start, time, survivors, patients = (
-            np.array([getattr(each, name) for each in listed], dtype=float)
-            for name in ("start", "time", "survivors", "patients")
-        )
+        """The binomial log-likelihood of the external evidence, at the mean covariates.
 
-        def log_survival(name: str, times: Floats) -> Array:
-            total = self.log_survival(self.data(f"external_{name}", times + 0 * in_arm), self._effect(None))
-            if self.evidence.background is None:
-                return total
-            expected = self.evidence.background.survival(times).mean("patient").values
-            return total + self.data(f"external_background_{name}", np.log(np.maximum(expected, 1e-300)))
+        Arrays are over (arm, source), and a source counts only in its own arm.
+        """
+        arms = self.evidence.patients.arms
+        sources = self.evidence.external
+        in_arm = np.eye(len(arms))[:, [arm_position(arms, source) for source in sources]]
+        start = np.array([source.start for source in sources], dtype=float)
+        time = np.array([source.time for source in sources], dtype=float)
+        survivors = np.array([source.survivors for source in sources], dtype=float)
+        patients = np.array([source.patients for source in sources], dtype=float)
 
-        log_share = log_survival("time", time) - 1e-12
+        log_share_surviving = self._log_all_cause_survival("time", time) - LEAST_EXTERNAL_RISK
         if start.any():
-            later = self.data("external_starts_later", (start > 0) * 1.0)
-            log_share = log_share - later * log_survival("start", np.where(start > 0, start, time))
-        lived = self.data("external_survivors", in_arm * survivors)
-        died = self.data("external_events", in_arm * (patients - survivors))
-        return (lived * log_share + died * xp.log(-xp.expm1(log_share))).sum()
+            starts_later = self.data("external_starts_later", (start > 0).astype(float))
+            # The formulas take log t, so a source that starts at 0 borrows its end, and is multiplied by 0.
+            at_start = self._log_all_cause_survival("start", np.where(start > 0, start, time))
+            log_share_surviving = log_share_surviving - starts_later * at_start
+        log_share_with_event = self.xp.log(-self.xp.expm1(log_share_surviving))
 
-    def log_survival(self, t: Array, effect: Array | None) -> Array:
-        if effect is None:
-            uncured = self._log_survival(self.xp, t, *self._arguments)
-        elif self.family.ratio == "time_ratio":
-            uncured = self._log_survival(self.xp, self._slowed(t, effect), *self._arguments)
-        else:
-            uncured = self._log_survival(self.xp, t, *self._arguments) * self.xp.exp(effect)
-        return MixtureCure.log_survival(self.xp, self._cured, uncured) if self.form.cure else uncured
+        survived = self.data("external_survivors", in_arm * survivors)
+        had_event = self.data("external_events", in_arm * (patients - survivors))
+        return (survived * log_share_surviving + had_event * log_share_with_event).sum()
 
-    def _log_event(self, cells: Cells, t: Array, effect: Array | None) -> Array:
-        xp = self.xp
-        if effect is None:
-            density = self._baseline_density(t)
-        elif self.family.ratio == "time_ratio":
-            density = self._baseline_density(self._slowed(t, effect)) - effect
-        else:
-            log_survival = self._log_survival(xp, t, *self._arguments) * xp.exp(effect)
-            density = self.family.log_hazard(xp, t, *self._arguments) + effect + log_survival
-        if self.form.cure:
-            density = density + xp.log(1 - self._cured)
+    def _log_all_cause_survival(self, name: str, times: Floats) -> Array:
+        """log S in each arm at the external evidence's `times`, with any general-population mortality."""
+        times_by_arm = np.tile(times, (len(self.evidence.patients.arms), 1))
+        modelled = self._log_survival(self.data(f"external_{name}", times_by_arm), self._log_ratio(None))
         if self.evidence.background is None:
-            return density
-        hazard = self.evidence.background.hazard(
-            xr.DataArray(self.evidence.patients.time, dims="patient")
-        ).values
-        log_hazard = self.data("background_log_hazard", cells.take(np.log(np.maximum(hazard, 1e-300))))
-        return xp.logaddexp(density, log_hazard + self.log_survival(t, effect))
+            return modelled
+        expected = self.evidence.background.survival(times).mean("patient").values
+        return modelled + self.data(f"external_background_{name}", np.log(np.maximum(expected, TINY)))
 
-    def _baseline_density(self, t: Array) -> Array:
-        return self.family.log_density(self.xp, t, *self._arguments)
+    def _log_survival(self, t: Array, log_ratio: Array | None) -> Array:
+        """log S(t) under the model, with any cured share but without the general population's hazard."""
+        if log_ratio is None:
+            uncured = self._baseline_log_survival(t)
+        elif self.family.ratio == "time_ratio":
+            uncured = self._baseline_log_survival(self._baseline_time(t, log_ratio))
+        else:
+            uncured = self._baseline_log_survival(t) * self.xp.exp(log_ratio)
+        if self.form.cure:
+            return MixtureCure.log_survival(self.xp, self._cured, uncured)
+        return uncured
 
-    def _slowed(self, t: Array, effect: Array) -> Array:
-        # The formulas take the log again, and PyTensor cancels the two.
-        return self.xp.exp(self.xp.log(t) - effect)
+    def _log_event(self, events: Observations) -> Array:
+        """log h + log S at the events, where h includes any general-population hazard and S does not."""
+        log_density = self._uncured_log_density(events.times, events.log_ratio)
+        if self.form.cure:
+            log_density = log_density + self.xp.log(1 - self._cured)
+        if self.evidence.background is None:
+            return log_density
+        hazard = self.evidence.background.hazard(by_patient(self.evidence.patients.time)).values
+        log_hazard = self.data("background_log_hazard", events.cells.take(np.log(np.maximum(hazard, TINY))))
+        from_other_causes = log_hazard + self._log_survival(events.times, events.log_ratio)
+        return self.xp.logaddexp(log_density, from_other_causes)
 
-    def _effect(self, cells: Cells | None) -> Array | None:
-        """The log time or hazard ratio from arm and covariates, if there is any."""
-        parts, covariates = [], self.evidence.covariates
+    def _uncured_log_density(self, t: Array, log_ratio: Array | None) -> Array:
+        xp, family = self.xp, self.family
+        if log_ratio is None:
+            return family.log_density(xp, t, *self._arguments)
+        if family.ratio == "time_ratio":
+            return family.log_density(xp, self._baseline_time(t, log_ratio), *self._arguments) - log_ratio
+        log_survival = self._baseline_log_survival(t) * xp.exp(log_ratio)
+        return family.log_hazard(xp, t, *self._arguments) + log_ratio + log_survival
+
+    def _baseline_log_survival(self, t: Array) -> Array:
+        return self._family_log_survival(self.xp, t, *self._arguments)
+
+    def _baseline_time(self, t: Array, log_ratio: Array) -> Array:
+        """t divided by the time ratio. The formulas take its log, which PyTensor cancels against this exp."""
+        return self.xp.exp(self.xp.log(t) - log_ratio)
+
+    def _log_ratio(self, cells: Cells | None) -> Array | None:
+        """The log time or hazard ratio from arm and covariates. Without `cells`, at the mean covariates."""
+        from_arm = None
         if self.form.joint:
-            parts.append(self.xp.log(self.parameters[self.family.ratio])[..., None])
-        if covariates.names and cells is not None:
-            centred = self.data(f"{cells.name}_covariates", cells.take(covariates.values - covariates.centre))
-            parts.append((centred * self.parameters["covariate_effect"][..., None, None, :]).sum(axis=-1))
-        return sum(parts[1:], parts[0]) if parts else None
+            from_arm = self.xp.log(self.parameters[self.family.ratio])[..., None]
+        covariates = self.evidence.covariates
+        if cells is None or not covariates.names:
+            return from_arm
+        centred = self.data(f"{cells.name}_covariates", cells.take(covariates.centred()))
+        from_covariates = (centred * self.parameters["covariate_effect"][..., None, None, :]).sum(axis=-1)
+        return from_covariates if from_arm is None else from_arm + from_covariates
 
     @property
     def _cured(self) -> Array:
@@ -137,40 +190,45 @@ class Likelihood:
     @cached_property
     def _arguments(self) -> list[Array]:
         """The family's parameters, as its formulas take them."""
-        breaks = self.evidence.breaks
-
-        def column(values: Array) -> Array:
-            return values[..., None, None] if self.form.joint else values[..., None]
-
-        def columns(name: str, number: int) -> list[Array]:
-            return [column(self.parameters[name][..., i]) for i in range(number)]
-
         if self.form.size is None:
-            return [column(self.parameters[each.name]) for each in self.family.parameters]
-        points = [self.data(f"break_{i}", value) for i, value in enumerate(breaks)]
+            return [self._over_cells(self.parameters[each.name]) for each in self.family.parameters]
+        breaks = [self.data(f"break_{i}", value) for i, value in enumerate(self.evidence.breaks)]
         if self.family is Piecewise:
-            return [columns("rates", len(breaks) + 1), points]
-        matrix, slopes = self.data("spline_map", spline_map(breaks)), columns("slopes", len(breaks) - 1)
-        return [spline_gamma(matrix, column(self.parameters["level"]), slopes), points]
+            return [self._elements("rates", len(breaks) + 1), breaks]
+        matrix = self.data("spline_map", spline_map(self.evidence.breaks))
+        level = self._over_cells(self.parameters["level"])
+        return [spline_gamma(matrix, level, self._elements("slopes", len(breaks) - 1)), breaks]
+
+    def _elements(self, name: str, number: int) -> list[Array]:
+        """A parameter that has a value for each interval, as a list of those values."""
+        return [self._over_cells(self.parameters[name][..., i]) for i in range(number)]
+
+    def _over_cells(self, values: Array) -> Array:
+        """A parameter of the family with the axes (arm, cell). If the arms share it, it has neither yet."""
+        return values[..., None, None] if self.form.joint else values[..., None]
 
 
-def pointwise(evidence: Survival, theta: xr.Dataset) -> Floats:
+def pointwise_log_likelihood(evidence: Survival, theta: xr.Dataset) -> Floats:
     """The log-likelihood over draws and patients."""
-    patients, prefix = evidence.patients, evidence.form.prefix
-    total, first = np.zeros((theta.sizes["draw"], len(patients.time))), 0
+    patients = evidence.patients
+    total = np.zeros((theta.sizes["draw"], len(patients.time)))
+    start = 0
     for block in blocks(theta, len(patients.time)):
-        parameters = {
-            str(name).removeprefix(prefix): values.values
-            for name, values in block.items()
-            if str(name).startswith(prefix)
-        }
-        rows = total[first : first + block.sizes["draw"]]
-        first += len(rows)
-        likelihood = Likelihood(NUMPY, evidence, parameters, lambda _, values: values)
+        stop = start + block.sizes["draw"]
+        likelihood = Likelihood(NUMPY, evidence, _own_parameters(block, evidence.form.prefix), as_numpy)
         with np.errstate(all="ignore"):
-            for cells, *inputs in likelihood.sets(merged=False):
-                rows[:, cells.patients] += cells.by_patient(likelihood.of_set(cells, *inputs))
+            for observed in likelihood.observations(merged=False):
+                cells = observed.cells
+                total[start:stop, cells.patients] += cells.by_patient(likelihood.by_cell(observed))
+        start = stop
     if evidence.background is not None:
-        for times, sign in ((patients.time, -1), (patients.entry, 1)):
-            total += sign * evidence.background.cumulative_hazard(xr.DataArray(times, dims="patient")).values
+        # Sampling has no need of general-population survival, but a comparison of models does.
+        total -= evidence.background.cumulative_hazard(by_patient(patients.time)).values
+        total += evidence.background.cumulative_hazard(by_patient(patients.entry)).values
     return total
+
+
+def _own_parameters(theta: xr.Dataset, prefix: str) -> dict[str, Floats]:
+    """The variables of one model, by their names without its prefix."""
+    names = [str(name) for name in theta if str(name).startswith(prefix)]
+    return {name.removeprefix(prefix): theta.variables[name].values for name in names}

@@ -11,10 +11,19 @@ from ...core.arguments import Floats
 from ...core.curves.form import SurvivalForm
 from ...core.curves.special import NUMPY
 from .evidence import Survival
-from .likelihood import pointwise
+from .likelihood import pointwise_log_likelihood
 
 # For central differences, in posterior standard deviations.
 STEP = 1e-4
+GRADIENT_TOLERANCE = 1e-4
+MOST_ITERATIONS = 200
+
+
+class Maximum(NamedTuple):
+    """The greatest log-likelihood of the patients, and how many parameters were free to reach it."""
+
+    log_likelihood: float
+    parameters: int
 
 
 class Link(NamedTuple):
@@ -24,73 +33,93 @@ class Link(NamedTuple):
     back: Callable[[Floats], Floats]
 
 
-def maximum_likelihood(evidence: Survival, theta: xr.Dataset) -> tuple[float, int]:
-    """The greatest log-likelihood of the patients, and the number of parameters that were free to reach it.
+LOG = Link(np.log, np.exp)
+IDENTITY = Link(np.positive, np.positive)
 
-    The search starts at the posterior mean, in coordinates in which the posterior is round.
-    """
-    form = evidence.form
-    links = _links(form, theta)
-    columns = [
-        link.forward(theta[name].values).reshape(theta.sizes["draw"], -1) for name, link in links.items()
-    ]
-    edges = np.cumsum([each.shape[1] for each in columns])[:-1]
-    draws = np.hstack(columns)
 
-    free = np.ptp(draws, axis=0) > 0  # the user may have fixed some
-    centre = np.where(free, draws.mean(axis=0), draws[0])
-    root = np.zeros((free.sum(), len(free)))
-    root[:, free] = np.linalg.cholesky(np.atleast_2d(np.cov(draws[:, free].T))).T
-
-    def log_likelihood(points: Floats) -> Floats:
-        parts = np.split(centre + points @ root, edges, axis=1)
-        values = {
-            name: xr.Variable(theta[name].dims, link.back(part).reshape(len(points), *theta[name].shape[1:]))
-            for (name, link), part in zip(links.items(), parts, strict=True)
-        }
-        return pointwise(evidence, xr.Dataset(values | _derived(form, values))).sum(axis=1)
+def maximum_likelihood(evidence: Survival, theta: xr.Dataset) -> Maximum:
+    """Climb the likelihood from the mean of a fit's draws, without the priors or any external evidence."""
+    space = _SearchSpace(evidence.form, theta)
 
     def loss_and_gradient(point: Floats) -> tuple[float, Floats]:
+        # The point and its neighbours are evaluated together, as if they were draws.
         steps = STEP * np.eye(len(point))
+        points = np.vstack([point, point + steps, point - steps])
         with np.errstate(all="ignore"):
-            values = log_likelihood(np.vstack([point, point + steps, point - steps]))
-        if not np.isfinite(values).all():
+            log_likelihoods = pointwise_log_likelihood(evidence, space.theta_at(points)).sum(axis=1)
+        if not np.isfinite(log_likelihoods).all():
             return np.inf, np.zeros(len(point))
-        up, down = values[1:].reshape(2, -1)
-        return -values[0], (down - up) / (2 * STEP)
+        above, below = log_likelihoods[1:].reshape(2, -1)
+        return -log_likelihoods[0], (below - above) / (2 * STEP)
 
-    found = scipy.optimize.minimize(
+    result = scipy.optimize.minimize(
         loss_and_gradient,
-        np.zeros(len(root)),
+        np.zeros(space.dimensions),
         jac=True,
         method="BFGS",
-        options={"gtol": 1e-4, "maxiter": 200},
+        options={"gtol": GRADIENT_TOLERANCE, "maxiter": MOST_ITERATIONS},
     )
-    return -float(found.fun), len(root)
+    return Maximum(-float(result.fun), space.dimensions)
+
+
+class _SearchSpace:
+    """Coordinates in which the posterior has mean 0 and unit covariance, so that the search is short.
+
+    There is one for each scalar parameter that the user has not fixed.
+    """
+
+    def __init__(self, form: SurvivalForm, theta: xr.Dataset) -> None:
+        self.form = form
+        self.theta = theta
+        self.links = _links(form, theta)
+        columns = []
+        for name, link in self.links.items():
+            columns.append(link.forward(theta[name].values).reshape(theta.sizes["draw"], -1))
+        self.first_columns = np.cumsum([each.shape[1] for each in columns])[:-1]  # of each later variable
+        draws = np.hstack(columns)
+
+        free = np.ptp(draws, axis=0) > 0
+        self.dimensions = int(free.sum())
+        self.centre = np.where(free, draws.mean(axis=0), draws[0])
+        self.covariance_root = np.zeros((self.dimensions, len(free)))
+        self.covariance_root[:, free] = np.linalg.cholesky(np.atleast_2d(np.cov(draws[:, free].T))).T
+
+    def theta_at(self, points: Floats) -> xr.Dataset:
+        """θ with a draw for each row of `points`."""
+        by_variable = np.split(self.centre + points @ self.covariance_root, self.first_columns, axis=1)
+        variables = {}
+        for (name, link), values in zip(self.links.items(), by_variable, strict=True):
+            fitted = self.theta[name]
+            shape = (len(points), *fitted.shape[1:])
+            variables[name] = xr.Variable(fitted.dims, link.back(values).reshape(shape))
+        return xr.Dataset(variables | _derived(self.form, variables))
 
 
 def _links(form: SurvivalForm, theta: xr.Dataset) -> dict[str, Link]:
     """The variables to search over, by their names in θ."""
-    log, identity = Link(np.log, np.exp), Link(np.positive, np.positive)
+    # The typical time is the better thing to search over, unless the parameter that it replaces is fixed.
     last_is_fixed = not np.ptp(theta[form.variables[-1]].values, axis=0).any()
     parameters = form.family.parameters if last_is_fixed else form.family.sampled_parameters()
-    links = {parameter.name: log if parameter.positive else identity for parameter in parameters}
+    links = {parameter.name: LOG if parameter.positive else IDENTITY for parameter in parameters}
     if form.cure:
         links["cured"] = Link(scipy.special.logit, scipy.special.expit)
     if form.covariates:
-        links["covariate_effect"] = identity
+        links["covariate_effect"] = IDENTITY
     if form.joint:
-        links["arm_effect"] = identity
+        links["arm_effect"] = IDENTITY
     return {form.prefix + name: link for name, link in links.items()}
 
 
-def _derived(form: SurvivalForm, values: dict[str, xr.Variable]) -> dict[str, xr.Variable]:
+def _derived(form: SurvivalForm, searched: dict[str, xr.Variable]) -> dict[str, xr.Variable]:
     """The variables that the likelihood reads but that are not searched over."""
-    family, derived = form.family, {}
-    if family.typical_time is not None and form.variables[-1] not in values:
-        first, time = values[form.variables[0]], values[form.prefix + family.typical_time.name]
-        derived[form.variables[-1]] = family.from_time(NUMPY, first, time)
+    family = form.family
+    first, last = form.variables[0], form.variables[-1]
+    derived = {}
+    if family.typical_time is not None and last not in searched:
+        time = searched[form.prefix + family.typical_time.name]
+        derived[last] = family.from_time(NUMPY, searched[first], time)
     if form.joint:
-        log_ratios = np.pad(values[form.prefix + "arm_effect"].values, ((0, 0), (1, 0)))
+        later_arms = searched[form.prefix + "arm_effect"].values
+        log_ratios = np.insert(later_arms, 0, 0.0, axis=1)
         derived[form.prefix + family.ratio] = xr.Variable(("draw", form.dim("arm")), np.exp(log_ratios))
     return derived

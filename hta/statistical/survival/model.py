@@ -3,18 +3,21 @@
 import re
 import warnings
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from ...core.arguments import choice
-from ...core.curves.families import Piecewise, Spline, family_called
+from ...core.curves.families import Family, Piecewise, Spline, family_called
 from ...core.curves.form import SurvivalForm
 from ...core.errors import InputError, ModelWarning, listing
 from ...core.life_table import LifeTable
-from ..regression.design import Columns, design, require_separable
+from ..regression.design import Columns, read_design, require_separable
 from .evidence import (
+    Breaks,
+    FollowUp,
+    Sex,
     Survival,
     arm_position,
     general_population,
@@ -24,6 +27,14 @@ from .evidence import (
     spline_knots,
 )
 from .external import Survivors
+
+if TYPE_CHECKING:
+    from .graph import SurvivalModel
+
+DEFAULT_KNOTS = 1
+DEFAULT_CUTS = 2
+# A letter, and then letters, digits and underscores.
+ENDPOINT_NAME = re.compile(r"[^\W\d_]\w*")
 
 
 def survival_model(
@@ -37,26 +48,32 @@ def survival_model(
     name: str | None = None,
     covariates: Columns = None,
     entry: Hashable | None = None,
-    knots: int | Sequence[float] | None = None,
-    cuts: int | Sequence[float] | None = None,
+    knots: Breaks | None = None,
+    cuts: Breaks | None = None,
     cure: bool = False,
     life_table: LifeTable | None = None,
     age: str | float | None = None,
-    sex: Any = None,
+    sex: Sex = None,
     external: Sequence[Survivors] = (),
     priors: Mapping[str, Any] | None = None,
-) -> Any:
-    """A PyMC model of right-censored times. Read its fit with `hta.survival_curve` or `hta.survival.curve`.
+) -> "SurvivalModel":
+    """A parametric model of patients' times to an event, some of which may be right-censored.
+
+    Fit it with `hta.fit`, and read the fit with `hta.survival_curve` or `hta.survival.curve`. The parameters
+    are those of the R package flexsurv (Jackson 2016), and go straight into the function of `hta.curves` that
+    has the family's name. The manual's methods page on survival models lists the families, with their
+    parameters and default priors.
 
     Args:
         frame: A row for each patient.
         time: The column of times, in any unit.
         event: The column that is 1 if the event was seen and 0 if censored; None if nobody was censored.
         arm: The column of arms; None for one group.
-        family: "exponential", "weibull", "weibull_ph", "gompertz", "lognormal", "loglogistic", "gamma",
-            "generalised_gamma", "spline" (Royston and Parmar's) or "piecewise".
-        arms: "apart" gives each arm its own parameters. "joint" gives them one curve and a constant hazard
-            ratio (exponential, weibull_ph, gompertz, spline, piecewise) or time ratio (the others).
+        family: One of `hta.survival.STANDARD`, or another family, such as "weibull_ph", "spline" (Royston
+            and Parmar's) or "piecewise".
+        arms: "apart" gives each arm its own parameters. "joint" gives them one curve and a constant ratio.
+            The family decides whether that is a hazard ratio, as for "weibull_ph", or a time ratio, as for
+            "weibull".
         name: The endpoint, such as "os", which keeps its variables apart from those of other endpoints.
         covariates: Columns that act on that same ratio, alike in every arm.
         entry: The column of times at which patients came under observation (left truncation).
@@ -64,47 +81,88 @@ def survival_model(
         cuts: Where a piecewise hazard changes: a number of cuts (2 by default) or their times.
         cure: Let a share of each arm never have the event.
         life_table: Model the hazard in excess of this general population's. Times must then be in years.
-        age, sex: For the life table: columns, or one age and one sex (or mix of sexes) for everyone.
+        age: For the life table: the column of ages at time 0, or one age for everyone.
+        sex: For the life table: the column of sexes, or one sex or mix of sexes for everyone.
         external: `hta.survival.Survivors` and `hta.survival.belief`, usually about times beyond the trial.
         priors: Distributions from `hta.dist`, or numbers that fix a parameter, by a name such as "shape".
+            Where a family has two parameters that follow from each other, such as the gamma's `rate` and
+            `mean`, either may have the prior.
+
+    Returns:
+        A PyMC model. Its variables are named after the endpoint and the form, as in `os_weibull_shape`.
+
+    Examples:
+        In this invented trial each arm has 100 events, in 200 years at risk on "Old" and 500 on "New".
+
+        >>> patients = pd.DataFrame({"arm": ["Old", "New"] * 200, "time": [1, 2.5] * 200})
+        >>> patients["event"] = [1, 1, 0, 0] * 100
+        >>> theta = hta.fit(hta.survival_model(patients, arm="arm", family="exponential"))
+        >>> theta["exponential_rate"].mean("draw").round(1).to_series().to_dict()
+        {'Old': 0.5, 'New': 0.2}
     """
-    if name is not None and not (isinstance(name, str) and re.fullmatch(r"[^\W\d_]\w*", name)):
+    if name is not None and not (isinstance(name, str) and ENDPOINT_NAME.fullmatch(name)):
         raise InputError(
             f"name must be letters, digits and underscores, such as 'os' or 'pfs', not {name!r}."
         )
-    chosen, patients = family_called(family), read_follow_up(frame, time, event, arm, entry)
+    curve_family = family_called(family)
+    patients = read_follow_up(frame, time, event, arm, entry)
     require_events(frame, patients)
     joint = choice("way to fit arms", arms, ("apart", "joint")) == "joint" and len(patients.arms) > 1
-    for option, given, applies, needs in (
-        ("knots", knots, chosen is Spline, "family='spline'"),
-        ("cuts", cuts, chosen is Piecewise, "family='piecewise'"),
-        ("age", age, life_table is not None, "life_table; to adjust for age, list it in covariates"),
-        ("sex", sex, life_table is not None, "life_table; to adjust for sex, list it in covariates"),
-    ):
-        if given is not None and not applies:
-            raise InputError(f"{option} has no effect without {needs}.")
-    listed = [external] if isinstance(external, Survivors) else list(external)
-    for each in listed:
-        arm_position(patients.arms, each)
-    adjusted = design(frame, covariates)
-    require_separable(adjusted, patients.arms)
+    _refuse_unused_options(curve_family, knots, cuts, life_table, age, sex)
 
-    breaks, size = np.empty(0), None
-    if chosen is Spline:
-        breaks = spline_knots(patients, 1 if knots is None else knots)
-        size = len(breaks) - 2
-    elif chosen is Piecewise:
-        breaks = piecewise_cuts(patients, 2 if cuts is None else cuts, listed)
+    sources = [external] if isinstance(external, Survivors) else list(external)
+    for source in sources:
+        arm_position(patients.arms, source)  # This checks the source and its arm.
+    design = read_design(frame, covariates)
+    require_separable(design, patients.arms)
+
+    breaks = np.empty(0)
+    size = None
+    if curve_family is Spline:
+        breaks = spline_knots(patients, DEFAULT_KNOTS if knots is None else knots)
+        size = len(breaks) - 2  # The boundary knots do not count.
+    elif curve_family is Piecewise:
+        breaks = piecewise_cuts(patients, DEFAULT_CUTS if cuts is None else cuts, sources)
         size = len(breaks)
     background = None if life_table is None else general_population(frame, patients, life_table, age, sex)
     form = SurvivalForm(
-        chosen.name, name, size, bool(cure), joint, background is not None, adjusted.covariates
+        curve_family.name,
+        endpoint=name,
+        size=size,
+        cure=bool(cure),
+        joint=joint,
+        excess=background is not None,
+        covariates=design.covariates,
     )
+    _warn_of_arms_without_events(patients)
 
+    from .graph import build  # PyMC is slow to import, so it waits until it is needed.
+
+    return build(Survival(form, patients, design, breaks, background, sources), priors)
+
+
+def _refuse_unused_options(
+    family: type[Family],
+    knots: Breaks | None,
+    cuts: Breaks | None,
+    life_table: LifeTable | None,
+    age: str | float | None,
+    sex: Sex,
+) -> None:
+    if knots is not None and family is not Spline:
+        raise InputError("knots has no effect without family='spline'.")
+    if cuts is not None and family is not Piecewise:
+        raise InputError("cuts has no effect without family='piecewise'.")
+    for option, value in {"age": age, "sex": sex}.items():
+        if value is not None and life_table is None:
+            raise InputError(
+                f"{option} has no effect without life_table; to adjust for {option}, list it in covariates."
+            )
+
+
+def _warn_of_arms_without_events(patients: FollowUp) -> None:
     events = patients.arms.total(patients.event)
-    if without := [label for label, seen in zip(patients.arms.labels, events, strict=True) if not seen]:
+    without = [label for label, number in zip(patients.arms.labels, events, strict=True) if number == 0]
+    if without:
         message = f"Nobody in arm {listing(without)} had the event, so the prior decides its extrapolation."
-        warnings.warn(message, ModelWarning, stacklevel=2)
-    from .graph import build
-
-    return build(Survival(form, patients, adjusted, breaks, background, listed), priors)
+        warnings.warn(message, ModelWarning, stacklevel=3)

@@ -1,16 +1,25 @@
 """Survival and hazard as the data show them, with no model."""
 
 from collections.abc import Hashable
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import scipy
+from numpy.typing import NDArray
 
 from ...core.arguments import Floats, tails
 from .evidence import FollowUp, read_follow_up
 
 EVENTS_PER_BIN = 15
 MOST_BINS = 12
+
+
+class BinnedHazard(NamedTuple):
+    """The `edges` of intervals of time, and the `rates` in them: events for each unit of time at risk."""
+
+    edges: Floats
+    rates: Floats
 
 
 def kaplan_meier(
@@ -22,42 +31,86 @@ def kaplan_meier(
     entry: Hashable | None = None,
     level: float = 0.95,
 ) -> pd.DataFrame:
-    """A row for each arm and distinct time: `at_risk`, `events`, `survival`, `lower` and `upper`.
+    """What share of each arm was still free of the event at each time, by the data alone?
 
-    The interval is Greenwood's, on the scale of log(−log S).
+    This is the product-limit estimate of Kaplan and Meier (1958). The confidence interval is Greenwood's, on
+    the scale of log(−log S). `hta.plots.kaplan_meier` draws the result.
+
+    Args:
+        frame: A row for each patient.
+        time: The column of times, in any unit.
+        event: The column that is 1 if the event was seen and 0 if censored; None if nobody was censored.
+        arm: The column of arms; None for one group.
+        entry: The column of times at which patients came under observation (left truncation).
+        level: The confidence level of the intervals.
+
+    Returns:
+        A row for each `arm` and distinct `time`, with `at_risk`, `events`, `survival`, `lower` and `upper`.
+
+    Examples:
+        Of four invented patients one dies, one is censored, and then one of the last two dies: 3/4 × 1/2.
+
+        >>> patients = pd.DataFrame({"time": [1, 2, 3, 4], "event": [1, 0, 1, 0]})
+        >>> hta.survival.kaplan_meier(patients)[["time", "at_risk", "events", "survival"]]
+           time  at_risk  events  survival
+        0   1.0        4       1     0.750
+        1   2.0        3       0     0.750
+        2   3.0        2       1     0.375
+        3   4.0        1       0     0.375
     """
     patients = read_follow_up(frame, time, event, arm, entry)
-    steps = {label: product_limit(patients, i, level) for i, label in enumerate(patients.arms.labels)}
-    return pd.concat(steps, names=["arm"]).reset_index("arm").reset_index(drop=True)
+    by_arm = {label: product_limit(patients, i, level) for i, label in enumerate(patients.arms.labels)}
+    return pd.concat(by_arm, names=["arm"]).reset_index("arm").reset_index(drop=True)
 
 
 def product_limit(patients: FollowUp, arm: int, level: float = 0.95) -> pd.DataFrame:
-    own = patients.arms.codes == arm
-    times, position = np.unique(patients.time[own], return_inverse=True)
-    events, at_risk = np.bincount(position, patients.event[own]), number_at_risk(patients, arm, times)
+    """The Kaplan-Meier table of the arm at one position."""
+    in_arm = patients.arms.codes == arm
+    times, row_of_patient = np.unique(patients.time[in_arm], return_inverse=True)
+    events = np.bincount(row_of_patient, patients.event[in_arm])
+    at_risk = _number_at_risk(patients, arm, times)
     survival = np.cumprod(1 - events / np.maximum(at_risk, 1))
+
+    z = scipy.special.ndtri(tails(level)[1])
     with np.errstate(all="ignore"):
+        # Greenwood's variance is that of log S. The interval has no width where S is 0 or 1.
         variance = np.cumsum(np.where(events > 0, events / (at_risk * (at_risk - events)), 0.0))
-        spread = scipy.special.ndtri(tails(level)[1]) * np.sqrt(variance) / -np.log(survival)
-        lower, upper = (survival ** np.exp(sign * np.nan_to_num(spread)) for sign in (1, -1))
-    columns = {"time": times, "at_risk": at_risk, "events": events.astype(int), "survival": survival}
-    return pd.DataFrame(columns | {"lower": lower, "upper": upper})
+        half_width = np.nan_to_num(z * np.sqrt(variance) / -np.log(survival))
+        lower = survival ** np.exp(half_width)
+        upper = survival ** np.exp(-half_width)
+    return pd.DataFrame(
+        {
+            "time": times,
+            "at_risk": at_risk,
+            "events": events.astype(int),
+            "survival": survival,
+            "lower": lower,
+            "upper": upper,
+        }
+    )
 
 
-def number_at_risk(patients: FollowUp, arm: int, times: Floats) -> np.ndarray:
+def binned_hazard(patients: FollowUp, arm: int) -> BinnedHazard:
+    """The observed rate of events in the arm at one position, in intervals with about equal numbers."""
+    in_arm = patients.arms.codes == arm
+    entries = patients.entry[in_arm]
+    exits = patients.time[in_arm]
+    event_times = patients.time[in_arm & patients.event]
+
+    bins = int(np.clip(len(event_times) // EVENTS_PER_BIN, 1, MOST_BINS))
+    inner_edges = np.quantile(event_times, np.arange(1, bins) / bins) if len(event_times) else []
+    edges = np.unique([entries.min(), *inner_edges, exits.max()])
+
+    time_at_risk_by_edge = [(np.minimum(exits, edge) - np.minimum(entries, edge)).sum() for edge in edges]
+    time_at_risk = np.diff(time_at_risk_by_edge)
+    events = np.diff(np.searchsorted(np.sort(event_times), edges, side="right"))
+    return BinnedHazard(edges, events / np.where(time_at_risk > 0, time_at_risk, np.nan))
+
+
+def _number_at_risk(patients: FollowUp, arm: int, times: Floats) -> NDArray[np.intp]:
     """Those who entered before each time, or at time 0, and had not left before it."""
-    own = patients.arms.codes == arm
-    entries = np.where(patients.entry[own] > 0, patients.entry[own], -np.inf)
-    return np.searchsorted(np.sort(entries), times) - np.searchsorted(np.sort(patients.time[own]), times)
-
-
-def binned_hazard(patients: FollowUp, arm: int) -> tuple[Floats, Floats]:
-    """The edges of intervals with about equal numbers of events, and events per time at risk in each."""
-    own = patients.arms.codes == arm
-    entry, time, events = patients.entry[own], patients.time[own], patients.time[own & patients.event]
-    bins = int(np.clip(len(events) // EVENTS_PER_BIN, 1, MOST_BINS))
-    inner = np.quantile(events, np.arange(1, bins) / bins) if len(events) else []
-    edges = np.unique([entry.min(), *inner, time.max()])
-    exposure = np.diff([(np.minimum(time, edge) - np.minimum(entry, edge)).sum() for edge in edges])
-    counts = np.diff(np.searchsorted(np.sort(events), edges, side="right"))
-    return edges, counts / np.where(exposure > 0, exposure, np.nan)
+    in_arm = patients.arms.codes == arm
+    entries = np.where(patients.entry[in_arm] > 0, patients.entry[in_arm], -np.inf)
+    entered = np.searchsorted(np.sort(entries), times)
+    left = np.searchsorted(np.sort(patients.time[in_arm]), times)
+    return entered - left

@@ -1,98 +1,187 @@
 """What an extrapolation implies: mean, restricted mean, median and landmark survival."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+from numpy.typing import ArrayLike
 
 from ...core.arguments import Floats, tails
 from ...core.curves.layout import checked
+from ...core.errors import InputError, listing
 from ...core.monte_carlo import Sampling
-from ..regression.cross_validation import some_draws
-from .curves import forms_in
-from .population import evidence_for, survival_curve
+from ...core.psa import PSA
+from ..regression.draws import Parameters, some_draws, theta_of
+from .curves import Background
+from .population import fitted_evidence, survival_curve
 
 SUMMARY_DRAWS = 1_000
 GAUSS_NODES = 64
-LOG_TIME_STEP = 0.05
+# The mean and the median come from survival at the times exp(sinh(x)) × the median event time, for these x.
+# The times are 5% apart near that median, and reach from 1e-7 to 1e13 times it.
+GRID = np.arange(-3.5, 4.2, 0.05)
 
 
-def restricted_mean(theta: xr.Dataset, horizon: float, *, name: str | None = None) -> xr.DataArray:
-    """The area under `survival_curve` up to `horizon`, over `draw` and `arm`."""
-    nodes, weights = np.polynomial.legendre.leggauss(GAUSS_NODES)
-    # Integrating in the cube root of time puts the nodes where a curve falls fastest.
+def restricted_mean(
+    theta: Parameters | PSA,
+    horizon: float,
+    *,
+    name: str | None = None,
+    covariates: Mapping[str, Any] | None = None,
+    background: Background = None,
+) -> xr.DataArray:
+    """How long are patients free of the event, on average, up to a horizon?
+
+    This is the restricted mean survival time: the area under `survival_curve` from 0 to the horizon.
+
+    Args:
+        theta: A fit or an average of fits, a θ or PSA that includes one, or the `p` of an economic function.
+        horizon: The end of the period, in the unit of the data.
+        name: The endpoint, if θ holds more than one.
+        covariates: A value for each covariate of the model. By default the fitted patients are averaged.
+        background: For an excess hazard, the general population's curve, or False for relative survival.
+
+    Returns:
+        The time in the unit of the data, over `draw` and `arm`.
+
+    Examples:
+        The arms of this invented trial have rates of 0.5 and 0.2. The area to 1 is (1 − exp(−rate)) / rate.
+
+        >>> patients = pd.DataFrame({"arm": ["Old", "New"] * 200, "time": [1, 2.5] * 200})
+        >>> patients["event"] = [1, 1, 0, 0] * 100
+        >>> theta = hta.fit(hta.survival_model(patients, arm="arm", family="exponential"))
+        >>> hta.survival.restricted_mean(theta, 1).mean("draw").round(1).to_series().to_dict()
+        {'Old': 0.8, 'New': 0.9}
+    """
+    horizon = checked("The horizon", horizon, "above 0")
+    nodes, node_weights = np.polynomial.legendre.leggauss(GAUSS_NODES)
+    # Integrating in the cube root of time puts the nodes where a curve falls fastest. With t = horizon r³ and
+    # r = (node + 1) / 2, dt is 1.5 horizon r² for each unit of the nodes' scale.
     root = (nodes + 1) / 2
-    survival = survival_curve(theta, checked("The horizon", horizon, "above 0") * root**3, name=name)
-    return xr.dot(survival, xr.DataArray(1.5 * horizon * root**2 * weights, dims="time")).rename(
-        "restricted_mean"
-    )
+    times = horizon * root**3
+    weights = xr.DataArray(1.5 * horizon * root**2 * node_weights, dims="time")
+    survival = survival_curve(theta, times, name=name, covariates=covariates, background=background)
+    return xr.dot(survival, weights, dim="time").rename("restricted_mean")
 
 
 def summary(
-    theta: xr.Dataset,
+    theta: xr.Dataset | PSA,
     *,
     horizon: float | None = None,
     landmarks: Sequence[float] | None = None,
     name: str | None = None,
+    covariates: Mapping[str, Any] | None = None,
+    background: Background = None,
     level: float = 0.95,
 ) -> pd.DataFrame:
-    """`estimate`, `se`, `lower` and `upper` by arm and quantity, from up to 1,000 of the draws.
+    """What does a survival model imply? This gives mean, median, restricted mean and landmark survival.
 
     Mean and median survival are infinite in a draw whose curve has a plateau or a heavy tail, so their
-    estimates are posterior medians. The others are posterior means. `se` is the Monte Carlo error.
+    estimates are posterior medians. The others are posterior means. Up to 1,000 of the draws are used.
 
     Args:
-        horizon: For the restricted mean; the end of follow-up by default.
-        landmarks: Times at which to give survival; by default one, two and five times the follow-up, rounded.
+        theta: A fit or an average of fits from this process, or a θ or PSA that includes one.
+        horizon: For the restricted mean; the end of follow-up, rounded, by default.
+        landmarks: Times at which to give survival; by default one, two and five times that follow-up.
+        name: The endpoint, if θ holds more than one.
+        covariates: One value for each covariate of the model. By default the fitted patients are averaged.
+        background: For an excess hazard, one general-population curve, or False for relative survival.
+        level: The probability of the credible intervals.
+
+    Returns:
+        A row for each arm and quantity, with its `estimate`, the Monte Carlo standard error `se`, and the
+        interval from `lower` to `upper`. Times are in the unit of the data.
+
+    Examples:
+        In this invented trial "Old" has 0.5 events a year, so its mean is 2 years and its median 2 log(2).
+
+        >>> patients = pd.DataFrame({"arm": ["Old", "New"] * 200, "time": [1, 2.5] * 200})
+        >>> patients["event"] = [1, 1, 0, 0] * 100
+        >>> theta = hta.fit(hta.survival_model(patients, arm="arm", family="exponential"))
+        >>> table = hta.survival.summary(theta, horizon=1, landmarks=[1])
+        >>> table.loc["Old", "estimate"].round(1).to_dict()
+        {'mean': 2.0, 'median': 1.4, 'restricted mean to 1': 0.8, 'survival at 1': 0.6}
     """
-    patients = evidence_for(theta, forms_in(theta, name)[0]).patients
-    end = float(f"{patients.time.max():.2g}")
-    horizon = end if horizon is None else horizon
-    times = np.atleast_1d([end, 2 * end, 5 * end] if landmarks is None else landmarks)
+    theta = theta_of(theta)
+    patients = fitted_evidence(theta, name).patients
+    follow_up = float(f"{patients.time.max():.2g}")
+    if horizon is None:
+        horizon = follow_up
+    times = np.atleast_1d([follow_up, 2 * follow_up, 5 * follow_up] if landmarks is None else landmarks)
     theta = some_draws(theta, SUMMARY_DRAWS, seed=1)
-    mean, median = _mean_and_median(theta, name, float(np.median(patients.time[patients.event])))
-    survival = survival_curve(theta, times, name=name).values
-    averaged = {f"restricted mean to {horizon:g}": restricted_mean(theta, horizon, name=name).values}
-    averaged |= {f"survival at {time:g}": survival[..., i] for i, time in enumerate(times)}
-    sampling, rows = Sampling.of(survival, mcmc=True), {}
-    for i, arm in enumerate(patients.arms.labels):
-        for quantity, by_arm in {"mean": mean, "median": median, **averaged}.items():
-            values = by_arm[:, i]
-            centre = (
-                (sampling.mean(values), sampling.se(values))
-                if quantity in averaged
-                else _median(sampling, values)
-            )
-            rows[arm, quantity] = np.array([*centre, *_quantiles(values, tails(level))], dtype=float)
+    whose: dict[str, Any] = {"name": name, "covariates": covariates, "background": background}
+
+    # Each quantity is an array over draws and arms.
+    at_landmarks = _one_curve_for_each_arm(survival_curve(theta, times, **whose))
+    log_times = np.log(np.median(patients.time[patients.event])) + np.sinh(GRID)
+    on_grid = survival_curve(theta, np.exp(log_times), **whose).values
+    maybe_infinite = {"mean": _mean_time(on_grid, log_times), "median": _median_time(on_grid, log_times)}
+    finite = {f"restricted mean to {horizon:g}": restricted_mean(theta, horizon, **whose).values}
+    for position, time in enumerate(times):
+        finite[f"survival at {time:g}"] = at_landmarks[..., position]
+
+    sampling = Sampling.of(at_landmarks, mcmc=True)
+    rows = {}
+    for position, arm in enumerate(patients.arms.labels):
+        for quantity, by_arm in (maybe_infinite | finite).items():
+            draws = by_arm[:, position]
+            if quantity in finite:
+                estimate, se = float(sampling.mean(draws)), float(sampling.se(draws))
+            else:
+                estimate, se = _posterior_median(sampling, draws)
+            rows[arm, quantity] = [estimate, se, *_quantiles(draws, tails(level))]
     index = pd.MultiIndex.from_tuples(rows, names=["arm", "quantity"])
-    return pd.DataFrame(list(rows.values()), index, ["estimate", "se", "lower", "upper"])
+    return pd.DataFrame(list(rows.values()), index, ["estimate", "se", "lower", "upper"], dtype=float)
 
 
-def _mean_and_median(theta: xr.Dataset, name: str | None, typical: float) -> tuple[Floats, Floats]:
-    """From S on a grid in log time around `typical`. Past its end, the tail is a power of t."""
-    even = np.arange(-3.5, 4.2, LOG_TIME_STEP)
-    log_times = np.log(typical) + np.sinh(even)
-    survival = survival_curve(theta, np.exp(log_times), name=name).values
-    area = survival * np.exp(log_times)
+def _one_curve_for_each_arm(survival: xr.DataArray) -> Floats:
+    """Survival as an array over draws, arms and times. The summary has no rows for any other dimension."""
+    others = [dim for dim in survival.dims if dim not in ("draw", "arm", "time")]
+    if others:
+        raise InputError(
+            f"A summary is of one kind of patient, but these covariates or this background vary over "
+            f"{listing(others)}. Give single values, or use survival_curve and restricted_mean."
+        )
+    return survival.values
+
+
+def _mean_time(survival: Floats, log_times: Floats) -> Floats:
+    """The area under S, which is the integral of t S(t) over log t. The last axis is that of `GRID`.
+
+    Past the grid, t S(t) is taken to fall as a power of t. If it is not falling, the mean is infinite.
+    """
+    integrand = survival * np.exp(log_times)
+    within_grid = np.trapezoid(integrand * np.cosh(GRID), GRID)
+    before_last, last = integrand[..., -2], integrand[..., -1]
     with np.errstate(all="ignore"):
-        decay = np.log(area[..., -2] / area[..., -1]) / (log_times[-1] - log_times[-2])
-        tail = np.where(area[..., -1] == 0, 0.0, np.where(decay > 0, area[..., -1] / decay, np.inf))
-        after = np.argmax(survival <= 0.5, axis=-1)[..., None]
-        high, low = (np.take_along_axis(survival, each, -1) for each in (after - 1, after))
-        crossing = log_times[after] - (0.5 - low) / (high - low) * (log_times[after] - log_times[after - 1])
-    median = np.where(survival[..., -1] > 0.5, np.inf, np.exp(crossing[..., 0]))
-    return np.trapezoid(area * np.cosh(even), even) + tail, median
+        decay = np.log(before_last / last) / (log_times[-1] - log_times[-2])
+        beyond_grid = np.where(decay > 0, last / decay, np.inf)
+    return within_grid + np.where(last == 0, 0.0, beyond_grid)
 
 
-def _median(sampling: Sampling, values: Floats) -> tuple[float, float]:
-    """The posterior median, and its error from that of the share of draws below it."""
-    (median,) = _quantiles(values, [0.5])
-    error = np.nan_to_num(sampling.se((values <= median) * 1.0))
-    low, high = _quantiles(values, [0.5 - error, 0.5 + error])
-    return median, (high - low) / 2 if np.isfinite(high) else np.nan
+def _median_time(survival: Floats, log_times: Floats) -> Floats:
+    """The time at which S falls to a half, by interpolation in log time. It is infinite if S never does."""
+    after = np.argmax(survival <= 0.5, axis=-1)[..., None]
+    before = after - 1
+    survival_before = np.take_along_axis(survival, before, axis=-1)
+    survival_after = np.take_along_axis(survival, after, axis=-1)
+    with np.errstate(all="ignore"):
+        overshoot = (0.5 - survival_after) / (survival_before - survival_after)
+        log_median = log_times[after] - overshoot * (log_times[after] - log_times[before])
+    return np.where(survival[..., -1] > 0.5, np.inf, np.exp(log_median[..., 0]))
 
 
-def _quantiles(values: Floats, levels: Sequence[float] | Sequence[Floats]) -> Floats:
+def _posterior_median(sampling: Sampling, draws: Floats) -> tuple[float, float]:
+    """The median of the draws, and its Monte Carlo error from that of the share of draws below it."""
+    (median,) = _quantiles(draws, [0.5])
+    share_error = np.nan_to_num(sampling.se((draws <= median).astype(float)))
+    low, high = _quantiles(draws, [0.5 - share_error, 0.5 + share_error])
+    error = (high - low) / 2 if np.isfinite(high) else np.nan
+    return median, error
+
+
+def _quantiles(draws: Floats, levels: ArrayLike) -> Floats:
     # Interpolation between infinite draws would give NaN.
-    return np.quantile(values, np.array(levels), method="inverted_cdf")
+    return np.quantile(draws, np.array(levels), method="inverted_cdf")

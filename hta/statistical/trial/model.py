@@ -1,12 +1,15 @@
 """The joint model of costs and effects in a trial."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from ..regression.design import Columns, as_list
 from .evidence import read_trial
+
+if TYPE_CHECKING:
+    from .graph import TrialModel
 
 
 def trial_model(
@@ -26,8 +29,10 @@ def trial_model(
     selection: Mapping[str, Any] | None = None,
     shared: Sequence[str] = (),
     priors: Mapping[str, Any] | None = None,
-) -> Any:
-    """A PyMC model of effect, and of cost given effect. Its fit holds `mean_cost` and `mean_effect` by arm.
+) -> "TrialModel":
+    """A model of each patient's effect, and of their cost given that effect, for a trial-based analysis.
+
+    Fit it with `hta.fit`, and pass the fit to `hta.trial.psa`. With x the covariates, the model is
 
         link(E[effect]) = effect_intercept[arm] + effect_slope · x
         link(E[cost | effect]) = cost_intercept[arm] + cost_slope · x + cost_on_effect[arm] (effect − centre)
@@ -37,7 +42,9 @@ def trial_model(
 
     Args:
         frame: A row for each patient randomised.
-        arm, cost, effect: Column names.
+        arm: The column of arms.
+        cost: The column of each patient's total cost.
+        effect: The column of each patient's effect, such as quality-adjusted life years (QALYs).
         cost_family: "normal", "gamma" or "lognormal".
         effect_family: "normal", "beta" or "gamma". Values at an end of a family's range, such as costs of 0
             and QALYs of 1, get a hurdle: a probability of their own.
@@ -51,9 +58,22 @@ def trial_model(
             unit of the outcome, as in `{"effect": -5}`: a number or a distribution.
         shared: Parameters that all arms have in common, such as "cost_on_effect" or "effect_sd".
         priors: Distributions from `hta.dist`, or numbers that fix a parameter, by its name in θ.
-    """
-    from .graph import build
 
+    Returns:
+        A PyMC model. Its fit holds `mean_cost` and `mean_effect` over `draw` and `arm`.
+
+    Examples:
+        The arms of this invented trial have mean costs of 1,000 and 2,000, and a fifth of the effects are
+        missing.
+
+        >>> patients = pd.DataFrame({"arm": ["Old", "New"] * 100, "cost": [800, 1800, 1200, 2200] * 50})
+        >>> patients["effect"] = [0.5, 0.6, 0.5, 0.6, 0.7, 0.8, 0.7, 0.8, np.nan, np.nan] * 20
+        >>> theta = hta.fit(hta.trial_model(patients))
+        >>> theta["mean_cost"].mean("draw").round(-2).to_series().to_dict()
+        {'Old': 1000.0, 'New': 2000.0}
+        >>> theta["mean_effect"].mean("draw").round(2).to_series().to_dict()
+        {'Old': 0.6, 'New': 0.7}
+    """
     trial = read_trial(
         frame,
         arm=arm,
@@ -69,4 +89,7 @@ def trial_model(
         site=site,
         selection=selection,
     )
+
+    from .graph import build  # PyMC is slow to import, so it waits until it is needed.
+
     return build(trial, [str(name) for name in as_list(shared)], priors)
