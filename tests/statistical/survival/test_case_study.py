@@ -7,6 +7,8 @@ from scipy import integrate
 
 import hta
 
+from .. import estimates
+
 STUDY = Path(__file__).parents[3] / "case_studies" / "survival_extrapolation" / "study.py"
 
 
@@ -19,4 +21,5 @@ def test_the_extrapolation_case_study_covers_the_simulated_truth():
         integrate.quad(lambda t, s=scale: np.exp(-((t / s) ** 1.25)) / 1.035**t, 0, 20)[0]
         for scale in (2.0, 2.8)
     ]
-    assert (abs(psa.effect.mean("draw") - 0.72 * np.array(years)) < 2 * psa.effect.std("draw")).all()
+    sd = psa.effect.std("draw").values
+    estimates.assert_agrees(estimates.mean(psa.effect), 0.72 * np.array(years), approximation=sd)

@@ -9,8 +9,11 @@ from scipy import stats
 import hta
 from hta.core.curves import families
 from hta.statistical.fitted import fit_of
+from hta.statistical.regression.arrays import NUMPY
+from hta.statistical.regression.symbolic import PYTENSOR
 from hta.statistical.survival.maximum import maximum_likelihood
 
+from .. import estimates
 from .simulated import at, evaluated, weibull_trial
 from .test_likelihood import VALUES
 
@@ -68,10 +71,11 @@ def test_the_base_case_of_a_proportional_hazards_weibull_does_not_depend_on_the_
         lambda p: {"A": hta.Outcome(0, hta.survival.curve(p).survival(730.0))}, theta
     )
     # At the scale's arithmetic mean, survival would be more than two standard deviations too low.
-    assert abs(base.effect.item() - draws.mean()) < draws.std() / 4
+    estimates.assert_agrees(estimates.mean(draws), base.effect.item(), approximation=draws.std() / 10)
 
 
-def test_a_family_added_to_the_table_can_be_fitted_and_used(monkeypatch):
+@pytest.fixture
+def rayleigh(monkeypatch):
     class Rayleigh(families.Family):
         name, title, ratio = "rayleigh", "Rayleigh", "time_ratio"
         parameters = (families.Parameter("scale", "time"),)
@@ -85,6 +89,9 @@ def test_a_family_added_to_the_table_can_be_fitted_and_used(monkeypatch):
             return xp.log(2 * t / scale**2)
 
     monkeypatch.setitem(families.FAMILIES, "rayleigh", Rayleigh)
+
+
+def test_a_family_added_to_the_table_can_be_fitted_and_used(rayleigh):
     frame = weibull_trial(200, shapes=(2.0,), scales=(3.0,))
     theta = hta.fit(hta.survival_model(frame, family="rayleigh"))
     best = np.sqrt((frame["time"] ** 2).sum() / frame["event"].sum())
@@ -94,6 +101,28 @@ def test_a_family_added_to_the_table_can_be_fitted_and_used(monkeypatch):
     np.testing.assert_allclose(
         hta.survival_curve(theta, 2.0)[..., 0], np.exp(-((2 / theta.rayleigh_scale) ** 2))
     )
+
+
+def test_a_family_added_to_the_table_can_be_compared_reported_and_stored(rayleigh, tmp_path):
+    frame = weibull_trial(200, shapes=(2.0, 2.0))
+    added = {"family": "Rayleigh", "arms": "joint", "covariates": "age"}
+    comparison = hta.survival.compare(frame, arm="arm", families=[added, "exponential"], draws=400)
+    assert comparison.table["parameters"].to_dict() == {"rayleigh_joint": 3, "exponential": 2}
+    assert "Rayleigh, arms jointly" in hta.plots.hazard(comparison).get_legend_handles_labels()[1]
+
+    def at_sixty(p):
+        alive = hta.survival.curve(p, covariates={"age": 60}).survival(2.0)
+        return {arm: hta.Outcome(0, alive.sel(arm=arm, drop=True)) for arm in ("Usual care", "New")}
+
+    result = hta.Study(evidence=comparison.fits["rayleigh_joint"], economics=at_sixty, wtp=10).run()
+    assert "Survival: Rayleigh, arms jointly" in [section.title for section in result.report.sections]
+    hta.save(result.psa, tmp_path / "psa.nc")
+    again = hta.evaluate(at_sixty, hta.load(tmp_path / "psa.nc").parameters)
+    np.testing.assert_array_equal(again.effect, result.psa.effect)
+
+
+def test_any_function_that_a_familys_formula_may_use_can_be_fitted():
+    assert vars(PYTENSOR).keys() == vars(NUMPY).keys()
 
 
 def test_names_alone_make_no_model(theta):

@@ -10,6 +10,8 @@ from hta.report import document
 from hta.report.sections.trial import model_section
 from hta.statistical.fitted import fits_of
 
+from .. import estimates
+
 STUDY = Path(__file__).parents[3] / "case_studies" / "trial" / "study.py"
 
 
@@ -21,8 +23,10 @@ def test_the_trial_case_study_finds_the_simulated_truth_and_reports_it():
     truth = everyone.groupby("arm", sort=False)[["cost", "effect"]].mean().diff().iloc[1]
     for name, stated in {"cost": 576, "effect": 0.044}.items():
         gain = np.diff(getattr(result.psa, name))
-        assert gain.mean() == pytest.approx(truth[name], abs=2 * gain.std())
-        assert gain.mean() == pytest.approx(stated, abs=0.1 * gain.std())
+        mean = estimates.mean(gain)
+        estimates.assert_agrees(mean, truth[name], approximation=gain.std())
+        # The figures that the study's README rounds are from a run of this length, with the same error.
+        estimates.assert_agrees(mean, estimates.Estimate(stated, mean.se))
 
     blocks = [
         *model_section(fits_of(result.theta)[0], result).blocks,

@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import integrate, stats
+from scipy import integrate
 
 import hta
 
+from .. import estimates
 from .simulated import skewed_trial
 
 FRAME = skewed_trial(30, sd=0.05).assign(age=np.arange(30.0))
@@ -96,8 +97,8 @@ def test_discounted_qalys_at_a_patients_own_times():
 def test_the_bootstrap_has_the_textbook_mean_and_error():
     frame = skewed_trial(300)
     psa, by_arm = hta.trial.bootstrap(frame), frame.groupby("arm", sort=False)["cost"]
-    assert (abs(psa.cost.mean("draw").values - by_arm.mean()) < 4 * psa.sampling.se(psa.cost.values)).all()
-    np.testing.assert_allclose(psa.cost.std("draw"), by_arm.agg(stats.sem), rtol=0.05)
+    estimates.assert_agrees(estimates.mean(psa.cost), by_arm.mean())
+    estimates.assert_agrees(estimates.sd(psa.cost), by_arm.sem(ddof=0))
 
 
 def test_the_bootstrap_removes_a_baseline_imbalance_and_drops_nobody_unasked():

@@ -7,11 +7,14 @@ from scipy import stats
 
 import hta
 
+from .. import estimates
+from ..estimates import assert_agrees
 from .simulated import ARMS, skewed_trial
 
 
-def assert_near(draws, truth, sds=3.5):
-    assert (abs(draws.mean("draw") - truth) < sds * draws.std("draw")).all(), draws.mean("draw").values
+def assert_near(draws, expected, *, sds):
+    """With endless draws, the posterior mean would be within so many posterior standard deviations."""
+    assert_agrees(estimates.mean(draws), expected, approximation=sds * draws.std("draw").values)
 
 
 @pytest.mark.parametrize(("money", "time"), [(1, 1), (1e-6, 365), (1e5, 1e-3)])
@@ -28,10 +31,17 @@ def test_three_arms_with_any_names_and_units_agree_with_the_bootstrap(money, tim
     psa, bootstrap = hta.trial.psa(theta), hta.trial.bootstrap(frame)
     assert psa.strategies == bootstrap.strategies == ARMS
     for ours, theirs in ((psa.cost / money, bootstrap.cost), (psa.effect / time, bootstrap.effect)):
-        assert_near(ours, theirs.mean("draw"), 0.4)
-        np.testing.assert_allclose(ours.std("draw"), theirs.std("draw"), rtol=0.2)
-    for each in (psa, bootstrap):
-        assert np.corrcoef(each.cost[:, 0], each.effect[:, 0])[0, 1] == pytest.approx(-0.36, abs=0.1)
+        assert_near(ours, estimates.mean(theirs), sds=0.2)
+        # The bootstrap has the sample's sd. For 300 of these skewed costs, that has an error of about 8%.
+        assert_agrees(
+            estimates.sd(ours), estimates.sd(theirs), approximation=0.12 * theirs.std("draw").values
+        )
+    # The bootstrap's means have exactly the sample's correlation. The model's estimate of it is within the
+    # error of a correlation among 300 patients.
+    first_arm = frame[frame["arm"] == ARMS[0]]
+    in_sample = first_arm["cost"].corr(first_arm["effect"])
+    assert_agrees(estimates.correlation(bootstrap.cost[:, 0], bootstrap.effect[:, 0]), in_sample)
+    assert_agrees(estimates.correlation(psa.cost[:, 0], psa.effect[:, 0]), in_sample, approximation=0.04)
 
 
 def test_zero_costs_get_a_hurdle_and_an_arm_that_costs_nothing_is_known():
@@ -41,7 +51,7 @@ def test_zero_costs_get_a_hurdle_and_an_arm_that_costs_nothing_is_known():
     )
     cost = hta.fit(hta.trial_model(frame))["mean_cost"]
     assert (cost[:, 0] == 0).all()
-    assert_near(cost[:, 1:], frame.groupby("arm")["cost"].mean()[ARMS[1:]].to_numpy(), 0.6)
+    assert_near(cost[:, 1:], frame.groupby("arm")["cost"].mean()[ARMS[1:]].to_numpy(), sds=0.3)
 
 
 @pytest.mark.long
@@ -57,7 +67,7 @@ def test_missing_outcomes_and_covariates_do_not_bias_the_means():
     )
     theta = hta.fit(hta.trial_model(gappy, baseline="baseline"), draws=2000)
     for name in ("cost", "effect"):
-        assert_near(theta[f"mean_{name}"], truth[name].to_numpy(), 2)
+        assert_near(theta[f"mean_{name}"], truth[name].to_numpy(), sds=1.5)
     assert (gappy.groupby("arm", sort=False)["effect"].mean() - truth["effect"]).min() > 0.02
 
 
@@ -69,8 +79,10 @@ def test_randomising_sites_widens_the_uncertainty_as_an_analysis_of_site_means_d
     frame["effect"] += np.random.default_rng(1).normal(0, 0.08, 30)[frame["site"]]
     gain = hta.fit(hta.trial_model(frame, site="site"))["mean_effect"].diff("arm")
     sites = frame.groupby("site")["effect"].mean().to_numpy().reshape(15, 2)
-    assert_near(gain, np.diff(sites.mean(axis=0)), 0.2)
-    assert gain.std() == pytest.approx(np.hypot(*stats.sem(sites)), rel=0.2)
+    assert_near(gain, np.diff(sites.mean(axis=0)), sds=0.05)
+    # The model allows for the error in the sites' sd, as a t distribution with 28 degrees of freedom would.
+    of_site_means = np.hypot(*stats.sem(sites))
+    assert_agrees(estimates.sd(gain), of_site_means, approximation=0.08 * of_site_means)
 
 
 @pytest.mark.long
@@ -81,6 +93,22 @@ def test_the_comparison_finds_the_family_that_made_the_data():
         f"{each} costs, normal effects" for each in ("gamma", "lognormal", "normal")
     ]
     assert "Cost, Usual care" in hta.sections.trial_families(table)(None).blocks[1].frame
+
+
+@pytest.mark.filterwarnings("ignore:LOO is unreliable")
+def test_the_comparison_takes_draws_and_can_keep_its_fits():
+    frame = skewed_trial(150)
+    options = {"cost_families": ["normal", "gamma"], "draws": 500, "progress": False}
+    comparison = hta.trial.compare(frame, **options, keep_fits=True)
+    pd.testing.assert_frame_equal(comparison.table, hta.trial.compare(frame, **options))
+    theta = comparison.fits["gamma costs, normal effects"]
+    assert theta.sizes["draw"] == 500
+    expected = theta["mean_cost"].sel(arm=ARMS[0]).mean().item()
+    assert comparison.table.loc["gamma costs, normal effects", f"mean_cost[{ARMS[0]}]"] == pytest.approx(
+        expected
+    )
+    for given in (comparison, comparison.table.sort_values("elpd")):
+        assert "with gamma costs" in hta.sections.trial_families(given)(None).blocks[0]
 
 
 @pytest.mark.long

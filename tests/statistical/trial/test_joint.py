@@ -9,7 +9,9 @@ import hta
 from hta.statistical.engine.arrays import Program
 from hta.statistical.regression.arrays import NUMPY
 from hta.statistical.trial import families, pointwise
+from hta.statistical.trial.joint import Everyone
 
+from .. import estimates
 from .simulated import skewed_trial
 
 
@@ -98,12 +100,11 @@ def test_arm_means_are_those_of_simulated_patients(cost_family, effect_family):
     assert model.pointwise_log_likelihood(theta).sum() == pytest.approx(total)
 
     trial, rng = model.evidence, np.random.default_rng(1)
-    joint, everyone = pointwise.joint_at(trial, theta.isel(draw=np.zeros(3000, int))), np.arange(90)
-    cells = pointwise.Cells("population", type(trial.arms)([None], 0 * everyone), everyone >= 0, [everyone])
+    joint = pointwise.joint_at(trial, theta.isel(draw=np.zeros(5000, int)))
+    cells = Everyone(90, keys=[np.arange(90)])
     effect = joint.effect(cells).random(rng, (2, 90))
     for name, values in {"effect": effect, "cost": joint.cost(cells, effect).random(rng, (2, 90))}.items():
-        means = values.mean(axis=-1)
-        assert (abs(means.mean(axis=0) - theta[f"mean_{name}"][0]) < 4 * stats.sem(means)).all()
+        estimates.assert_agrees(estimates.mean(values.mean(axis=-1)), theta[f"mean_{name}"][0])
 
 
 @pytest.mark.parametrize(("a", "b"), [(2, 3), (8, 0.7), (0.5, 0.5), (3, 0.2), (900, 100)])
@@ -112,8 +113,8 @@ def test_quadrature_over_a_beta_against_kummers_function(a, b, slopes):
     slope = slopes / stats.beta(a, b).std()
     effect = families.Hurdle(NUMPY, families.Beta(), np.log(a / b), np.float64(a + b), [])
     exact = special.hyp1f1(a, a + b, slope)
-    assert effect.expect(lambda e: np.exp(slope * e)) == pytest.approx(exact, rel=2e-3)
-    assert effect.log_expect(lambda e: slope * e) == pytest.approx(np.log(exact), abs=1e-3)
+    assert effect.mean_of(lambda e: np.exp(slope * e)) == pytest.approx(exact, rel=2e-3)
+    assert effect.log_mean_of_exp(lambda e: slope * e) == pytest.approx(np.log(exact), abs=1e-3)
 
 
 def test_selection_on_costs_against_a_grid():

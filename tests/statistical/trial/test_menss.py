@@ -5,9 +5,12 @@ from functools import cache
 
 import numpy as np
 import pytest
+import xarray as xr
 
 import hta
 
+from .. import estimates
+from ..estimates import Estimate, assert_agrees
 from . import menss
 
 QUANTITIES = ["QALYs, control", "QALYs, active", "cost, control", "cost, active", "extra QALYs", "extra cost"]
@@ -46,9 +49,12 @@ def test_arm_means_match_jags(shared, published, name):
     for quantity, draws, (mean, sd, error) in zip(QUANTITIES, ours.T, reference(shared, name), strict=True):
         if name == "beta_gamma" and "cost" in quantity:
             continue  # too heavy a tail for a mean; medians follow
-        tolerance = 3.5 * np.hypot(error, psa.sampling.se(draws)) + (0.5 if "cost" in quantity else 0.00005)
-        assert draws.mean() == pytest.approx(mean, abs=tolerance), quantity
-        assert draws.std() == pytest.approx(sd, rel=0.08), quantity
+        rounding = 0.5 if "cost" in quantity else 0.00005
+        our_mean, our_sd = estimates.mean(draws), estimates.sd(draws)
+        tolerance = estimates.tolerance(our_mean, Estimate(mean, error), rounding)
+        assert our_mean.value == pytest.approx(mean, abs=tolerance), quantity
+        # JAGS gives no error for an sd, so it is taken to be in the same ratio to ours as for the mean.
+        assert_agrees(our_sd, Estimate(sd, our_sd.se * error / our_mean.se), rounding)
         if quantity.startswith("extra"):
             published(
                 f"MenSS trial, {name.replace('_', ' ')}",
@@ -59,7 +65,9 @@ def test_arm_means_match_jags(shared, published, name):
                 source="JAGS 4.3.2",
             )
     if name == "beta_gamma":
-        np.testing.assert_allclose(np.median(cost, axis=0), [235, 211], atol=6)
+        # The reference run had more effective draws than this one, so its error is no greater.
+        medians = estimates.median(cost)
+        assert_agrees(medians, Estimate([235, 211], medians.se), approximation=0.5)
 
 
 def test_the_tipping_point_is_where_the_decision_changes(shared):
@@ -88,5 +96,27 @@ def test_shifts_work_inside_an_economic_function(shared):
 def test_replicated_trials_have_the_observed_zeros_ones_and_gaps(shared):
     frame, replicated = menss.read(shared), hta.trial.predict(fitted(shared, "hurdle"), draws=1000)
     assert (replicated["cost"].isnull() == frame["c"].isna().to_numpy()).all()
-    assert (replicated["cost"] == 0).sum("patient").mean() == pytest.approx(12, abs=1.5)
-    assert (replicated["effect"] == 1).sum("patient").mean() == pytest.approx(17, abs=1.5)
+    # Each arm's prior pulls its share towards a half, which adds about one patient over the two arms.
+    assert_agrees(estimates.mean((replicated["cost"] == 0).sum("patient")), 12, approximation=1)
+    assert_agrees(estimates.mean((replicated["effect"] == 1).sum("patient")), 17, approximation=1)
+
+
+def test_the_tipping_point_carries_its_arms_without_attributes(shared):
+    analysis = hta.trial.tipping_point(fitted(shared, "normal"), 20, arm=1, comparator=2)
+    assert (analysis["arm"].item(), analysis["comparator"].item(), analysis["wtp"].item()) == ("1", "2", 20)
+    ax = hta.plots.tipping_point(analysis.drop_attrs().transpose())
+    assert (ax.get_xlabel()[-1], ax.get_ylabel()[-1]) == ("1", "2")
+    with pytest.raises(hta.InputError, match="result of hta.trial.tipping_point"):
+        hta.plots.tipping_point(fitted(shared, "normal"))
+
+
+def test_a_psa_serves_in_place_of_theta(shared):
+    theta = fitted(shared, "normal")
+    psa = hta.trial.psa(theta)
+    xr.testing.assert_equal(
+        hta.trial.psa(psa, effect_shift=0.1).cost, hta.trial.psa(theta, effect_shift=0.1).cost
+    )
+    np.testing.assert_array_equal(hta.trial.outcomes(psa)["2"].cost, theta["mean_cost"].sel(arm=2))
+    xr.testing.assert_equal(hta.trial.tipping_point(psa, 20), hta.trial.tipping_point(theta, 20))
+    xr.testing.assert_equal(hta.trial.predict(psa), hta.trial.predict(theta))
+    assert len(hta.plots.trial_predictive(psa).lines) == 2
