@@ -1,23 +1,20 @@
 """Report sections on calibration and on rare events."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import pandas as pd
-import xarray as xr
-from matplotlib.axes import Axes
 
-from ...core.errors import ConvergenceError, InputError
-from ...core.origin import origin_of
+from ...core.errors import ConvergenceError, InputError, listing
+from ...core.origin import Calibration, origin_of
 from ...core.psa import PSA
 from ...economic.evaluation import evaluate
 from ...uncertainty.calibration import rare, record
-from ...uncertainty.calibration.space import split_evidence
+from ...uncertainty.calibration.prior_transform import split_evidence
 from ..appraisal import Analysis, Appraisal
 from ..document import Block, Figure, Section, Table
 from ..formats import show
-from ..plots.calibration import calibration_fit, together_height
+from ..plots import calibration as plots
 
 METHODS = {
     "smc": "sequential Monte Carlo",
@@ -25,40 +22,94 @@ METHODS = {
     "sir": "sampling-importance-resampling",
     "abc": "approximate Bayesian computation",
 }
+FIT_HEADINGS = {
+    "observed": "Observed",
+    "lower": "Lower",
+    "upper": "Upper",
+    "model": "Model",
+    "model_lower": "Model lower",
+    "model_upper": "Model upper",
+}
+DRIVER_HEADINGS = {
+    "mean": "Mean",
+    "given_event": "Mean in the event",
+    "lower": "Lower",
+    "upper": "Upper",
+    "shift": "Shift",
+}
 MOST_FIGURES = 6
 DRIVERS_LISTED = 15
 
 
 def calibration() -> Analysis:
-    """How the study's calibrated parameters were found, and how the model then fits its targets."""
+    """A report section on how the study's parameters were calibrated, and how the model fits its targets.
 
-    def analysis(result: Appraisal) -> Section:
-        theta = result.theta
-        blocks: list[Block] = [_account(row) for _, row in record.summary(theta).iterrows()]
-        fit = record.target_fit(theta)
-        if fit.empty:
-            return Section("Calibration", blocks, kind="methods")
-        inside = fit["model"].between(fit["lower"], fit["upper"])[fit["lower"] < fit["upper"]]
-        if len(inside):
-            blocks.append(
-                f"The model's mean lies within the 95% interval of {inside.sum()} of {len(inside)} targets."
-            )
-        sizes = fit.groupby(level="target", sort=False).size()
-        series = sizes.index[(sizes > 2) | (len(sizes) == 1)][:MOST_FIGURES]
-        blocks += [
-            Figure(f"Fit to {name}, with 95% intervals", partial(_draw, theta, name), 3.4) for name in series
-        ]
-        if len(series) < len(sizes):
-            blocks.append(
-                Figure("Fit to all targets", partial(_draw, theta, None), together_height(len(fit)))
-            )
-        names = pd.Index([f"{name} {label}".strip() for name, label in fit.index], name="Target")
-        columns = ["Observed", "Lower", "Upper", "Model", "Model lower", "Model upper"]
-        frame = pd.DataFrame(fit.to_numpy(), names, columns)
-        blocks.append(Table("Targets and the calibrated model", frame, note="Means and 95% intervals."))
+    It describes each calibration as it ran, and says so if the draws have since been thinned or changed.
+
+    Returns:
+        An item for `hta.Study(sections=...)`.
+
+    Examples:
+        >>> priors = {"risk": hta.dist.uniform(0, 1)}
+        >>> targets = {"ill": hta.calibration.binomial(events=11, n=38)}  # invented
+        >>> theta = hta.calibration.calibrate(lambda p: {"ill": p.risk}, priors, targets, method="grid")
+        >>> psa = hta.evaluate(lambda p: {"Usual care": hta.Outcome(cost=1_000 * p.risk)}, theta)
+        >>> hta.sections.calibration()(hta.Study(psa=psa, wtp=20_000).run()).blocks[1]
+        "The model's mean lies within the 95% interval of 1 of 1 targets."
+    """
+
+    def section(result: Appraisal) -> Section:
+        blocks: list[Block] = []
+        for account in record.calibrations_of(result.theta):
+            blocks.append(_account_in_words(account))
+            changed = record.changed_since(account, result.theta)
+            if changed:
+                blocks.append(
+                    f"The draws of {listing(changed)} were thinned or changed after calibration. The results "
+                    "use the draws as they now are, and this section shows the calibration as it was."
+                )
+        fit = record.target_fit(result.theta)
+        if not fit.empty:
+            blocks += _fit_blocks(fit)
         return Section("Calibration", blocks, kind="methods")
 
-    return analysis
+    return section
+
+
+def _account_in_words(account: Calibration) -> str:
+    return (
+        f"Calibration by {METHODS[account.method]} gave {', '.join(account.parameters)}. "
+        f"Its {account.draws:,} draws are worth about {account.effective_draws:,.0f} independent ones, "
+        f"and took {account.evaluations:,} evaluations of the model."
+    )
+
+
+def _fit_blocks(fit: pd.DataFrame) -> list[Block]:
+    blocks: list[Block] = []
+    with_interval = fit[fit["lower"] < fit["upper"]]
+    if len(with_interval):
+        inside = with_interval["model"].between(with_interval["lower"], with_interval["upper"])
+        blocks.append(
+            f"The model's mean lies within the 95% interval of {inside.sum()} of {len(inside)} targets."
+        )
+
+    # A target has a figure to itself if it is a series, or the only one. One more figure covers any others.
+    sizes = fit.groupby(level="target", sort=False).size()
+    alone = [name for name, size in sizes.items() if size >= plots.FEWEST_ON_A_CURVE or len(sizes) == 1]
+    alone = alone[:MOST_FIGURES]
+    blocks += [_target_figure(fit, name) for name in alone]
+    if len(alone) < len(sizes):
+        height = plots.all_targets_height(len(fit))
+        blocks.append(Figure("Fit to all targets", lambda ax: plots.calibration_fit(fit, ax=ax), height))
+
+    frame = fit.rename(columns=FIT_HEADINGS).set_axis(pd.Index(plots.row_names(fit), name="Target"))
+    blocks.append(Table("Targets and the calibrated model", frame, note="Means and 95% intervals."))
+    return blocks
+
+
+def _target_figure(fit: pd.DataFrame, name: str) -> Figure:
+    caption = f"Fit to {name}, with 95% intervals"
+    return Figure(caption, lambda ax: plots.calibration_fit(fit, name, ax=ax), height=3.4)
 
 
 def rare_event(
@@ -67,67 +118,82 @@ def rare_event(
     above: float | None = None,
     below: float | None = None,
     name: str = "the outcome",
-    evaluations: int = 90_000,
+    evaluations: int = rare.DEFAULT_EVALUATIONS,
+    max_evaluations: int | None = None,
 ) -> Analysis:
-    """The probability that a result of the study is `above` or `below` a limit, and what brings it about.
+    """A report section on how likely an extreme result of the study is, and what brings it about.
+
+    The method is that of `hta.calibration.rare_event`. If the event is out of its reach, the section says so.
 
     Args:
-        outcome: Gives one number for each draw of a PSA, as `lambda psa: psa.cost.sel(strategy="New")` does.
+        outcome: Gives one number for each draw of a probabilistic sensitivity analysis, as
+            `lambda psa: psa.cost.sel(strategy="New")` does.
+        above: The event is that the outcome is above this limit.
+        below: The event is that the outcome is below this limit. Give this or `above`.
         name: The outcome in words, such as "the cost of New".
+        evaluations: The most draws at which the economic function is evaluated, and at least 5,000.
+        max_evaluations: Another name for `evaluations`, as in `hta.calibration.calibrate`.
+
+    Returns:
+        An item for `hta.Study(sections=...)`.
+
+    Examples:
+        An invented gain is more than four standard deviations below its mean about once in 30,000.
+
+        >>> def economics(p):
+        ...     return {"New": hta.Outcome(effect=p.gain)}
+        >>> study = hta.Study(evidence={"gain": hta.dist.normal(0.4, 0.1)}, economics=economics, wtp=20_000)
+        >>> harm = hta.sections.rare_event(lambda psa: psa.effect.sel(strategy="New"), below=0, name="gain")
+        >>> harm(study.run()).blocks[0]
+        'The probability that gain is below 0 is 3...e-05 (standard error ...'
     """
 
-    def analysis(result: Appraisal) -> Section:
+    def section(result: Appraisal) -> Section:
         economics = result.economics
         if economics is None:
             raise InputError(
                 "A rare event needs the study's economic function, and this PSA was made elsewhere."
             )
-        distributions, _ = split_evidence(result.evidence)
-        # A confidential value has replaced its distribution with a constant.
-        distributions = {
-            key: each
-            for key, each in distributions.items()
-            if origin_of(result.theta[key]).distribution == repr(each)
-        }
-        others = result.theta.drop_vars(distributions)
+
+        def outcome_of(p: Any) -> Any:
+            theta = {key: p[key] for key in p}
+            return outcome(evaluate(economics, theta, check=False, progress=False))
+
         limit = f"above {show(above)}" if below is None else f"below {show(below)}"
         title = f"Rare event: {name} {limit}"
         try:
-            found = rare.rare_event(
-                lambda p: outcome(
-                    evaluate(economics, {key: p[key] for key in p}, check=False, progress=False)
-                ),
-                [distributions, others],
+            event = rare.rare_event(
+                outcome_of,
+                _evidence_with_tails(result),
                 above=above,
                 below=below,
                 evaluations=evaluations,
+                max_evaluations=max_evaluations,
                 seed=result.seed,
             )
         except ConvergenceError as out_of_reach:
             return Section(title, [str(out_of_reach)])
-        frame = found.drivers.head(DRIVERS_LISTED).rename_axis("Parameter")
-        frame = frame.set_axis(["Mean", "Mean in the event", "Lower", "Upper", "Shift"], axis=1)
-        note = "Lower and upper bound 95% of the event's draws. The shift is in standard deviations."
-        return Section(
-            title,
-            [
-                f"The probability that {name} is {limit} is {found.probability:.2g} (standard error "
-                f"{found.se:.1g}), or about 1 in {float(f'{1 / found.probability:.2g}'):,.10g}, from "
-                f"{found.evaluations:,} evaluations. It rests on the far tails of the distributions.",
-                Table(f"The parameters that put {name} {limit}", frame, note=note),
-            ],
+
+        one_in = float(f"{1 / event.probability:.2g}")  # to two significant figures
+        words = (
+            f"The probability that {name} is {limit} is {event.probability:.2g} (standard error "
+            f"{event.se:.1g}), or about 1 in {one_in:,.10g}, from {event.evaluations:,} evaluations. "
+            "It rests on the far tails of the distributions."
         )
+        frame = event.drivers.head(DRIVERS_LISTED).rename(columns=DRIVER_HEADINGS).rename_axis("Parameter")
+        note = "Lower and upper bound 95% of the event's draws. The shift is in standard deviations."
+        return Section(title, [words, Table(f"The parameters that put {name} {limit}", frame, note=note)])
 
-    return analysis
-
-
-def _account(row: pd.Series) -> str:
-    return (
-        f"Calibration by {METHODS[row['method']]} gave {', '.join(row['parameters'])}. "
-        f"Its {row['draws']:,} draws are worth about {row['effective_draws']:,.0f} independent ones, "
-        f"and took {row['evaluations']:,} evaluations of the model."
-    )
+    return section
 
 
-def _draw(theta: xr.Dataset, target: str | None, ax: Axes) -> Axes:
-    return calibration_fit(theta, target, ax=ax)
+def _evidence_with_tails(result: Appraisal) -> list[Any]:
+    """The study's parameters as sources: each distribution itself, and the draws of all the others."""
+    stated, _ = split_evidence(result.evidence)
+    # A confidential value has replaced its distribution with a constant, which must stay.
+    in_use = {
+        name: distribution
+        for name, distribution in stated.items()
+        if origin_of(result.theta[name]).distribution == repr(distribution)
+    }
+    return [in_use, result.theta.drop_vars(in_use)]

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -16,20 +17,30 @@ from ...core.errors import InputError, ModelWarning
 from ...core.weights import effective_sample_size, systematic_resample
 from ...economic.evaluation.parameters import parameters_of
 from ...statistical.streams import stream
-from .space import EVALUATED_AT_ONCE, Space, by_draw
-from .tail import explore
+from .outputs import by_draw
+from .prior_transform import EVALUATED_AT_ONCE, PriorTransform
+from .tail import EventSample, sample_event
 
+DEFAULT_EVALUATIONS = 90_000
+FEWEST_EVALUATIONS = 5_000
+MOST_VALUES = 100_000_000  # evaluations × coordinates, beyond the default
 FEWEST_ROWS = 30
 KEPT_DRAWS = 2_000
-MOST_VALUES = 100_000_000  # evaluations × coordinates
+DRIVERS_PRINTED = 10
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RareEvent:
-    """`probability` and its `se`, and `theta`, draws of the parameters given that the event happens.
+    """What `hta.calibration.rare_event` found.
 
-    `drivers` sets each parameter's `mean` beside its mean and 95% interval given the event. `shift` is the
-    change in prior standard deviations, and the largest come first.
+    Attributes:
+        probability: The probability of the event.
+        se: Its Monte Carlo standard error.
+        evaluations: The number of draws at which the outcome was evaluated.
+        theta: 2,000 draws of the parameters, given that the event happens.
+        drivers: A row for each uncertain parameter, with its usual `mean`, its mean `given_event`, and the
+            95% interval from `lower` to `upper` given the event. `shift` is the change in the mean, in prior
+            standard deviations, and the largest come first.
     """
 
     probability: float
@@ -39,10 +50,8 @@ class RareEvent:
     drivers: pd.DataFrame
 
     def __repr__(self) -> str:
-        heading = (
-            f"Probability {self.probability:.3g} (se {self.se:.2g}), from {self.evaluations:,} evaluations"
-        )
-        return f"{heading}\n{self.drivers.head(10)}"
+        estimate = f"Probability {self.probability:.3g} (se {self.se:.2g})"
+        return f"{estimate}, from {self.evaluations:,} evaluations\n{self.drivers.head(DRIVERS_PRINTED)}"
 
 
 def rare_event(
@@ -51,22 +60,51 @@ def rare_event(
     *,
     above: float | None = None,
     below: float | None = None,
-    evaluations: int = 90_000,
+    evaluations: int = DEFAULT_EVALUATIONS,
+    max_evaluations: int | None = None,
     seed: int = 1,
 ) -> RareEvent:
-    """The probability that `outcome(p)` is `above` a limit, or `below` one, down to about 1e-13.
+    """How likely is an extreme outcome, and which parameters bring it about?
+
+    This reaches probabilities down to about 1e-13, far beyond what a probabilistic sensitivity analysis can
+    count. Subset simulation (Au and Beck 2001) finds the event, and importance sampling measures it. The
+    answer is only as good as the tails of the distributions.
 
     Args:
-        outcome: Gives one number for each draw. It should approach the limit gradually, not say yes or no.
+        outcome: `outcome(p)` gives one number for each draw. It should approach the limit gradually, and not
+            just say yes or no.
         evidence: A dict of `hta.dist` distributions and constants, or a list of sources as `hta.combine`
-            takes. Only distributions have tails to explore; draws can only take the values they hold.
-        evaluations: The most that `outcome` is evaluated, in draws.
+            takes. Only distributions have tails to explore; draws can only take the values that they hold.
+        above: The event is that the outcome is above this limit.
+        below: The event is that the outcome is below this limit. Give this or `above`.
+        evaluations: The most draws at which `outcome` is evaluated, and at least 5,000.
+        max_evaluations: Another name for `evaluations`, as in `calibrate`.
+        seed: Fixes the random numbers.
+
+    Returns:
+        A `RareEvent`, with the `probability`, its standard error `se`, and the parameters given the event.
+
+    Raises:
+        ConvergenceError: If the outcome never passes its limit.
+
+    Examples:
+        An invented cost is 4.5 standard deviations above its mean with a probability of 3.4 in a million.
+
+        >>> evidence = {"drug": hta.dist.normal(1_000, 40), "care": hta.dist.normal(500, 30)}
+        >>> event = hta.calibration.rare_event(lambda p: p.drug + p.care, evidence, above=1_500 + 4.5 * 50)
+        >>> bool(abs(event.probability - 3.4e-6) < 5 * event.se), event.drivers.index.tolist()
+        (True, ['drug', 'care'])
     """
     limit = below if above is None else above
     if (above is None) == (below is None) or not isinstance(limit, Real) or not np.isfinite(limit):
         raise InputError("Give one finite limit, as above= or as below=.")
-    sign, space = 1 if below is None else -1, Space(evidence, seed)
-    budget = count("evaluations", evaluations, least=5_000, most=MOST_VALUES // space.size + 90_000)
+    if max_evaluations is not None:
+        if evaluations != DEFAULT_EVALUATIONS:
+            raise InputError("Give either evaluations= or max_evaluations=, not both.")
+        evaluations = max_evaluations
+    prior = PriorTransform(evidence, seed)
+    most = DEFAULT_EVALUATIONS + MOST_VALUES // prior.coordinates
+    budget = count("evaluations", evaluations, least=FEWEST_EVALUATIONS, most=most)
     rng = stream(seed, "rare event")
 
     def excess(theta: xr.Dataset) -> Floats:
@@ -75,36 +113,48 @@ def rare_event(
             raise InputError(
                 f"The outcome must be one number for each draw, but is over {list(values.dims)}."
             )
-        return sign * (values.values - limit)
+        return values.values - limit if below is None else limit - values.values
 
-    def score(position: Floats) -> Floats:
-        return space.score(excess, position)
-
-    best = explore(space, score, budget, rng)
-    probability, se = float(best.weights.sum()), best.se
-    if space.has_rows:
-        by_row = np.bincount(space.rows(best.position), best.weights, len(space.row_weights))
-        se = float(np.hypot(se, np.linalg.norm(by_row - probability * space.row_weights)))
-        if effective_sample_size(by_row) < min(FEWEST_ROWS, len(by_row) / 10):
-            warnings.warn(
-                f"The event rests on about {effective_sample_size(by_row):.0f} "
-                f"of the {len(by_row):,} given draws, so its "
-                "probability is rough. State those parameters as hta.dist distributions, which have tails.",
-                ModelWarning,
-                stacklevel=2,
-            )
-    theta = space.theta(best.position[systematic_resample(best.weights, KEPT_DRAWS, rng)])
-    prior = space.theta(rng.standard_normal((EVALUATED_AT_ONCE, space.size)))
-    return RareEvent(min(probability, 1.0), se, space.evaluations, theta, _drivers(prior, theta))
-
-
-def _drivers(prior: xr.Dataset, given: xr.Dataset) -> pd.DataFrame:
-    before, after = scalar_table(prior), scalar_table(given)
-    before = before.loc[:, before.nunique() > 1]
-    after = after[before.columns]
-    low, high = (after.quantile(q) for q in tails(0.95))
-    shift = (after.mean() - before.mean()) / before.std()
-    table = pd.DataFrame(
-        {"mean": before.mean(), "given_event": after.mean(), "lower": low, "upper": high, "shift": shift}
+    event = sample_event(prior, partial(prior.evaluate, excess), budget, rng)
+    se = event.se
+    if prior.has_rows:
+        se = float(np.hypot(se, _error_from_given_draws(prior, event)))
+    given_event = prior.theta(event.points[systematic_resample(event.weights, KEPT_DRAWS, rng)])
+    usual = prior.theta(prior.random_points(EVALUATED_AT_ONCE, rng))
+    return RareEvent(
+        probability=min(event.probability, 1.0),
+        se=se,
+        evaluations=prior.evaluations,
+        theta=given_event,
+        drivers=_drivers(usual, given_event),
     )
-    return table.sort_values("shift", key=np.abs, ascending=False).rename_axis("parameter")
+
+
+def _error_from_given_draws(prior: PriorTransform, event: EventSample) -> float:
+    """The error that arises because given draws are only a sample. It warns if few of them bear the event."""
+    rows = len(prior.row_weights)
+    by_row = np.bincount(prior.rows(event.points), event.weights, minlength=rows).astype(float)
+    effective_rows = effective_sample_size(by_row)
+    if effective_rows < min(FEWEST_ROWS, rows / 10):
+        warnings.warn(
+            f"The event rests on about {effective_rows:.0f} of the {rows:,} given draws, so its probability "
+            "is rough. State those parameters as hta.dist distributions, which have tails.",
+            ModelWarning,
+            stacklevel=3,
+        )
+    return float(np.linalg.norm(by_row - event.probability * prior.row_weights))
+
+
+def _drivers(usual: xr.Dataset, given_event: xr.Dataset) -> pd.DataFrame:
+    before = scalar_table(usual)
+    before = before.loc[:, before.nunique() > 1]
+    after = scalar_table(given_event)[before.columns]
+    lower_tail, upper_tail = tails(0.95)
+    columns = {
+        "mean": before.mean(),
+        "given_event": after.mean(),
+        "lower": after.quantile(lower_tail),
+        "upper": after.quantile(upper_tail),
+        "shift": (after.mean() - before.mean()) / before.std(),
+    }
+    return pd.DataFrame(columns).sort_values("shift", key=np.abs, ascending=False).rename_axis("parameter")

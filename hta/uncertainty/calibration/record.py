@@ -1,8 +1,12 @@
-"""The account of a calibration, which is part of each calibrated parameter's record."""
+"""The account of a calibration, which is part of each calibrated parameter's record.
+
+The account is about the run, so it stays true when the draws are later thinned or changed, and it is read
+with `last_recorded`. `changed_since` says when the draws are no longer those that the run gave.
+"""
 
 import warnings
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,20 +17,51 @@ from ...core.errors import ConvergenceError, InputError, ModelWarning
 from ...core.origin import Calibration, attach_all, last_recorded, origin_of
 from ...core.psa import parameters_from
 from .particles import Particles
-from .space import Space
+from .prior_transform import PriorTransform
+from .targets import Target
 
 FEWEST_EFFECTIVE = 200
-FIT_COLUMNS = ["target", "label", "observed", "lower", "upper", "model", "model_lower", "model_upper"]
 
 
-def summary(theta: xr.Dataset) -> pd.DataFrame:
-    """A row for each calibration behind θ: `method`, `parameters`, `draws`, `effective_draws`, `evaluations`.
+class FitRow(NamedTuple):
+    """One element of a target, beside the calibrated model's output. It is a row of `target_fit`."""
 
-    `log_evidence` is the log marginal likelihood, for comparing models; it counts the prior mass that a
-    constraint rules out as impossible. `tolerance` is the distance that approximate computation accepted.
+    target: str
+    label: Any
+    observed: float
+    lower: float
+    upper: float
+    model: float
+    model_lower: float
+    model_upper: float
+
+
+def summary(theta: Any) -> pd.DataFrame:
+    """How was each calibration behind θ done, and what are its draws worth?
+
+    This describes the calibration as it ran, even if its draws have since been thinned or changed.
+
+    Args:
+        theta: The result of `calibrate` or `abc`, or a θ or probabilistic sensitivity analysis that has it.
+
+    Returns:
+        A row for each calibration, with its `method`, its `parameters`, its number of `draws`, the
+        `effective_draws` that they are worth, and its `evaluations` of the model. `calibrate` adds
+        `log_evidence`, the log marginal likelihood, for comparing models; it counts the prior mass that a
+        constraint rules out as impossible. `abc` adds `tolerance`, the largest mismatch that it accepted.
+
+    Examples:
+        Under a uniform prior, each count from 0 to 38 has a marginal likelihood of 1 / 39.
+
+        >>> priors = {"risk": hta.dist.uniform(0, 1)}
+        >>> targets = {"ill": hta.calibration.binomial(events=11, n=38)}  # invented
+        >>> theta = hta.calibration.calibrate(lambda p: {"ill": p.risk}, priors, targets, method="grid")
+        >>> row = hta.calibration.summary(theta).iloc[0]
+        >>> row["method"], row["parameters"], round(float(np.exp(-row["log_evidence"])))
+        ('grid', ['risk'], 39)
     """
     rows = []
-    for calibration in _calibrations(theta):
+    for calibration in calibrations_of(theta):
         row = {
             "method": calibration.method,
             "parameters": list(calibration.parameters),
@@ -40,32 +75,86 @@ def summary(theta: xr.Dataset) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def target_fit(theta: xr.Dataset) -> pd.DataFrame:
-    """Each target and its 95% interval, beside the calibrated model's mean and 95% interval."""
-    rows = [row for each in _calibrations(theta) for row in each.fit]
-    return pd.DataFrame(rows, columns=FIT_COLUMNS).set_index(FIT_COLUMNS[:2]).astype(float)
+def target_fit(theta: Any) -> pd.DataFrame:
+    """How well does the calibrated model fit its targets?
+
+    This describes the calibration as it ran, even if its draws have since been thinned or changed.
+
+    Args:
+        theta: The result of `calibrate` or `abc`, or a θ or probabilistic sensitivity analysis that has it.
+
+    Returns:
+        A row for each `target` and `label`. The `observed` value has the 95% interval `lower` to `upper`, and
+        the mean output `model` has `model_lower` to `model_upper`. A target that was given as a log
+        likelihood function has no row.
+
+    Examples:
+        The observed proportion is 11 / 38, and the posterior mean is 12 / 40.
+
+        >>> priors = {"risk": hta.dist.uniform(0, 1)}
+        >>> targets = {"ill": hta.calibration.binomial(events=11, n=38)}  # invented
+        >>> theta = hta.calibration.calibrate(lambda p: {"ill": p.risk}, priors, targets, method="grid")
+        >>> hta.calibration.target_fit(theta)[["observed", "model"]].round(2).to_dict("records")
+        [{'observed': 0.29, 'model': 0.3}]
+    """
+    rows = [row for calibration in calibrations_of(theta) for row in calibration.fit]
+    return pd.DataFrame(rows, columns=list(FitRow._fields)).set_index(["target", "label"]).astype(float)
 
 
-def fit_rows(
-    name: str, labels: list[Any], observed: tuple[Any, Any, Any], modelled: Floats
-) -> list[list[Any]]:
-    """Rows of `target_fit`, from (value, lower, upper) and the model's outputs by (draw, ...)."""
-    flat = modelled.reshape(len(modelled), -1)
-    numbers = np.array([*map(np.ravel, observed), flat.mean(axis=0), *np.quantile(flat, tails(0.95), axis=0)])
-    return [[name, label, *row] for label, row in zip(labels, numbers.T.tolist(), strict=True)]
+def calibrations_of(theta: Any) -> list[Calibration]:
+    """The account of each calibration behind θ. There must be at least one."""
+    # Accounts are told apart by their text, since a NaN in one would make it unequal to itself.
+    by_text: dict[str, Calibration] = {}
+    for values in parameters_from(theta).data_vars.values():
+        calibration = last_recorded(values).calibration
+        if calibration is not None:
+            by_text.setdefault(repr(calibration), calibration)
+    if not by_text:
+        raise InputError("No parameter here comes from hta.calibration.calibrate or hta.calibration.abc.")
+    return list(by_text.values())
 
 
-def effective_draws(space: Space, particles: Particles, remedy: str) -> float:
-    """The effective sample size, which must be enough to use."""
-    least = min(FEWEST_EFFECTIVE, len(particles.position) / 4)
-    size, rows = particles.effective_size, particles.effective_rows(space)
+def changed_since(calibration: Calibration, theta: xr.Dataset) -> list[str]:
+    """The parameters of a calibration that are still in θ, but not with the draws that it gave.
+
+    A variable may have been renamed, so it is known by its record. One that was replaced outright has lost
+    its record, and is known by its name.
+    """
+    present = set(theta.data_vars)
+    intact = set()
+    for values in theta.data_vars.values():
+        recorded = last_recorded(values)
+        if repr(recorded.calibration) == repr(calibration):
+            present.add(recorded.name)
+            if origin_of(values).calibration is not None:
+                intact.add(recorded.name)
+    return [name for name in calibration.parameters if name in present and name not in intact]
+
+
+# Making the account.
+
+
+def fit_rows(name: str, target: Target, output: Floats) -> list[FitRow]:
+    """The rows of `target_fit` for one target, from the matching output of the model by (draw, ...)."""
+    by_element = output.reshape(len(output), -1)
+    model_lower, model_upper = np.quantile(by_element, tails(0.95), axis=0)
+    observed = [np.ravel(values) for values in (target.observed.values, target.lower, target.upper)]
+    numbers = np.column_stack([*observed, by_element.mean(axis=0), model_lower, model_upper]).tolist()
+    return [FitRow(name, label, *row) for label, row in zip(target.labels, numbers, strict=True)]
+
+
+def checked_effective_draws(prior: PriorTransform, particles: Particles, remedy: str = "") -> float:
+    """What the particles are worth in independent draws, which must be enough to use."""
+    least = min(FEWEST_EFFECTIVE, len(particles.points) / 4)
+    size = particles.effective_size
     if size < least:
         raise ConvergenceError(
             f"The calibrated draws are worth only about {size:.0f} independent ones. {remedy}"
         )
-    if rows < min(least, len(space.row_weights) / 10):
+    rows = particles.effective_rows(prior)
+    if rows < min(least, len(prior.row_weights) / 10):
         warnings.warn(
-            f"The result rests on about {rows:.0f} of the {len(space.row_weights):,} draws given as priors. "
+            f"The result rests on about {rows:.0f} of the {len(prior.row_weights):,} draws given as priors. "
             "Give more draws, or state those priors as hta.dist distributions.",
             ModelWarning,
             stacklevel=3,
@@ -73,33 +162,21 @@ def effective_draws(space: Space, particles: Particles, remedy: str) -> float:
     return min(size, rows)
 
 
-def attached(theta: xr.Dataset, method: str, **facts: Any) -> xr.Dataset:
-    """θ with its record. What its variables said of their distribution now describes their prior."""
-    drawn = [str(name) for name, values in theta.data_vars.items() if "draw" in values.dims]
-    calibration = Calibration(method=method, parameters=drawn, draws=theta.sizes["draw"], **facts)
+def drawn_parameters(theta: xr.Dataset) -> list[str]:
+    """The parameters that a calibration has given draws of: all but the constants."""
+    return [str(name) for name, values in theta.data_vars.items() if "draw" in values.dims]
+
+
+def attached(theta: xr.Dataset, calibration: Calibration) -> xr.Dataset:
+    """θ with the account in each parameter's record. The distribution in that record becomes its prior."""
+    # The rows are kept as plain lists, as they are after saving and loading.
+    calibration = replace(calibration, fit=[list(row) for row in calibration.fit])
     origins = {}
-    for name in drawn:
+    for name in calibration.parameters:
         before = last_recorded(theta[name])
-        prior = f", from {before.distribution}" if before.distribution else ""
+        distribution = f"Calibrated, from {before.distribution}" if before.distribution else "Calibrated"
+        # The draws are no longer those of any statistical model that the prior came from.
         origins[name] = replace(
-            before,
-            distribution=f"Calibrated{prior}",
-            calibration=calibration,
-            model="",
-            diagnostics=None,
-            fit=None,
+            before, distribution=distribution, calibration=calibration, model="", diagnostics=None, fit=None
         )
     return attach_all(theta, origins)
-
-
-def _calibrations(theta: Any) -> list[Calibration]:
-    found: list[Calibration] = []
-    for values in parameters_from(theta).data_vars.values():
-        calibration = origin_of(values).calibration
-        if calibration is not None and repr(calibration) not in map(repr, found):  # NaN is unequal to itself
-            found.append(calibration)
-    if not found:
-        raise InputError(
-            "No parameter here has draws as hta.calibration.calibrate or hta.calibration.abc gave them."
-        )
-    return found

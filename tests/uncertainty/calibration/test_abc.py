@@ -4,8 +4,10 @@ from scipy import stats
 
 import hta
 from hta import calibration, dist
+from tests.statistical.monte_carlo import STANDARD_ERRORS, assert_mean, error_of_mean
 
 UNIT = dist.uniform(0, 1)
+RARELY = 2 * stats.norm.sf(STANDARD_ERRORS)
 
 
 def signups(p, rng):
@@ -13,44 +15,52 @@ def signups(p, rng):
 
 
 def test_the_subscription_example(published):
-    theta = calibration.abc(signups, {"a": UNIT, "b": UNIT}, {"A": 6, "B": 10}, draws=10_000)
+    theta = calibration.abc(signups, {"a": UNIT, "b": UNIT}, {"A": 6, "B": 10}, draws=20_000)
     assert calibration.summary(theta)["tolerance"].item() == 0
-    assert stats.kstest(theta.a, stats.beta(7, 11).cdf).pvalue > 0.001
-    assert stats.kstest(theta.b, stats.beta(11, 7).cdf).pvalue > 0.001
+    assert stats.kstest(theta.a, stats.beta(7, 11).cdf).pvalue > RARELY
+    assert stats.kstest(theta.b, stats.beta(11, 7).cdf).pvalue > RARELY
     psa = hta.evaluate(lambda p: {"A": hta.Outcome(30, p.a), "B": hta.Outcome(300, p.b)}, theta)
-    for quantity, expected, ours, tolerance in [
-        ("P(rate B > rate A)", 0.91532, (theta.b > theta.a).mean(), 0.009),
-        ("P(A earns more)", 0.60811, hta.ceac(psa, 1000)["estimate"].sel(strategy="A"), 0.015),
-        ("EVPI", 41.9396, hta.evpi(psa, 1000)["estimate"], 2.3),
+    b_is_higher = theta.b > theta.a
+    a_earns_more = hta.ceac(psa, 1000).sel(strategy="A")
+    evpi = hta.evpi(psa, 1000)
+    for quantity, expected, ours, se in [
+        ("P(rate B > rate A)", 0.91532, b_is_higher.mean(), error_of_mean(b_is_higher)),
+        ("P(A earns more)", 0.60811, a_earns_more["estimate"], a_earns_more["se"]),
+        ("EVPI", 41.9396, evpi["estimate"], evpi["se"]),
     ]:
         published(
             "Subscriptions by ABC",
             quantity,
             expected=expected,
             ours=ours,
-            tolerance=tolerance,
+            tolerance=STANDARD_ERRORS * float(se),
             source="conjugacy",
         )
 
 
 def test_an_informative_prior():
-    theta = calibration.abc(lambda p, rng: rng.binomial(16, p.a), {"a": dist.beta(3, 25)}, {"A": 6})
-    assert np.quantile(theta.a, [0.025, 0.975]) == pytest.approx([0.10044, 0.33401], abs=0.01)
-    assert theta.a.mean() == pytest.approx(0.204545, abs=0.003)
+    prior = {"a": dist.beta(3, 25)}
+    theta = calibration.abc(lambda p, rng: rng.binomial(16, p.a), prior, {"A": 6}, draws=10_000)
+    assert_mean(theta.a < 0.10044, 0.025)
+    assert_mean(theta.a < 0.33401, 0.975)
+    assert_mean(theta.a, 0.204545)
 
 
 def test_continuous_data_need_no_tolerance():
     prior = {"x": dist.normal(mean=[0, 0, 0], sd=1)}
+    draws, sd = 4_000, 101**-0.5
     theta = calibration.abc(
-        lambda p, rng: rng.normal(p.x, 0.1), prior, {"y": [1, 0, -1]}, draws=2_000, max_evaluations=10**6
+        lambda p, rng: rng.normal(p.x, 0.1), prior, {"y": [1, 0, -1]}, draws=draws, max_evaluations=10**6
     )
-    np.testing.assert_allclose(theta.x.mean("draw"), np.array([1, 0, -1]) / 1.01, atol=0.01)
-    np.testing.assert_allclose(theta.x.std("draw"), 101**-0.5, rtol=0.06)
+    # The model is normal, so the linear adjustment is exact and only Monte Carlo error is left.
+    allowed = STANDARD_ERRORS / np.sqrt(draws)
+    np.testing.assert_allclose(theta.x.mean("draw"), np.array([1, 0, -1]) / 1.01, atol=allowed * sd)
+    np.testing.assert_allclose(theta.x.std("draw"), sd, rtol=allowed / np.sqrt(2))
 
 
 def test_a_tolerance_is_plain_rejection():
-    theta = calibration.abc(lambda p, rng: p.a, {"a": UNIT}, {"y": 0.5}, tolerance=0.2)
-    assert stats.kstest(theta.a, stats.uniform(0.3, 0.4).cdf).pvalue > 0.001
+    theta = calibration.abc(lambda p, rng: p.a, {"a": UNIT}, {"y": 0.5}, tolerance=0.2, draws=10_000)
+    assert stats.kstest(theta.a, stats.uniform(0.3, 0.4).cdf).pvalue > RARELY
 
 
 @pytest.mark.parametrize(("options", "message"), [({"tolerance": 0}, "Only 0 of"), ({}, "comes near")])

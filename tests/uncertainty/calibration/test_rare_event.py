@@ -4,6 +4,7 @@ from scipy import stats
 
 import hta
 from hta import calibration, dist
+from tests.statistical.monte_carlo import STANDARD_ERRORS, error_of_mean
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 Z = stats.norm.isf
@@ -34,7 +35,7 @@ def test_one_in_a_million(name, published):
     sizes = []
     found = calibration.rare_event(lambda p: sizes.append(p.draw.size) or outcome(p), evidence, above=limit)
     assert found.evaluations == sum(sizes) < 100_000
-    assert abs(found.probability - 1e-6) < 3.5 * found.se
+    assert found.se < 0.09e-6
     assert (outcome(found.theta) > limit).all()
     ours = 1e6 * found.probability
     published(
@@ -42,7 +43,7 @@ def test_one_in_a_million(name, published):
         f"Chances in a million: {name}",
         expected=1,
         ours=ours,
-        tolerance=0.2,
+        tolerance=1e6 * STANDARD_ERRORS * found.se,
         source="closed form",
     )
 
@@ -50,12 +51,16 @@ def test_one_in_a_million(name, published):
 @pytest.mark.parametrize("chance", [0.9, 0.01, 1e-12])
 def test_common_and_far_rarer_events(chance):
     found = calibration.rare_event(lambda p: p.x.sum("i"), normals(2), below=-Z(chance) * 2**0.5)
-    assert found.probability == pytest.approx(chance, rel=0.08, abs=0)
+    assert abs(found.probability - chance) < STANDARD_ERRORS * found.se
+    assert found.se < 0.025 * chance
 
 
 def test_many_separate_ways_into_the_event_keep_an_honest_error():
     found = calibration.rare_event(lambda p: p.x.max("i"), normals(25), above=Z(1e-6 / 25))
-    assert abs(found.probability - 1e-6) < 3 * found.se < 5e-7
+    # A product of shares has an error that is normal on the log scale.
+    relative_error = found.se / found.probability
+    assert abs(np.log(found.probability / 1e-6)) < STANDARD_ERRORS * relative_error
+    assert relative_error < 0.25
 
 
 def test_the_drivers_are_the_parameters_given_the_event():
@@ -63,7 +68,9 @@ def test_the_drivers_are_the_parameters_given_the_event():
     found = calibration.rare_event(lambda p: 0.6 * p.a - 0.8 * p.b, evidence, above=4)
     assert found.drivers.index.tolist() == ["b", "a", "c"]
     expected = stats.truncnorm.mean(4, np.inf) * np.array([-0.8, 0.6, 0])
-    np.testing.assert_allclose(found.drivers["given_event"], expected, atol=0.1)
+    errors = np.array([error_of_mean(found.theta[name]) for name in "bac"])
+    assert (abs(found.drivers["given_event"] - expected) < STANDARD_ERRORS * errors).all()
+    assert errors.max() < 0.035
 
 
 def test_a_study_with_both_draws_and_distributions():
@@ -84,7 +91,16 @@ def test_a_study_with_both_draws_and_distributions():
 def test_an_event_that_rests_on_a_few_draws_says_so():
     with pytest.warns(hta.ModelWarning, match="about 4 of the 2,000"):
         found = calibration.rare_event(lambda p: p.y, {"y": np.arange(2_000.0)}, above=1995.5)
-    assert (found.probability, found.se) == pytest.approx((0.002, 0.001), rel=0.3)
+    # Most of the error is that of counting 4 cases among 2,000 draws, and the rest is the sampler's own.
+    assert found.se == pytest.approx(found.probability / np.sqrt(4), rel=0.1)
+    assert found.probability == pytest.approx(0.002, abs=STANDARD_ERRORS * np.sqrt(0.002 / 80_000))
+
+
+def test_the_budget_may_be_given_as_in_calibrate():
+    arguments = lambda p: p.x.sum("i"), normals(1)
+    assert calibration.rare_event(*arguments, above=3, max_evaluations=6_000).evaluations == 6_000
+    with pytest.raises(hta.InputError, match="not both"):
+        calibration.rare_event(*arguments, above=3, evaluations=7_000, max_evaluations=6_000)
 
 
 def test_bad_input():
