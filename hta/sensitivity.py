@@ -1,9 +1,10 @@
 """How the decision moves with single parameters, scenarios and subgroups."""
 
 from .uncertainty.sensitivity.conditional import probabilistic_one_way
-from .uncertainty.sensitivity.deterministic import base_case, one_way, thresholds, tornado, two_way
+from .uncertainty.sensitivity.deterministic import base_case, one_way, tornado, two_way
 from .uncertainty.sensitivity.scenario import Scenario, compare_scenarios, run_scenarios, scenarios
 from .uncertainty.sensitivity.subgroup import by_subgroup, subgroups, value_of_stratification
+from .uncertainty.sensitivity.switching_values import thresholds
 
 __all__ = [
     "Scenario",

@@ -56,6 +56,11 @@ PRICES = {"price": (100, 300)}
             sections.scenarios({"Short": hta.sensitivity.Scenario(options={"years": 1})}),
             f"under Short ({OLD})",
         ),
+        (sections.tornado(comparator=NEW), f"net benefit of {OLD} over {NEW}"),
+        (sections.one_way("gain$", comparator=NEW), f"Net benefit: {OLD}"),
+        (sections.probabilistic_one_way("gain$", comparator=NEW), f"Net benefit: {OLD}"),
+        (sections.two_way("price", "gain$", ranges={"price": (0, 9)}, level=0.5, points=3), f"always {NEW}"),
+        (sections.scenarios(alternatives={"Cheap": {"price": 100}}), "every scenario"),
         (sections.subgroups(), f"{OLD} is best in 1 of 2 subgroups"),
         (sections.robustness({"Cheap": {"price": 100}}), f"{NEW} is best under all 2 sets"),
         (sections.robustness(hta.robust.grid({"price": [100, 300]})), f"{NEW} under 2 and {OLD} under 1"),
@@ -75,6 +80,34 @@ def test_a_section_says_what_it_found_and_draws(result, analysis, words):
         else:
             said += [name for name, _, _ in block.columns()] if isinstance(block, Table) else [block]
     assert words in " ".join(said)
+
+
+@pytest.mark.parametrize(
+    "analysis",
+    [
+        sections.scenarios({"Cheap": {"price": 100}}, comparator=NEW),
+        sections.subgroups(comparator=NEW),
+        sections.robustness({"Cheap": {"price": 100}}, comparator=NEW, reweight=False),
+    ],
+)
+def test_a_section_may_have_its_own_comparator(result, analysis):
+    assert f"against {NEW}" in analysis(result).blocks[1].note
+
+
+def test_a_one_way_section_takes_the_options_of_its_analysis(result):
+    table = sections.one_way("gain$", level=0.5, points=2)(result).blocks[1].frame
+    assert table.index.tolist() == pytest.approx(np.quantile(result.theta["gain$"], [0.25, 0.75]))
+
+
+def test_a_tornado_in_which_no_parameter_matters():
+    def fixed(p):
+        return {"Old": hta.Outcome(), "New": hta.Outcome(cost=1, effect=1)}
+
+    words, _, figure, _ = sections.tornado()(
+        hta.Study(evidence={"x": [1, 2]}, economics=fixed, wtp=5).run()
+    ).blocks
+    assert "New over Old is £4. No single parameter" in words
+    assert figure.draw(Canvas().subplots()).texts[0].get_text() == "No parameter changes the results"
 
 
 def test_the_numbers_reach_results_json(result, tmp_path):

@@ -1,160 +1,202 @@
 """The report section on robustness to priors, quality weights and literature values."""
 
-from typing import Any
-
 import pandas as pd
 
 from ...decision.precision import Z_95
 from ...uncertainty.robust.alternatives import Alternatives, analyse
 from ...uncertainty.robust.robustness import Robustness
 from ..appraisal import Analysis, Appraisal, economics_of
-from ..document import Block, Figure, Section, Table
+from ..document import Block, Figure, Format, Section, Table
 from ..plots import robust as plots
 from .decision import threshold_grid
-from .side_by_side import Columns, at, capital, comparison, headed, headline, in_words
+from .side_by_side import (
+    Columns,
+    at,
+    capital,
+    headed,
+    headline,
+    in_words,
+    side_by_side_table,
+    with_comparator,
+)
 
+TITLE = "Robustness"
 ALTERNATIVES_LISTED = 15
 CURVE_POINTS = 50
 
+TIPPING_COLUMNS: Columns = {
+    "value": ("Tips at", "number"),
+    "se": ("SE", "number"),
+    "below": ("Best below", "text"),
+    "above": ("Best above", "text"),
+    "start": ("Sought from", "number"),
+    "end": ("To", "number"),
+    "given": ("Given", "text"),
+}
+WORST_CASE_COLUMNS: Columns = {
+    "best_in": ("Best under", "integer"),
+    "worst_utility": ("Worst net benefit", "money"),
+    "worst_utility_se": ("SE of worst", "money"),
+    "greatest_regret": ("Greatest regret", "money"),
+    "greatest_regret_se": ("SE of regret", "money"),
+    "regret_under": ("Regret arises under", "text"),
+}
+METHOD_COLUMNS: Columns = {
+    "changes": ("Changes", "text"),
+    "method": ("Method", "text"),
+    "pareto_k": ("Pareto k", "number"),
+    "effective_draws": ("Effective draws", "integer"),
+}
+
 
 def robustness(
-    alternatives: Alternatives, *, wtp: float | None = None, title: str = "Robustness"
+    alternatives: Alternatives,
+    *,
+    wtp: float | None = None,
+    comparator: str | None = None,
+    reweight: bool = True,
+    title: str = TITLE,
 ) -> Analysis:
-    """The decision under each of `alternatives`, as `hta.robust.analyse` takes them."""
+    """A report section on whether the decision survives other priors, quality weights and literature values.
+
+    It gives bounds over the alternatives, the worst cases, and any value at which the decision tips. Up to 15
+    sets of assumptions are also listed one by one.
+
+    Args:
+        alternatives: The alternatives by name, as `hta.robust.analyse` takes them.
+        wtp: The threshold, in money for a unit of effect; by default the study's first.
+        comparator: The strategy that increments are against; by default the study's.
+        reweight: False fits the model again for every alternative that changes it.
+        title: The section's title. The CHEERS checklist points only to a section with the usual one.
+
+    Returns:
+        An item for `hta.Study(sections=...)`.
+
+    Examples:
+        >>> def economics(p):  # an invented model
+        ...     return {"Old": hta.Outcome(), "New": hta.Outcome(cost=p.price, effect=p.gain)}
+        >>> theta = {"gain": [0.25, 0.5, 0.75], "price": 8_000}
+        >>> result = hta.Study(evidence=theta, economics=economics, wtp=50_000).run()
+        >>> hta.sections.robustness({"Dearer": {"price": 9_000}})(result).blocks[0]
+        'At £50,000 per QALY, New is best under all 2 sets of assumptions, the base case included.'
+    """
 
     def section(result: Appraisal) -> Section:
-        k, found = (
-            headline(result, wtp),
-            analyse(economics_of(result), result.psa, alternatives, seed=result.seed),
-        )
-        few = len(found.psas) <= ALTERNATIVES_LISTED
-        blocks: list[Block] = [_verdict(result, found, k)]
-        if few:
-            blocks.append(
-                comparison(result, "Results under each alternative", found.table(k, result.comparator))
-            )
-        if found.has_region:
-            blocks.append(
-                Figure(
-                    f"Where each strategy is best {at(result, k)}",
-                    lambda ax: plots.robust_region(
-                        found, k, comparator=result.comparator, currency=result.currency, ax=ax
-                    ),
-                )
-            )
+        result = with_comparator(result, comparator)
+        k = headline(result, wtp)
+        robust = analyse(economics_of(result), result.psa, alternatives, reweight=reweight, seed=result.seed)
+        few_enough_to_list = len(robust.psas) <= ALTERNATIVES_LISTED
+        choice = robust.choice(k)
+        tipping_points = robust.tipping_points(k)
+        methods = robust.methods.iloc[1:]  # The base case needed none.
+
+        blocks: list[Block] = [_verdict(result, robust, choice, k)]
+        if few_enough_to_list:
+            table = robust.table(k, result.comparator)
+            blocks.append(side_by_side_table(result, "Results under each alternative", table))
+        if robust.has_region:
+            blocks.append(_region_figure(result, robust, k))
+        if len(tipping_points):
+            blocks.append(_tipping_table(tipping_points))
         blocks += [
-            *_tipping(found, k),
-            _bounds(result, found, k),
-            _choice(result, found, k),
-            *_curves(result, found),
+            _bounds_table(result, robust, k),
+            _worst_case_table(result, choice, k),
+            _bounds_figure(result, robust, "eib", "Expected incremental benefit"),
+            _bounds_figure(result, robust, "ceac", "Acceptability curves"),
+            _methods_in_words(methods),
         ]
-        return Section(
-            title, [*blocks, *_methods(found, few)], kind="uncertainty" if title == "Robustness" else None
-        )
+        if few_enough_to_list:
+            blocks.append(headed("How each alternative was computed", methods, METHOD_COLUMNS))
+        return Section(title, blocks, kind="uncertainty" if title == TITLE else None)
 
     return section
 
 
-def _verdict(result: Appraisal, found: Robustness, wtp: float) -> str:
-    best, choice = found.best(wtp), found.choice(wtp)
-    if found.holds(wtp):
+def _verdict(result: Appraisal, robust: Robustness, choice: pd.DataFrame, wtp: float) -> str:
+    best = robust.best(wtp)
+    if best.nunique() == 1:
         words = f"{best.iloc[0]} is best under all {len(best):,} sets of assumptions, the base case included."
     else:
         counts = in_words(f"{name} under {count:,}" for name, count in best.value_counts().items())
-        maximin, regret = (
-            in_words(choice.index[choice[rule]], "or") for rule in ("maximin", "minimax_regret")
-        )
+        maximin = in_words(choice.index[choice["maximin"]], "or")
+        least_regret = in_words(choice.index[choice["minimax_regret"]], "or")
         words = (
             f"the decision depends on the assumptions. Of {len(best):,} sets, the best strategy is {counts}. "
-            f"The best worst case belongs to {maximin}, and the least maximum regret to {regret}."
+            f"The best worst case belongs to {maximin}, and the least maximum regret to {least_regret}."
         )
-    close = [name for name, chosen in best.items() if _is_close(found, str(name), chosen, wtp)]
-    if close:
-        words += f" The lead is within Monte Carlo error under {len(close):,} of them."
+    close_calls = sum(_is_close_call(robust, name, best[name], wtp) for name in robust.psas)
+    if close_calls:
+        words += f" The lead is within Monte Carlo error under {close_calls:,} of them."
     return f"{capital(at(result, wtp))}, {words}"
 
 
-def _is_close(found: Robustness, name: str, best: str, wtp: float) -> bool:
-    leads = (found.lead(name, wtp, best, other) for other in found.strategies if other != best)
+def _is_close_call(robust: Robustness, alternative: str, best: str, wtp: float) -> bool:
+    """Whether the best strategy's lead over any other is within Monte Carlo error."""
+    leads = [robust.lead(alternative, wtp, best, other) for other in robust.strategies if other != best]
     return any(lead < Z_95 * se for lead, se in leads)
 
 
-def _tipping(found: Robustness, wtp: float) -> list[Table]:
-    table = found.tipping_points(wtp).set_index("setting").replace({"given": {"": None}})
-    columns: Columns = {
-        "value": ("Tips at", "number"),
-        "se": ("SE", "number"),
-        "below": ("Best below", "text"),
-        "above": ("Best above", "text"),
-        "start": ("Sought from", "number"),
-        "end": ("To", "number"),
-        "given": ("Given", "text"),
-    }
+def _region_figure(result: Appraisal, robust: Robustness, wtp: float) -> Figure:
+    return Figure(
+        f"Where each strategy is best {at(result, wtp)}",
+        lambda ax: plots.robust_region(
+            robust, wtp, comparator=result.comparator, currency=result.currency, ax=ax
+        ),
+    )
+
+
+def _tipping_table(tipping_points: pd.DataFrame) -> Table:
+    # With no other settings the column "given" is then empty, and is left out.
+    table = tipping_points.set_index("setting").replace({"given": {"": None}})
     note = "Found by trying values between two neighbouring alternatives. SE: Monte Carlo standard error."
-    return [headed("Where the decision tips", table, columns, note)] if len(table) else []
+    return headed("Where the decision tips", table, TIPPING_COLUMNS, note)
 
 
-def _bounds(result: Appraisal, found: Robustness, wtp: float) -> Table:
+def _bounds_table(result: Appraisal, robust: Robustness, wtp: float) -> Table:
     measures = {
-        "EIB": found.eib(wtp, result.comparator),
-        "Probability best": found.ceac(wtp),
-        "Expected loss": found.expected_loss(wtp),
+        "EIB": robust.eib(wtp, result.comparator),
+        "Probability best": robust.ceac(wtp),
+        "Expected loss": robust.expected_loss(wtp),
     }
-    frame = pd.DataFrame(
-        {f"{name}, {end}": each[end].values for name, each in measures.items() for end in ("lower", "upper")},
-        pd.Index(found.strategies, name="Strategy"),
-    )
-    return Table(
-        f"Bounds over the alternatives {at(result, wtp)}",
-        frame,
-        {name: "probability" if name.startswith("Probability") else "money" for name in frame.columns},
-        f"EIB: expected incremental benefit over {result.comparator}.",
-    )
+    frame = pd.DataFrame(index=pd.Index(robust.strategies, name="Strategy"))
+    formats: dict[str, Format] = {}
+    for name, measure in measures.items():
+        for bound in ("lower", "upper"):
+            heading = f"{name}, {bound}"
+            frame[heading] = measure[bound].values
+            formats[heading] = "probability" if name == "Probability best" else "money"
+    note = f"EIB: expected incremental benefit over {result.comparator}."
+    return Table(f"Bounds over the alternatives {at(result, wtp)}", frame, formats, note)
 
 
-def _choice(result: Appraisal, found: Robustness, wtp: float) -> Table:
-    columns: Columns = {
-        "best_in": ("Best under", "integer"),
-        "worst_utility": ("Worst net benefit", "money"),
-        "worst_utility_se": ("SE of worst", "money"),
-        "greatest_regret": ("Greatest regret", "money"),
-        "greatest_regret_se": ("SE of regret", "money"),
-        "regret_under": ("Regret arises under", "text"),
-    }
+def _worst_case_table(result: Appraisal, choice: pd.DataFrame, wtp: float) -> Table:
     note = "Regret: the expected net benefit given up against the strategy that is best under an alternative."
-    return headed(f"Worst cases {at(result, wtp)}", found.choice(wtp), columns, note)
+    return headed(f"Worst cases {at(result, wtp)}", choice, WORST_CASE_COLUMNS, note)
 
 
-def _curves(result: Appraisal, found: Robustness) -> list[Figure]:
+def _bounds_figure(result: Appraisal, robust: Robustness, measure: str, name: str) -> Figure:
+    # Each threshold costs work for every alternative, so the report's usual grid is thinned.
     grid = threshold_grid(result)
-    grid = [*grid[:: max(1, len(grid) // CURVE_POINTS)], grid[-1], *result.wtp]
-    options: dict[str, Any] = {
-        "comparator": result.comparator,
-        "currency": result.currency,
-        "effect_unit": result.effect_unit,
-    }
+    step = max(1, len(grid) // CURVE_POINTS)
+    thinned = [*grid[::step], grid[-1], *result.wtp]
+    return Figure(
+        f"{name}: the base case, and its bounds over the alternatives",
+        lambda ax: plots.robust_bounds(
+            robust,
+            thinned,
+            measure=measure,
+            comparator=result.comparator,
+            currency=result.currency,
+            effect_unit=result.effect_unit,
+            ax=ax,
+        ),
+        height=3.2,
+    )
 
-    def figure(measure: str, name: str) -> Figure:
-        return Figure(
-            f"{name}: the base case, and its bounds over the alternatives",
-            lambda ax: plots.robust_bounds(found, grid, measure=measure, ax=ax, **options),
-            3.2,
-        )
 
-    return [figure("eib", "Expected incremental benefit"), figure("ceac", "Acceptability curves")]
-
-
-def _methods(found: Robustness, few: bool) -> list[Block]:
-    methods = found.methods.iloc[1:]
+def _methods_in_words(methods: pd.DataFrame) -> str:
     counts = in_words(f"{count:,} {method}" for method, count in methods["method"].value_counts().items())
-    words = (
+    return (
         f"Alternatives: {counts}. Existing draws are reweighted only where Pareto-smoothed importance "
         "sampling is reliable; otherwise the model is fitted again. Literature values are redrawn."
     )
-    columns: Columns = {
-        "changes": ("Changes", "text"),
-        "method": ("Method", "text"),
-        "pareto_k": ("Pareto k", "number"),
-        "effective_draws": ("Effective draws", "integer"),
-    }
-    return [words, *[headed("How each alternative was computed", methods, columns)] * few]

@@ -1,6 +1,7 @@
-"""Tables and phrases for sections that set several versions of one decision side by side."""
+"""Phrases and tables that sections share, among them several versions of one decision side by side."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 import pandas as pd
 
@@ -10,6 +11,7 @@ from ..document import Block, Figure, Format, Table
 from ..formats import money
 from ..plots import sensitivity as plots
 
+# The heading and the format of each column of a table, by its name in the DataFrame.
 Columns = Mapping[str, tuple[str, Format]]
 
 NAMES_IN_A_SENTENCE = 6
@@ -17,38 +19,50 @@ ROWS_PLOTTED = 30
 
 
 def headline(result: Appraisal, wtp: float | None) -> float:
+    """The threshold that a section was given, or else the study's first."""
     return result.wtp[0] if wtp is None else threshold(wtp)
 
 
+def with_comparator(result: Appraisal, comparator: str | None) -> Appraisal:
+    """The study as a section sees it that was given a comparator of its own."""
+    if comparator is None:
+        return result
+    return replace(result, comparator=result.psa.strategies[result.psa.index(comparator, "comparator")])
+
+
 def at(result: Appraisal, wtp: float) -> str:
+    """Words such as "at £20,000 per QALY"."""
     return f"at {money(wtp, result.currency)} per {result.effect_unit}"
 
 
 def capital(words: str) -> str:
+    """The words with a capital first letter. Unlike `str.capitalize`, this leaves the rest as they are."""
     return words[:1].upper() + words[1:]
 
 
 def in_words(names: Iterable[object], joint: str = "and") -> str:
-    """Names as in a sentence, with a long list cut short."""
+    """Names as in a sentence, such as "a, b and c". A long list is cut short."""
     words = [str(name) for name in names]
-    if len(words) > NAMES_IN_A_SENTENCE + 1:
-        words[NAMES_IN_A_SENTENCE:] = [f"{len(words) - NAMES_IN_A_SENTENCE:,} more"]
-    return f" {joint} ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+    left_out = len(words) - NAMES_IN_A_SENTENCE
+    if left_out > 1:
+        words = [*words[:NAMES_IN_A_SENTENCE], f"{left_out:,} more"]
+    *others, last = words
+    return f"{', '.join(others)} {joint} {last}" if others else last
 
 
 def headed(caption: str, frame: pd.DataFrame, columns: Columns, note: str = "") -> Table:
-    """The columns that `frame` has and that hold something, each under its heading and in its format."""
+    """A table of those `columns` that `frame` has and that hold something, each under its heading."""
     headings = {name: heading for name, (heading, _) in columns.items()}
-    shown = frame[[name for name in columns if name in frame and frame[name].notna().any()]]
-    shown = shown.rename(columns=headings).rename_axis(
-        [headings.get(n, capital(n)) for n in frame.index.names]
-    )
-    return Table(caption, shown, dict(columns.values()), note)
+    formats = dict(columns.values())
+    filled = [name for name in columns if name in frame and frame[name].notna().any()]
+    index_headings = [headings.get(name, capital(name)) for name in frame.index.names]
+    shown = frame[filled].rename(columns=headings).rename_axis(index_headings)
+    return Table(caption, shown, formats, note)
 
 
-def comparison(result: Appraisal, caption: str, table: pd.DataFrame) -> Table:
-    """Scenarios, subgroups or alternatives against the comparator."""
-    effects, comparator = f"{result.effect_unit}s", table.attrs["comparator"]
+def side_by_side_table(result: Appraisal, caption: str, table: pd.DataFrame) -> Table:
+    """A table of scenarios, subgroups or alternatives from `hta.sensitivity`, as the report shows it."""
+    effects = f"{result.effect_unit}s"
     columns: Columns = {
         "weight": ("Share", "percent"),
         "cost": ("Cost", "money"),
@@ -61,28 +75,34 @@ def comparison(result: Appraisal, caption: str, table: pd.DataFrame) -> Table:
         "probability_best": ("Probability best", "probability"),
         "best": ("Best", "text"),
     }
-    others = table.index.get_level_values("strategy") != comparator
+    comparator = table["comparator"].iloc[0]
+    is_comparator = table.index.get_level_values("strategy") == comparator
+    is_trade_off = table["dominance"] == "trade-off"
     shown = table.assign(
-        icer=table["icer"].astype(object).where(table["dominance"] == "trade-off", table["dominance"]),
-        incremental_net_benefit=table["incremental_net_benefit"].where(others),
-        se=table["se"].where(others),
+        icer=table["icer"].astype(object).where(is_trade_off, table["dominance"]),
+        incremental_net_benefit=table["incremental_net_benefit"].mask(is_comparator),
+        se=table["se"].mask(is_comparator),
         best=table["best"].map({True: "yes", False: ""}),
     )
-    note = f"Increments and ICERs are against {comparator}; net benefit is {at(result, table.attrs['wtp'])}."
-    return headed(
-        caption,
-        shown,
-        columns,
-        note + " SE: its Monte Carlo standard error." * bool(table["se"].notna().any()),
-    )
+    note = f"Increments and ICERs are against {comparator}; net benefit is {_at_threshold_of(result, table)}."
+    if table["se"].notna().any():
+        note += " SE: its Monte Carlo standard error."
+    return headed(caption, shown, columns, note)
 
 
-def compared(result: Appraisal, kind: str, table: pd.DataFrame) -> list[Block]:
-    """The table of `comparison` and, where it would be legible, its figure."""
-    rows = len(table.index.unique(0))
-    figure = Figure(
-        f"Expected net benefit by {kind} {at(result, table.attrs['wtp'])}. Bars are Monte Carlo error",
-        lambda ax: plots.scenarios(table, currency=result.currency, ax=ax),
-        plots.rows_height(rows),
-    )
-    return [comparison(result, f"Results by {kind}", table), *[figure] * (rows <= ROWS_PLOTTED)]
+def table_and_figure(result: Appraisal, kind: str, table: pd.DataFrame) -> list[Block]:
+    """The table of each "scenario" or "subgroup" and, if they are few enough to be legible, their figure."""
+    blocks: list[Block] = [side_by_side_table(result, f"Results by {kind}", table)]
+    rows = len(table.index.unique(kind))
+    if rows <= ROWS_PLOTTED:
+        figure = Figure(
+            f"Expected net benefit by {kind} {_at_threshold_of(result, table)}. Bars are Monte Carlo error",
+            lambda ax: plots.scenarios(table, currency=result.currency, ax=ax),
+            height=plots.rows_height(rows),
+        )
+        blocks.append(figure)
+    return blocks
+
+
+def _at_threshold_of(result: Appraisal, table: pd.DataFrame) -> str:
+    return at(result, table["wtp"].iloc[0])

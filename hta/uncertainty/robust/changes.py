@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ...core.draws import element_names, scalar_table
+from ...core.draws import NUMERIC_KINDS, element_names, scalar_table
 from ...core.errors import InputError, listing, unknown
 from ...core.labels import Labels, laid_out
 from ...core.origin import origin_of
 from ...statistical.built_in import BuiltInModel
+from ...statistical.convergence import is_helper
 from ...statistical.dist.base import Distribution
 from ...statistical.fitted import fit_behind, fits_of
 
@@ -23,103 +24,150 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Changes:
-    """`models` has an entry for each fit behind θ. `settings` holds every new value as a number or words."""
+    """One alternative, with its settings sorted by what they belong to.
+
+    Attributes:
+        models: The change to each fitted model behind θ, which may be a change of nothing.
+        literature: The new value of each parameter that no model fitted, as a scenario would take it.
+        settings: Every new value as a number or in words, for tables.
+    """
 
     models: list["Change"]
     literature: dict[str, Any] = field(default_factory=dict)
     settings: dict[str, Any] = field(default_factory=dict)
 
 
-class Reader:
-    """Sorts the names in an alternative by what they belong to."""
+class Assumptions:
+    """All that an alternative can change in one θ.
+
+    Attributes:
+        models: The fitted models behind θ.
+        base_values: The base case's value of each numeric setting that an alternative has changed so far. It
+            is NaN for a parameter that is uncertain in the base case.
+    """
 
     def __init__(self, theta: xr.Dataset) -> None:
         self.theta = theta
+        self.base_values: dict[str, float] = {}
         self.models: list[Reweighter] = []
-        self.base: dict[str, float] = {}  # the base case's value of each numeric setting met so far
-        if fits := fits_of(theta):
+        fits = fits_of(theta)
+        if fits:
             from ...statistical import reweighting  # This loads PyMC.
 
-            self.models = [reweighting.Reweighter(each) for each in fits]
+            self.models = [reweighting.Reweighter(fit) for fit in fits]
 
-    def read(self, alternative: Mapping[str, Any]) -> Changes:
+    def changes_in(self, alternative: Mapping[str, Any]) -> Changes:
+        """Check a user's alternative, and sort its settings."""
         changes = Changes([model.unchanged() for model in self.models])
-        for key, value in alternative.items():
-            name = key if key in self.theta.data_vars else str(key).partition("[")[0]
-            owners = [i for i, model in enumerate(self.models) if name in model.data or name in model.free]
-            if name in self.theta.data_vars and fit_behind(self.theta[name]) is None:
-                self._set_literature(changes, key, value)
-            elif len(owners) > 1:
-                raise InputError(f"{len(owners)} fitted models have something called {name!r}. Rename one.")
-            elif owners and name in self.models[owners[0]].data:
-                self._set_data(changes, owners[0], name, key, value)
-            elif owners and name == key:
-                model = self.models[owners[0]]
-                changes.models[owners[0]].priors[name] = model.checked_prior(name, value)
-                changes.settings[name] = model.in_words(value)
-            elif owners or name in self.theta.data_vars:
-                raise InputError(
-                    f"{key!r} follows from a fitted model, so it has no prior of its own. Change one of "
-                    f"{listing(self._settable())}, or set its value in a scenario."
-                )
-            elif any(str(each).startswith(f"{name}[") for each in self.theta.data_vars):
-                self._set_literature(changes, key, value)
-            else:
-                raise unknown("setting", key, self._settable())
+        for setting, value in alternative.items():
+            self._add(changes, setting, value)
         return changes
 
-    def _settable(self) -> list[str]:
-        priors = [
-            name for model in self.models for name in (*model.data, *model.free) if not name.startswith("_")
-        ]
-        return sorted(priors) + [str(name) for name, each in self.theta.items() if fit_behind(each) is None]
+    def _add(self, changes: Changes, setting: str, value: Any) -> None:
+        # A setting such as "weights[Registry]" is an element of the variable "weights".
+        name = setting if setting in self.theta.data_vars else str(setting).partition("[")[0]
+        in_theta = name in self.theta.data_vars
+        if in_theta and fit_behind(self.theta[name]) is None:
+            self._add_literature(changes, setting, value)
+            return
 
-    def _set_literature(self, changes: Changes, key: str, value: Any) -> None:
-        name = key.partition("[")[0]
+        owner = self._model_with(name)
+        if owner is not None and name in self.models[owner].data:
+            self._add_data(changes, owner, name, setting, value)
+        elif owner is not None and name == setting:
+            model = self.models[owner]
+            changes.models[owner].priors[name] = model.checked_prior(name, value)
+            changes.settings[name] = model.in_words(value)
+        elif owner is not None or in_theta:
+            raise InputError(
+                f"{setting!r} follows from a fitted model, so it has no prior of its own. Change one of "
+                f"{listing(self._settable())}, or set its value in a scenario."
+            )
+        elif any(str(column).startswith(f"{name}[") for column in self.theta.data_vars):
+            self._add_literature(changes, setting, value)  # θ keeps this vector as separate columns.
+        else:
+            raise unknown("setting", setting, self._settable())
+
+    def _model_with(self, name: str) -> int | None:
+        """The position of the model that has a `pm.Data` or a free variable of this name, if any has."""
+        owners = [i for i, model in enumerate(self.models) if name in model.data or name in model.free]
+        if len(owners) > 1:
+            raise InputError(f"{len(owners)} fitted models have something called {name!r}. Rename one.")
+        return owners[0] if owners else None
+
+    def _settable(self) -> list[str]:
+        """The names that an alternative may use, for messages."""
+        of_models = []
+        for model in self.models:
+            of_models += [name for name in (*model.data, *model.free) if not is_helper(name)]
+        literature = [str(name) for name, values in self.theta.items() if fit_behind(values) is None]
+        return sorted(of_models) + literature
+
+    def _add_literature(self, changes: Changes, setting: str, value: Any) -> None:
+        name = setting.partition("[")[0]
         if name in self.theta.data_vars and origin_of(self.theta[name]).diagnostics:
             raise InputError(
-                f"{key!r} was sampled elsewhere, so its prior cannot be changed. Pass the PyMC model as "
+                f"{setting!r} was sampled elsewhere, so its prior cannot be changed. Pass the PyMC model as "
                 "evidence, or replace the draws in a scenario."
             )
-        changes.literature[key] = value
+        changes.literature[setting] = value
         if isinstance(value, Real):
-            draws = scalar_table(self.theta, key).to_numpy()
-            self.base[key] = float(draws.flat[0]) if np.ptp(draws) == 0 else np.nan
-        elif not isinstance(value, Distribution):
-            value = getattr(value, "__name__", value)
-        changes.settings[key] = value if isinstance(value, Real) else " ".join(str(value).split())
-
-    def _set_data(self, changes: Changes, position: int, name: str, key: str, value: Any) -> None:
-        before = self.models[position].data[name]
-        values = changes.models[position].data.setdefault(name, before.values.astype(float, order="C"))
-        places = {element: i for i, element in enumerate(element_names(name, before))}
-        if key != name:
-            stated = {key: value}
-        elif isinstance(value, Mapping | pd.Series):
-            stated = {f"{name}[{label}]": each for label, each in value.items()}
+            changes.settings[setting] = value
+            draws = scalar_table(self.theta, setting).to_numpy()
+            self.base_values[setting] = float(draws.flat[0]) if np.ptp(draws) == 0 else np.nan
         else:
-            stated = dict(zip(places, _like(before, value).flat, strict=True))
-        model = self.models[position].fit.model
-        for element, each in stated.items():
-            if element not in places:
-                raise unknown(f"element of {name}", element, places)
-            if not isinstance(each, Real) or np.isnan(float(each)):
-                raise InputError(f"The pm.Data {element!r} takes a number, not {each!r}.")
+            changes.settings[setting] = _in_words(value)
+
+    def _add_data(self, changes: Changes, owner: int, name: str, setting: str, value: Any) -> None:
+        """Add new values for the `pm.Data` called `name`, or for the element of it that `setting` names."""
+        before = self.models[owner].data[name]
+        model = self.models[owner].fit.model
+        position_of = {element: position for position, element in enumerate(element_names(name, before))}
+        if setting != name:
+            by_element = {setting: value}
+        elif isinstance(value, Mapping | pd.Series):
+            by_element = {f"{name}[{label}]": number for label, number in value.items()}
+        else:
+            by_element = dict(zip(position_of, _in_shape_of(before, value).flat, strict=True))
+
+        # Several settings may each change elements of the same copy.
+        after = changes.models[owner].data.setdefault(name, before.values.astype(float, order="C"))
+        for element, number in by_element.items():
+            if element not in position_of:
+                raise unknown(f"element of {name}", element, position_of)
+            if not isinstance(number, Real) or np.isnan(float(number)):
+                raise InputError(f"The pm.Data {element!r} takes a number, not {number!r}.")
             if isinstance(model, BuiltInModel):
-                model.check_setting(name, element, float(each))
-            values.flat[places[element]] = each
-        if key == name and isinstance(value, Real) and np.ptp(before.values) == 0:
-            places, stated = {name: 0}, {name: value}
-        changes.settings.update({element: float(each) for element, each in stated.items()})
-        self.base |= {element: float(before.values.flat[places[element]]) for element in stated}
+                model.check_setting(name, element, float(number))
+            after.flat[position_of[element]] = number
+
+        if setting == name and isinstance(value, Real) and np.ptp(before.values) == 0:
+            # Elements that are all equal before and after count as one setting, which can be a grid's axis.
+            changes.settings[name] = float(value)
+            self.base_values[name] = float(before.values.flat[0])
+        else:
+            for element, number in by_element.items():
+                changes.settings[element] = float(number)
+                self.base_values[element] = float(before.values.flat[position_of[element]])
 
 
-def _like(before: xr.DataArray, value: Any) -> np.ndarray:
+def _in_words(value: Any) -> str:
+    """A new value on one line. A function is known by its name."""
+    if not isinstance(value, Distribution):
+        value = getattr(value, "__name__", value)
+    return " ".join(str(value).split())
+
+
+def _in_shape_of(before: xr.DataArray, value: Any) -> np.ndarray:
+    """A new value for a whole `pm.Data`, with a number for each of its elements."""
     if isinstance(value, xr.DataArray):
-        labels, dims, what = Labels(), tuple(map(str, before.dims)), f"The new value of {before.name!r}"
+        what = f"The new value of {before.name!r}"
+        dims = tuple(map(str, before.dims))
+        labels = Labels()
         labels.take(before, what, dims)
-        return np.broadcast_to(laid_out(labels.take(value, what, dims), dims), before.shape)
-    if np.asarray(value).dtype.kind not in "fiub" or np.shape(value) not in ((), before.shape):
+        in_order = labels.take(value, what, dims)
+        return np.broadcast_to(laid_out(in_order, dims), before.shape)
+    if np.asarray(value).dtype.kind not in NUMERIC_KINDS or np.shape(value) not in ((), before.shape):
         raise InputError(
             f"pm.Data {before.name!r} takes one number or an array of shape {before.shape}, not {value!r}."
         )

@@ -1,10 +1,15 @@
-"""Draws under an alternative: reweighted from an anchor, or fitted anew to become one."""
+"""A PSA under each alternative, from as few fits and as few runs of the economic function as will do.
+
+Draws that were fitted under one set of assumptions can stand for a nearby set, if they are given importance
+weights. The base case's draws are offered to every alternative first. Of those that they cannot serve, the
+furthest is fitted, and its draws are offered to the rest, until none is left.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -17,14 +22,14 @@ from ...core.weights import effective_sample_size, from_logs
 from ...economic.evaluation import evaluate
 from ...statistical.fitting import fit
 from ...statistical.importance import pareto_smooth
-from ..sensitivity.design import Economics
+from ..sensitivity.deterministic_model import Economics
 from ..sensitivity.overrides import overridden
-from ..sensitivity.scenario import naming, same_outcomes
+from ..sensitivity.scenario import named_in_messages, same_outcomes
 from .changes import Changes
-from .splicing import Splice
+from .fit_variables import FitVariables
 
 if TYPE_CHECKING:
-    from ...statistical.reweighting import Posterior, Reweighter
+    from ...statistical.reweighting import Change, Posterior, Reweighter
 
 # Above 0.5 the weights have no finite variance, so a standard error would mislead.
 MOST_PARETO_K = 0.5
@@ -32,151 +37,227 @@ LEAST_EFFICIENCY = 0.2
 FEWEST_DRAWS = 400
 
 
+class Computed(NamedTuple):
+    """An alternative's PSA, and how its draws were obtained."""
+
+    psa: PSA
+    method: str  # "as given", "redrawn", "reweighted" or "refitted"
+    pareto_k: float = np.nan
+
+
 @dataclass(frozen=True, eq=False)
 class Weighting:
-    """Smoothed importance weights, if worth computing. `efficiency` is effective over actual draws."""
+    """An attempt to reweight draws for an alternative. One that was plainly hopeless has no weights."""
 
-    efficiency: float = 0.0
-    k: float = np.inf
+    efficiency: float = 0.0  # the effective number of draws over their actual number
+    pareto_k: float = np.inf
     weights: Floats | None = None
 
     @property
     def reliable(self) -> bool:
-        return self.k <= MOST_PARETO_K and self.efficiency >= LEAST_EFFICIENCY
+        return self.pareto_k <= MOST_PARETO_K and self.efficiency >= LEAST_EFFICIENCY
 
 
 @dataclass(frozen=True, eq=False)
-class Anchor:
-    """θ with draws of each fitted model under some change, and its PSAs so far by literature values."""
+class FittedDraws:
+    """θ with its statistical models fitted under one set of assumptions.
+
+    Attributes:
+        posteriors: The draws of each model, with the change that it was fitted under.
+        psas: The PSAs that have been evaluated on these draws, by their `_literature_key`.
+    """
 
     theta: xr.Dataset
     posteriors: Sequence["Posterior"]
-    psas: dict[Any, PSA] = field(default_factory=dict)
+    psas: dict[tuple[Any, ...], PSA] = field(default_factory=dict)
 
-    def is_for(self, changes: Changes) -> bool:
-        return not self._differing(changes)
+    def differences(self, changes: Changes) -> list[tuple["Posterior", "Change"]]:
+        """Each posterior that was not fitted under these changes, with the change that is wanted of it."""
+        pairs = zip(self.posteriors, changes.models, strict=True)
+        return [(own, wanted) for own, wanted in pairs if own.reweighter.reached(own.change, wanted)]
 
     def weighting(self, changes: Changes) -> Weighting:
-        pairs = self._differing(changes)
+        """Pareto-smoothed importance weights that make these draws stand for those under `changes`."""
         if self.theta.sizes["draw"] < FEWEST_DRAWS:
             return Weighting()
-        glimpse = _efficiency(sum(each.rough_log_ratio(new) for each, new in pairs))
-        if glimpse < LEAST_EFFICIENCY:
-            return Weighting(glimpse)
-        ratios = sum(each.log_ratio(new) for each, new in pairs)
-        if not _efficiency(ratios):
+        differences = self.differences(changes)
+        # A few of the draws can show, at little cost, that the rest are not worth weighting.
+        rough_efficiency = _efficiency(sum(own.rough_log_ratio(wanted) for own, wanted in differences))
+        if rough_efficiency < LEAST_EFFICIENCY:
+            return Weighting(rough_efficiency)
+        log_ratios = sum(own.log_ratio(wanted) for own, wanted in differences)
+        if _efficiency(log_ratios) == 0:
             return Weighting()
-        smoothed, k = pareto_smooth(ratios)
-        return Weighting(_efficiency(smoothed), float(k), np.exp(smoothed))
-
-    def _differing(self, changes: Changes) -> list[Any]:
-        pairs = zip(self.posteriors, changes.models, strict=True)
-        return [(each, new) for each, new in pairs if each.reweighter.reached(each.change, new)]
+        log_weights, pareto_k = pareto_smooth(log_ratios)
+        return Weighting(_efficiency(log_weights), float(pareto_k), np.exp(log_weights))
 
 
-class Evaluator:
-    """Makes anchors and PSAs, and runs the economic function only when its inputs have changed."""
+class AlternativeRunner:
+    """Computes the PSAs of alternatives, and keeps every fit and evaluation for those that come later."""
 
     def __init__(
-        self, economics: Economics, psa: PSA, models: Sequence["Reweighter"], seed: int, reweight: bool
+        self, economics: Economics, base: PSA, models: Sequence["Reweighter"], seed: int, reweight: bool
     ) -> None:
-        self.economics, self.models, self.seed = economics, models, seed
-        self.base = Anchor(psa.parameters, [model.posterior for model in models], {(): psa})
-        self.anchors, self.reweight = [self.base], reweight
-        self._reads: dict[frozenset[str], bool] = {}
+        self._economics = economics
+        self._base = base
+        self._models = models
+        self._seed = seed
+        self._reweight = reweight
+        posteriors = [model.posterior for model in models]
+        self._base_draws = FittedDraws(base.parameters, posteriors, {_literature_key({}): base})
+        self._fitted = [self._base_draws]
+        self._known_reads: dict[frozenset[str], bool] = {}
 
-    def covered(self, changes: Mapping[str, Changes]) -> Iterator[tuple[str, Anchor, Weighting | None]]:
-        """Draws for each alternative. The furthest from all draws so far is fitted, and serves the rest."""
-        pending = dict.fromkeys(changes, 0.0)
-        for anchor in self.anchors:
-            for name in list(pending):
-                if anchor.is_for(changes[name]):
-                    del pending[name]
-                    yield name, anchor, None
-                elif self.reweight:
-                    weighting = anchor.weighting(changes[name])
-                    pending[name] = max(pending[name], weighting.efficiency)
-                    if weighting.reliable:
-                        del pending[name]
-                        yield name, anchor, weighting
-            if pending and anchor is self.anchors[-1]:
-                furthest = min(pending, key=pending.__getitem__)
-                with naming("alternative", furthest):
-                    self.anchors.append(self._refitted(changes[furthest]))
+    def run_all(self, alternatives: Mapping[str, Changes]) -> Iterator[tuple[str, Computed]]:
+        """Each alternative's name and result, in the order in which draws are found for them."""
+        for name, draws, weighting in self._find_draws(alternatives):
+            with named_in_messages("alternative", name):
+                computed = self._computed(draws, alternatives[name], weighting)
+            yield name, computed
 
-    def psa(self, anchor: Anchor, changes: Changes, weighting: Weighting | None) -> PSA:
-        theta, derived = anchor.theta, dict[str, xr.Variable]()
-        if weighting:
-            for splice, each, new in zip(self._splices, anchor.posteriors, changes.models, strict=True):
-                derived |= splice.replacements(each.derived(new))
-        key = tuple(
-            (name, value if isinstance(value, Real) else repr(id(value)))
-            for name, value in changes.literature.items()
-        )
-        if derived and self._is_read([*derived, *self._followers]):
-            psa = evaluate(
-                self.economics, overridden(self._with(theta, derived), changes.literature, self.seed)
+    def run_one(self, name: str, changes: Changes) -> PSA:
+        """The PSA under one more set of changes. The name is for messages."""
+        [(_, draws, weighting)] = self._find_draws({name: changes})
+        return self._computed(draws, changes, weighting).psa
+
+    def run_with_model(self, model: Any) -> Computed:
+        """The result with another statistical model in the place of the one that shares its variables."""
+        names = {variable.name for variable in model.free_RVs + model.deterministics}
+        sharing = [old for old in self._fit_variables if not names.isdisjoint(old.name_in_model.values())]
+        if len(sharing) != 1:
+            raise InputError(
+                f"The model must share variables with one fitted model, but does with {len(sharing)}."
             )
-        else:
-            if key not in anchor.psas:
-                anchor.psas[key] = evaluate(self.economics, overridden(theta, changes.literature, self.seed))
-            psa = anchor.psas[key]
-            if derived:
-                psa = PSA(psa.cost, psa.effect, self._with(psa.parameters, derived), details=psa.details)
-        if weighting is None or weighting.weights is None:
-            return psa
-        given = draw_weights(theta)
-        return psa.reweight(weighting.weights * (1 if given is None else given))
+        [old] = sharing
+        settings = {key: old.fit.settings[key] for key in ("seed", "draws", "chains")}
+        variables = old.replacements(fit(model, **settings))
+        only_in_old_model = [name for name in old.name_in_model if name not in variables]
+        theta = self._replaced(self._base.parameters, variables).drop_vars(only_in_old_model)
+        return Computed(evaluate(self._economics, theta), "refitted")
 
-    def _refitted(self, changes: Changes) -> Anchor:
-        posteriors, variables = list(self.base.posteriors), dict[str, xr.Variable]()
-        for i, (model, change) in enumerate(zip(self.models, changes.models, strict=True)):
+    # Finding draws.
+
+    def _find_draws(
+        self, alternatives: Mapping[str, Changes]
+    ) -> Iterator[tuple[str, FittedDraws, Weighting | None]]:
+        """For each alternative, draws that serve it, with their weights unless they were fitted for it."""
+        # For each alternative that is still waiting, the best efficiency that any draws have offered it.
+        waiting = dict.fromkeys(alternatives, 0.0)
+        offered = 0
+        while waiting:
+            if offered == len(self._fitted):
+                furthest = min(waiting, key=lambda name: waiting[name])
+                with named_in_messages("alternative", furthest):
+                    self._fitted.append(self._refitted(alternatives[furthest]))
+            draws = self._fitted[offered]
+            offered += 1
+
+            for name in list(waiting):
+                if not draws.differences(alternatives[name]):
+                    del waiting[name]
+                    yield name, draws, None
+                elif self._reweight:
+                    weighting = draws.weighting(alternatives[name])
+                    waiting[name] = max(waiting[name], weighting.efficiency)
+                    if weighting.reliable:
+                        del waiting[name]
+                        yield name, draws, weighting
+
+    def _refitted(self, changes: Changes) -> FittedDraws:
+        """The base case's θ, with a new fit of each model that the changes reach."""
+        posteriors = list(self._base_draws.posteriors)
+        variables: dict[str, xr.Variable] = {}
+        for i, (model, change) in enumerate(zip(self._models, changes.models, strict=True)):
             if model.reached(posteriors[i].change, change):
                 posteriors[i] = model.refit(change)
-                variables |= self._splices[i].replacements(posteriors[i].fit.theta)
-        return Anchor(self._with(self.base.theta, variables), posteriors)
+                variables |= self._fit_variables[i].replacements(posteriors[i].fit.theta)
+        return FittedDraws(self._replaced(self._base.parameters, variables), posteriors)
 
-    def replaced(self, model: Any) -> PSA:
-        """The PSA with another statistical model in the place of the one that shares its variables."""
-        names = {each.name for each in model.free_RVs + model.deterministics}
-        splices = [each for each in self._splices if names & set(each.names.values())]
-        if len(splices) != 1:
-            raise InputError(
-                f"The model must share variables with one fitted model, but does with {len(splices)}."
-            )
-        settings = {key: splices[0].fit.settings[key] for key in ("seed", "draws", "chains")}
-        variables = splices[0].replacements(fit(model, **settings))
-        theta = self._with(self.base.theta, variables).drop_vars(splices[0].names.keys() - variables.keys())
-        return evaluate(self.economics, theta)
+    # From draws to a PSA.
+
+    def _computed(self, draws: FittedDraws, changes: Changes, weighting: Weighting | None) -> Computed:
+        if weighting is not None and weighting.weights is not None:
+            psa = self._reweighted_psa(draws, changes, weighting.weights)
+            return Computed(psa, "reweighted", weighting.pareto_k)
+        psa = self._evaluated(draws, changes.literature)
+        if draws is not self._base_draws:
+            return Computed(psa, "refitted")
+        return Computed(psa, "redrawn" if changes.literature else "as given")
+
+    def _reweighted_psa(self, draws: FittedDraws, changes: Changes, weights: Floats) -> PSA:
+        # A Deterministic that reads changed data takes other values, even at the same draws.
+        derived: dict[str, xr.Variable] = {}
+        for variables, own, wanted in zip(self._fit_variables, draws.posteriors, changes.models, strict=True):
+            derived |= variables.replacements(own.derived(wanted))
+
+        if not derived:
+            psa = self._evaluated(draws, changes.literature)
+        elif self._economics_reads([*derived, *self._computed_outside]):
+            theta = overridden(self._replaced(draws.theta, derived), changes.literature, self._seed)
+            psa = evaluate(self._economics, theta)
+        else:
+            psa = self._evaluated(draws, changes.literature)
+            psa = PSA(psa.cost, psa.effect, self._replaced(psa.parameters, derived), details=psa.details)
+
+        earlier_weights = draw_weights(draws.theta)
+        return psa.reweight(weights if earlier_weights is None else weights * earlier_weights)
+
+    def _evaluated(self, draws: FittedDraws, literature: Mapping[str, Any]) -> PSA:
+        """The PSA of some draws with these literature values, which is evaluated only once."""
+        key = _literature_key(literature)
+        if key not in draws.psas:
+            draws.psas[key] = evaluate(self._economics, overridden(draws.theta, literature, self._seed))
+        return draws.psas[key]
+
+    # Putting new draws into θ.
 
     @cached_property
-    def _splices(self) -> list[Splice]:
-        return [Splice(self.base.theta, model.fit) for model in self.models]
+    def _fit_variables(self) -> list[FitVariables]:
+        return [FitVariables(self._base.parameters, model.fit) for model in self._models]
 
     @cached_property
-    def _followers(self) -> list[str]:
-        return list(dict.fromkeys(name for each in self._splices for name in each.followers(self._splices)))
+    def _computed_outside(self) -> list[str]:
+        """The variables that the user computed from a fit's draws, outside any model."""
+        fitted_names = {name for variables in self._fit_variables for name in variables.name_in_model}
+        names = []
+        for variables in self._fit_variables:
+            names += variables.computed_outside(fitted_names)
+        return list(dict.fromkeys(names))
 
-    def _with(self, theta: xr.Dataset, variables: dict[str, xr.Variable]) -> xr.Dataset:
-        if WEIGHT in self._followers or self._is_read(self._followers):
+    def _replaced(self, theta: xr.Dataset, variables: dict[str, xr.Variable]) -> xr.Dataset:
+        """θ with new draws of some fitted variables, and without any variable that they put out of date."""
+        outdated = self._computed_outside
+        if WEIGHT in outdated or self._economics_reads(outdated):
             raise InputError(
-                f"{listing(self._followers)} was computed from a fitted model's draws, and cannot follow "
+                f"{listing(outdated)} was computed from a fitted model's draws, and cannot follow "
                 "them when they change. Compute it in the economic function, or as a pm.Deterministic."
             )
-        return theta.assign(variables).drop_vars(self._followers, errors="ignore")
+        return theta.assign(variables).drop_vars(outdated, errors="ignore")
 
-    def _is_read(self, names: Sequence[str]) -> bool:
+    def _economics_reads(self, names: Sequence[str]) -> bool:
         """Whether the economic function needs any of these parameters, found by running it without them."""
-        if names and (key := frozenset(names)) not in self._reads:
+        if not names:
+            return False
+        key = frozenset(names)
+        if key not in self._known_reads:
             try:
-                without = evaluate(self.economics, self.base.theta.drop_vars(key), details=False)
-                self._reads[key] = not same_outcomes(without, self.base.psas[()])
+                without = evaluate(self._economics, self._base.parameters.drop_vars(key), details=False)
+                self._known_reads[key] = not same_outcomes(without, self._base)
             except InputError:
-                self._reads[key] = True
-        return bool(names) and self._reads[frozenset(names)]
+                self._known_reads[key] = True
+        return self._known_reads[key]
+
+
+def _literature_key(literature: Mapping[str, Any]) -> tuple[Any, ...]:
+    """What tells one set of literature values from another. Any but a number must be the very same object."""
+    return tuple(
+        (name, value if isinstance(value, Real) else ("object", id(value)))
+        for name, value in literature.items()
+    )
 
 
 def _efficiency(log_weights: Any) -> float:
+    """The effective number of draws over their actual number; 0 if the weights are unusable."""
     if not np.isfinite(log_weights.max()):
         return 0.0
     return effective_sample_size(from_logs(log_weights)) / len(log_weights)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,15 +10,26 @@ from ...core.arguments import Floats
 from ...core.errors import InputError
 from ...core.psa import PSA
 from ...decision.envelope import switches
-from ..sensitivity.deterministic import best_of
+from ..sensitivity.summary import benefit_by_draw, best_of
 
-MOST_STEPS = 12
+MOST_SPLITS = 12
+# An interval is split no nearer to an end than this share of its width, so that both parts are narrower.
+MARGIN = 0.2
+# Without Monte Carlo error, a line is straight if it bends by less than this share of its rise.
+NEGLIGIBLE_BEND = 1e-9
 
-Tip = tuple[float, float, int, int]  # the value, its error, and the best strategies below and above it
+
+class TippingPoint(NamedTuple):
+    """A value of the setting, its standard error, and the positions of the best strategies on each side."""
+
+    value: float
+    se: float
+    below: int
+    above: int
 
 
 @dataclass(frozen=True, eq=False)
-class Point:
+class DecisionAt:
     """The decision at one value of the setting."""
 
     value: float
@@ -26,53 +38,71 @@ class Point:
 
     @property
     def means(self) -> Floats:
-        return self.psa.sampling.mean(self._benefit)
+        """The expected net benefit of each strategy."""
+        return self.psa.sampling.mean(benefit_by_draw(self.psa, self.wtp))
 
     def se(self, against: int) -> Floats:
-        """The error of each strategy's lead over one of them."""
-        return self.psa.sampling.se(self._benefit - self._benefit[:, [against]])
-
-    @property
-    def _benefit(self) -> Floats:
-        return self.wtp * self.psa.effect.values - self.psa.cost.values
+        """The standard error of each strategy's lead over one of them."""
+        benefit = benefit_by_draw(self.psa, self.wtp)
+        return self.psa.sampling.se(benefit - benefit[:, [against]])
 
 
-def tips(low: Point, high: Point, at: Callable[[float], PSA], steps: int = MOST_STEPS) -> list[Tip]:
-    """Narrow the interval until net benefit is straight within Monte Carlo error, and then interpolate."""
-    start, end = low.means, high.means
+class _Crossing(NamedTuple):
+    """A change of the best strategy, if net benefits were straight lines between two values."""
+
+    share: float  # of the way from the lower value to the higher
+    below: int
+    above: int
+
+
+def tipping_points_between(
+    low: DecisionAt, high: DecisionAt, psa_at: Callable[[float], PSA], splits_left: int = MOST_SPLITS
+) -> list[TippingPoint]:
+    """Where the best strategy changes between two values. `psa_at` gives the PSA at any other.
+
+    A value is tried near where straight lines would cross. If the net benefits there lie on those lines,
+    within Monte Carlo error, the answer is interpolated. Otherwise each side of it is searched in turn.
+    """
+    start = low.means
+    end = high.means
     crossings = _crossings(start, end)
     if not crossings:
         return []
-    part, best = float(np.clip(crossings[0][0], 0.2, 0.8)), crossings[0][1]
-    value = low.value + part * (high.value - low.value)
+    best_at_low = crossings[0].below
+    share = float(np.clip(crossings[0].share, MARGIN, 1 - MARGIN))
+    value = low.value + share * (high.value - low.value)
     try:
-        middle = Point(value, at(value), low.wtp)
+        middle = DecisionAt(value, psa_at(value), low.wtp)
     except InputError:  # The setting takes no value in between, as a count may not.
-        return [(np.nan, np.nan, best, crossings[-1][2])]
-    bend = middle.means - (start + part * (end - start))
-    allowed = np.nan_to_num(middle.se(best)) + 1e-9 * np.abs(end - start).max()
-    halves = (low, middle), (middle, high)
-    if steps and (np.abs(bend - bend[best]) > allowed).any():
-        return [tip for half in halves for tip in tips(*half, at, steps - 1)]
-    slope = (end - start) / (high.value - low.value)
-    return [
-        (
-            one.value + share * (other.value - one.value),
-            middle.se(below)[above] / abs(slope[above] - slope[below]),
-            below,
-            above,
-        )
-        for one, other in halves
-        for share, below, above in _crossings(one.means, other.means)
-    ]
+        return [TippingPoint(np.nan, np.nan, best_at_low, crossings[-1].above)]
+
+    bend = middle.means - (start + share * (end - start))
+    allowed = np.nan_to_num(middle.se(best_at_low)) + NEGLIGIBLE_BEND * np.abs(end - start).max()
+    is_curved = (np.abs(bend - bend[best_at_low]) > allowed).any()
+    if is_curved and splits_left > 0:
+        return [
+            *tipping_points_between(low, middle, psa_at, splits_left - 1),
+            *tipping_points_between(middle, high, psa_at, splits_left - 1),
+        ]
+
+    slopes = (end - start) / (high.value - low.value)
+    points = []
+    for left, right in [(low, middle), (middle, high)]:
+        for share, below, above in _crossings(left.means, right.means):
+            value = left.value + share * (right.value - left.value)
+            # An error in the lead moves the crossing by that error over the lead's slope.
+            se = middle.se(below)[above] / abs(slopes[above] - slopes[below])
+            points.append(TippingPoint(value, se, below, above))
+    return points
 
 
-def _crossings(start: Floats, end: Floats) -> list[tuple[float, int, int]]:
-    """Where the highest of the straight lines from `start` to `end` changes, as a share of the way."""
-    found: list[tuple[float, int, int]] = []
+def _crossings(start: Floats, end: Floats) -> list[_Crossing]:
+    """Where the highest of the strategies' straight lines from `start` to `end` changes."""
+    crossings = []
     # These are net-benefit lines, with the share of the way in place of the threshold.
     for share, below, above in switches(cost=-start, effect=end - start, first=int(best_of(start))):
-        if below == best_of(end) or end[above] <= end[below]:
+        is_beyond_the_end = below == best_of(end) or end[above] <= end[below]
+        if is_beyond_the_end:
             break
-        found.append((share, below, above))
-    return found
+        crossings.append(_Crossing(share, below, above))
+    return crossings

@@ -1,1 +1,9 @@
-"""The code behind `hta.sensitivity`."""
+"""The code behind `hta.sensitivity`.
+
+- `deterministic_model` runs the model at the parameters' means, with some of them moved. `deterministic` uses
+  it for the tornado and the one-way and two-way analyses, and `switching_values` for threshold analysis.
+- `conditional` is the probabilistic one-way analysis, which needs only a PSA.
+- `scenario` runs named scenarios, whose new values `overrides` puts into θ.
+- `subgroup` splits a PSA by subgroup.
+- `shares` keeps parameters that add up to one doing so, and `summary` sets several PSAs side by side.
+"""

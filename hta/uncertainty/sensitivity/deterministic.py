@@ -1,33 +1,48 @@
-"""Deterministic analyses: some parameters move while the others stay at their means."""
+"""Deterministic sensitivity analysis: some parameters move while the others stay at their means."""
 
 import warnings
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ...core.arguments import Floats, count, tails, threshold
+from ...core.arguments import count, tails, threshold
 from ...core.errors import InputError, ModelWarning, listing
 from ...core.psa import PSA
-from .design import Design, Economics, Ranges
+from ...core.rounding import varies
+from .deterministic_model import DeterministicModel, Economics, Ranges, Totals
+from .summary import axis_coordinates, benefit_by_draw, best_of
 
+DEFAULT_POINTS = 41
 MAX_POINTS = 1_000
-SCAN_POINTS = 41
-REFINE_POINTS = 17
-REFINEMENTS = 4
-MOST_SWITCHES = 100
-# Net benefits that differ by less than this share of their size differ by rounding alone.
-ROUNDING = 1e-13
+TORNADO_COLUMNS = ["base", "low", "high", "at_low", "at_high", "swing", "best_at_low", "best_at_high"]
 
 
 def base_case(economics: Economics, theta: Any) -> PSA:
-    """The model at the parameters' means, as a PSA of one draw.
+    """The deterministic base case: what does the model give with every parameter at its mean?
 
-    A parameter of whole numbers takes the drawn value nearest to its mean, and one of text its commonest.
+    A parameter of whole numbers takes the drawn value nearest to its mean, and one of text its commonest. In
+    a model that is not linear, the result differs from the mean of the probabilistic sensitivity analysis
+    (PSA), on which decisions rest.
+
+    Args:
+        economics: The economic function, as `hta.evaluate` takes it.
+        theta: Draws of the parameters, or a PSA that holds them.
+
+    Returns:
+        A PSA of one draw, for `hta.incremental` and the other functions that need only means.
+
+    Examples:
+        These invented doses have a mean of 2. Its square is 4, but the mean of their squares is 5.
+
+        >>> def economics(p):
+        ...     return {"Treat": hta.Outcome(cost=p.dose**2)}
+        >>> hta.sensitivity.base_case(economics, {"dose": [1.0, 3.0]}).cost.item()
+        4.0
     """
-    return Design(economics, theta).base_case
+    return DeterministicModel(economics, theta).base_case
 
 
 def tornado(
@@ -35,43 +50,84 @@ def tornado(
     theta: Any,
     wtp: float,
     *,
-    parameters: Iterable[str] | None = None,
+    parameters: str | Iterable[str] | None = None,
     ranges: Ranges | None = None,
     strategy: str | None = None,
     comparator: str | None = None,
     level: float = 0.95,
 ) -> pd.DataFrame:
-    """Incremental net benefit with each parameter in turn at the ends of its range, widest `swing` first.
+    """Which parameters move the incremental net benefit most? Each goes in turn to both ends of its range.
+
+    The other parameters stay at their means, so any correlation between parameters is ignored.
 
     Args:
-        parameters: Names or elements such as `"d[B]"`. By default every uncertain one that moves the model.
-        ranges: `(low, high)` for constants, or in place of the central `level` interval of the draws.
-        strategy: By default the best in the base case, other than the comparator.
+        economics: The economic function, as `hta.evaluate` takes it.
+        theta: Draws of the parameters, or a probabilistic sensitivity analysis that holds them.
+        wtp: One threshold, in money for a unit of effect.
+        parameters: One or more names, or elements such as `"d[B]"`. By default every uncertain parameter that
+            moves the model's results.
+        ranges: `(low, high)` by name, for constants or in place of the interval of the draws. A parameter
+            that is named here always has a row.
+        strategy: The strategy whose net benefit is shown. By default it is the best in the base case, other
+            than the comparator.
+        comparator: The strategy that increments are against; by default the first.
+        level: The share of a parameter's draws that its range holds, with equal tails.
 
-    Columns: the parameter's `base`, `low` and `high`; incremental net benefit `at_low` and `at_high`;
-    `swing`; and the best of all strategies, `best_at_low` and `best_at_high`. `attrs` has the base case.
+    Returns:
+        A row for each `parameter`, with the widest `swing` first, for `hta.plots.tornado`.
+
+        - `base`, `low` and `high` are the parameter's values.
+        - `at_base`, `at_low` and `at_high` are the incremental net benefit of `strategy` over `comparator`
+          at the threshold `wtp`, and `swing` is the spread of these three.
+        - `best_at_base`, `best_at_low` and `best_at_high` name the best of all the strategies.
+
+        The base case is also in `attrs`, as `base`, `best`, `strategy`, `comparator` and `wtp`.
+
+    Examples:
+        In this invented model the incremental net benefit is 20,000 × gain − price.
+
+        >>> def economics(p):
+        ...     return {"Old": hta.Outcome(), "New": hta.Outcome(cost=p.price, effect=p.gain)}
+        >>> theta = {"gain": 0.5, "price": 8_000}
+        >>> ranges = {"gain": (0.25, 0.75), "price": (7_000, 9_000)}
+        >>> table = hta.sensitivity.tornado(economics, theta, 20_000, ranges=ranges)
+        >>> table[["at_low", "at_base", "at_high", "best_at_low"]]
+                   at_low  at_base  at_high best_at_low
+        parameter
+        gain      -3000.0   2000.0   7000.0         Old
+        price      3000.0   2000.0   1000.0         New
     """
-    k, design = threshold(wtp), Design(economics, theta)
-    names, base = design.base_case.strategies, _base_benefit(design, k)
-    ours, theirs = contrast(design.base_case, k, strategy, comparator)
-    spans = design.ranges(parameters, ranges, tails(level))
-    results = design.run([{name: np.array(ends)} for name, ends in spans.items()])
+    wtp = threshold(wtp)
+    model = DeterministicModel(economics, theta)
+    base = base_comparison(model.base_case, wtp, strategy, comparator)
+    strategies = model.base_case.strategies
+    base_benefit = benefit_by_draw(model.base_case, wtp)
+    ends_of = model.ranges(parameters, ranges, tails(level))
+    results = model.run([{name: np.array(ends)} for name, ends in ends_of.items()])
+
     rows = {}
-    for (name, ends), (cost, effect) in zip(spans.items(), results, strict=True):
-        benefit = k * effect - cost
-        if parameters is not None or name in (ranges or {}) or _varies(np.vstack([benefit, base])):
-            gain = benefit[:, ours] - benefit[:, theirs]
-            swing = np.ptp([*gain, base[ours] - base[theirs]])
-            rows[name] = [design.base[name], *ends, *gain, swing, *(names[i] for i in best_of(benefit))]
-    columns = ["base", "low", "high", "at_low", "at_high", "swing", "best_at_low", "best_at_high"]
-    table = pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="parameter"), columns)
-    table.attrs = {
-        "wtp": k,
-        "strategy": names[ours],
-        "comparator": names[theirs],
-        "base": float(base[ours] - base[theirs]),
-        "best": names[int(best_of(base))],
-    }
+    for (name, ends), totals in zip(ends_of.items(), results, strict=True):
+        benefit = totals.net_benefit(wtp)
+        was_asked_for = parameters is not None or name in (ranges or {})
+        if not was_asked_for and not varies(np.vstack([benefit, base_benefit]), axis=0).any():
+            continue
+        gains = benefit[:, strategies.index(base.strategy)] - benefit[:, strategies.index(base.comparator)]
+        best_at_low, best_at_high = best_of(benefit)
+        rows[name] = {
+            "base": model.base[name],
+            "low": ends.low,
+            "high": ends.high,
+            "at_low": gains[0],
+            "at_high": gains[1],
+            "swing": np.ptp([*gains, base.gain]),
+            "best_at_low": strategies[best_at_low],
+            "best_at_high": strategies[best_at_high],
+        }
+
+    table = pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="parameter"), TORNADO_COLUMNS)
+    compared = {"strategy": base.strategy, "comparator": base.comparator, "wtp": wtp}
+    table = table.assign(at_base=base.gain, best_at_base=base.best, **compared)
+    table.attrs = {"base": base.gain, "best": base.best, **compared}  # These are for users alone.
     return table.sort_values("swing", ascending=False, kind="stable")
 
 
@@ -84,10 +140,39 @@ def one_way(
     ranges: Ranges | None = None,
     comparator: str | None = None,
     level: float = 0.95,
-    points: int = 41,
+    points: int = DEFAULT_POINTS,
 ) -> xr.Dataset:
-    """`cost`, `effect`, `incremental_net_benefit` and the `best` strategy along one parameter's `value`."""
-    return _sweep(Design(economics, theta), {"value": parameter}, wtp, ranges, comparator, level, points)
+    """How do the results change along one parameter, with the others at their means?
+
+    Args:
+        economics: The economic function, as `hta.evaluate` takes it.
+        theta: Draws of the parameters, or a probabilistic sensitivity analysis that holds them.
+        parameter: The parameter to move, or one element such as `"d[B]"`.
+        wtp: One threshold, in money for a unit of effect.
+        ranges: `(low, high)` by name, for a constant or in place of the interval of the draws.
+        comparator: The strategy that increments are against; by default the first.
+        level: The share of the parameter's draws that its range holds, with equal tails.
+        points: The number of evenly spaced values. A parameter of whole numbers may take fewer.
+
+    Returns:
+        `cost`, `effect` and `incremental_net_benefit` over the parameter's `value` and `strategy`, and the
+        `best` strategy at each value, for `hta.plots.one_way`. The coordinates `parameter`, `wtp` and
+        `comparator` record those arguments, and `base` is the parameter's value in the base case.
+
+    Examples:
+        An invented drug gains 0.5 units of effect, which are worth 10,000.
+
+        >>> def economics(p):
+        ...     return {"Old": hta.Outcome(), "New": hta.Outcome(cost=p.price, effect=0.5)}
+        >>> ranges = {"price": (6_000, 12_000)}
+        >>> result = hta.sensitivity.one_way(
+        ...     economics, {"price": 8_000}, "price", 20_000, ranges=ranges, points=3
+        ... )
+        >>> result["incremental_net_benefit"].sel(strategy="New").to_series().to_dict()
+        {6000.0: 4000.0, 9000.0: 1000.0, 12000.0: -2000.0}
+    """
+    model = DeterministicModel(economics, theta)
+    return _over_grid(model, {"value": parameter}, wtp, ranges, comparator, level, points)
 
 
 def two_way(
@@ -100,129 +185,122 @@ def two_way(
     ranges: Ranges | None = None,
     comparator: str | None = None,
     level: float = 0.95,
-    points: int = 41,
+    points: int = DEFAULT_POINTS,
 ) -> xr.Dataset:
-    """As `one_way`, over dimensions `x` and `y`. Where two shares of a whole pass 1, results are missing."""
-    return _sweep(Design(economics, theta), {"x": x, "y": y}, wtp, ranges, comparator, level, points)
+    """Which strategy is best at each pair of values of two parameters, with the others at their means?
 
+    Args:
+        economics: The economic function, as `hta.evaluate` takes it.
+        theta: Draws of the parameters, or a probabilistic sensitivity analysis that holds them.
+        x: The first parameter, or one element such as `"d[B]"`.
+        y: The second.
+        wtp: One threshold, in money for a unit of effect.
+        ranges: `(low, high)` by name, for constants or in place of the interval of the draws.
+        comparator: The strategy that increments are against; by default the first.
+        level: The share of a parameter's draws that its range holds, with equal tails.
+        points: The number of evenly spaced values of each parameter.
 
-def thresholds(
-    economics: Economics,
-    theta: Any,
-    wtp: float,
-    *,
-    parameters: Iterable[str] | None = None,
-    ranges: Ranges | None = None,
-) -> pd.DataFrame:
-    """Every `value` of a parameter at which the best strategy changes from `below` to `above`.
+    Returns:
+        The variables of `one_way` over the dimensions `x` and `y`, for `hta.plots.two_way`. They are missing
+        where two shares of a whole add up to more than 1. The coordinates `x_parameter` and `y_parameter`
+        name the parameters, `x_base` and `y_base` are their values in the base case, and `wtp` and
+        `comparator` record those arguments.
 
-    The search covers `ranges`, or else the whole span of the draws. `probability` is the share of the draws
-    that lie beyond the value, seen from the base case. A parameter with no such value has no row.
+    Examples:
+        In this invented model the new drug is best where 20,000 × gain is more than its price.
+
+        >>> def economics(p):
+        ...     return {"Old": hta.Outcome(), "New": hta.Outcome(cost=p.price, effect=p.gain)}
+        >>> theta = {"gain": 0.5, "price": 8_000}
+        >>> ranges = {"gain": (0.25, 0.75), "price": (4_000, 12_000)}
+        >>> grid = hta.sensitivity.two_way(economics, theta, "gain", "price", 20_000, ranges=ranges, points=2)
+        >>> grid["best"].values.tolist()
+        [['New', 'Old'], ['New', 'New']]
     """
-    k, design = threshold(wtp), Design(economics, theta)
-    names = design.base_case.strategies
-    spans = design.ranges(parameters, ranges, (0, 1))
-    switches = _switches(design, k, [(name, *ends) for name, ends in spans.items()], SCAN_POINTS)
-    for _ in range(REFINEMENTS):
-        switches = _switches(design, k, [each[:3] for each in switches], REFINE_POINTS)
-    rows = []
-    for name, low, high, share, below, above in switches:
-        value = high if design.is_whole(name) else low + share * (high - low)
-        draws, base = design.draws[name].to_numpy(), design.base[name]
-        beyond = design.sampling.mean((draws >= value) == (value > base)) if np.ptp(draws) else np.nan
-        rows.append((name, base, value, names[below], names[above], float(beyond)))
-    table = pd.DataFrame(rows, columns=["parameter", "base", "value", "below", "above", "probability"])
-    table.attrs = {"wtp": k, "searched": list(spans)}
-    return table.set_index("parameter")
+    model = DeterministicModel(economics, theta)
+    return _over_grid(model, {"x": x, "y": y}, wtp, ranges, comparator, level, points)
 
 
-def contrast(psa: PSA, wtp: float, strategy: str | None, comparator: str | None) -> tuple[int, int]:
-    """The positions of a strategy and its comparator. The default strategy is the best of the others."""
-    theirs = psa.index(comparator, "comparator")
-    benefit = psa.sampling.mean(wtp * psa.effect.values - psa.cost.values)
-    benefit[theirs] = -np.inf
-    ours = int(benefit.argmax()) if strategy is None else psa.index(strategy)
+class BaseComparison(NamedTuple):
+    """The base case of a tornado."""
+
+    strategy: str
+    comparator: str
+    gain: float  # the incremental net benefit of the strategy over the comparator
+    best: str  # among all the strategies
+
+
+def base_comparison(base: PSA, wtp: float, strategy: str | None, comparator: str | None) -> BaseComparison:
+    """A strategy against a comparator in a PSA of one draw. By default it is the best of the others."""
+    names = base.strategies
+    [benefit] = benefit_by_draw(base, wtp)
+    theirs = base.index(comparator, "comparator")
+    if strategy is None:
+        of_others = np.where(np.arange(len(names)) == theirs, -np.inf, benefit)
+        ours = int(of_others.argmax())
+    else:
+        ours = base.index(strategy)
     if ours == theirs:
-        raise InputError(f"{psa.strategies[ours]!r} cannot be compared with itself. Name another comparator.")
-    return ours, theirs
+        raise InputError(f"{names[ours]!r} cannot be compared with itself. Name another comparator.")
+    gain = float(benefit[ours] - benefit[theirs])
+    return BaseComparison(names[ours], names[theirs], gain, best=names[int(best_of(benefit))])
 
 
-def best_of(benefit: Floats) -> np.ndarray:
-    """The position of the highest net benefit along the last axis; the first of any that tie."""
-    top = benefit.max(axis=-1, keepdims=True)
-    return (benefit >= top - ROUNDING * np.abs(top)).argmax(axis=-1)
-
-
-def _base_benefit(design: Design, wtp: float) -> Floats:
-    return wtp * design.base_case.effect.values[0] - design.base_case.cost.values[0]
-
-
-def _varies(values: Floats) -> bool:
-    return bool((np.ptp(values, axis=0) > ROUNDING * np.abs(values[0])).any())
-
-
-def _sweep(
-    design: Design,
-    parameters: dict[str, str],
+def _over_grid(
+    model: DeterministicModel,
+    parameter_by_dim: dict[str, str],
     wtp: float,
     ranges: Ranges | None,
     comparator: str | None,
     level: float,
     points: int,
 ) -> xr.Dataset:
-    k, strategies = threshold(wtp), np.array(design.base_case.strategies, dtype=object)
-    theirs = design.base_case.index(comparator, "comparator")
-    names = [design.scalar(name) for name in parameters.values()]
-    spans = design.ranges(names, ranges, tails(level))
+    """The result of `one_way` or `two_way`."""
+    wtp = threshold(wtp)
+    strategies = np.array(model.base_case.strategies, dtype=object)
+    theirs = model.base_case.index(comparator, "comparator")
+    names = [model.scalar(name) for name in parameter_by_dim.values()]
+    ends_of = model.ranges(names, ranges, tails(level))
     if len(set(names)) < len(names):
         raise InputError(f"Both axes are {names[0]!r}. Name two different parameters.")
     points = count("points", points, least=2, most=MAX_POINTS)
-    axes = [design.grid(name, *spans[name], points) for name in names]
+
+    axes = [model.grid(name, ends_of[name], points) for name in names]
     mesh = dict(zip(names, np.meshgrid(*axes, indexing="ij"), strict=True))
-    possible = np.isfinite(list(design.balanced(mesh).values())).all(axis=0)
+    possible = model.is_possible(mesh)
     if not possible.any():
         raise InputError(f"Over these ranges {listing(names)} always add up to more than 1. Lower them.")
-    cost, effect = np.full((2, *possible.shape, len(strategies)), np.nan)
-    [(cost[possible], effect[possible])] = design.run([{name: each[possible] for name, each in mesh.items()}])
+    [where_possible] = model.run([{name: values[possible] for name, values in mesh.items()}])
+    shape = (*possible.shape, len(strategies))
+    totals = Totals(cost=np.full(shape, np.nan), effect=np.full(shape, np.nan))
+    totals.cost[possible] = where_possible.cost
+    totals.effect[possible] = where_possible.effect
+    _warn_if_unused(names, totals)
+
+    benefit = totals.net_benefit(wtp)
+    grid_dims = tuple(parameter_by_dim)
+    dims = (*grid_dims, "strategy")
+    variables = {
+        "cost": (dims, totals.cost),
+        "effect": (dims, totals.effect),
+        "incremental_net_benefit": (dims, benefit - benefit[..., [theirs]]),
+        "best": (grid_dims, np.where(possible, strategies[best_of(benefit)], np.array(None))),
+    }
+    coords: dict[str, Any] = {}
+    for dim, name, values in zip(grid_dims, names, axes, strict=True):
+        coords |= axis_coordinates(dim, name, values, model.base[name])
+    coords |= {"strategy": strategies, "wtp": wtp, "comparator": strategies[theirs]}
+    return xr.Dataset(variables, coords)
+
+
+def _warn_if_unused(names: list[str], totals: Totals) -> None:
+    """Warn of each parameter along whose axis nothing changes."""
     for axis, name in enumerate(names):
-        if not any((np.abs(np.diff(each, axis=axis)) > 0).any() for each in (cost, effect)):
+        steps = np.diff([totals.cost, totals.effect], axis=axis + 1)
+        if not (np.abs(steps) > 0).any():  # A step to or from a missing result does not count.
             warnings.warn(
                 f"Costs and effects do not change with {name!r}. If the economic function reads a quantity "
                 "derived from it in the statistical model, vary that quantity.",
                 ModelWarning,
-                stacklevel=3,
+                stacklevel=4,
             )
-    benefit, dims = k * effect - cost, (*parameters, "strategy")
-    variables = {
-        "cost": (dims, cost),
-        "effect": (dims, effect),
-        "incremental_net_benefit": (dims, benefit - benefit[..., [theirs]]),
-        "best": (dims[:-1], np.where(possible, strategies[best_of(benefit)], np.array(None))),
-    }
-    coords = {
-        dim: (dim, values, {"parameter": name, "base": design.base[name]})
-        for dim, name, values in zip(parameters, names, axes, strict=True)
-    }
-    return xr.Dataset(
-        variables, {**coords, "strategy": strategies}, {"wtp": k, "comparator": strategies[theirs]}
-    )
-
-
-def _switches(design: Design, wtp: float, spans: list[tuple[str, float, float]], points: int) -> list[Any]:
-    """The steps of a grid in which the best strategy changes, and how far along each the two lines cross."""
-    grids = [(name, design.grid(name, low, high, points)) for name, low, high in spans]
-    results = design.run([{name: values} for name, values in grids]) if grids else []
-    found: dict[str, list[Any]] = {}
-    for (name, values), (cost, effect) in zip(grids, results, strict=True):
-        benefit = wtp * effect - cost
-        best = best_of(benefit)
-        for i in np.flatnonzero(np.diff(best)):
-            before, after = np.abs(benefit[i : i + 2, best[i]] - benefit[i : i + 2, best[i + 1]])
-            step = (name, values[i], values[i + 1], before / (before + after), best[i], best[i + 1])
-            found.setdefault(name, []).append(step)
-        if len(found.get(name, ())) > MOST_SWITCHES:
-            raise InputError(
-                f"The best strategy changes more than {MOST_SWITCHES} times along {name!r}, as it does when "
-                "simulation noise hides the difference. Simulate more patients, or use one_way."
-            )
-    return [step for steps in found.values() for step in steps]

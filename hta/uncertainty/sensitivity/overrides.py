@@ -1,6 +1,6 @@
 """θ with some parameters replaced, on the same random numbers."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 import numpy as np
@@ -8,15 +8,18 @@ import pandas as pd
 import xarray as xr
 
 from ...core.arguments import Floats
-from ...core.draws import draw_weights, element_names, scalar_table
+from ...core.draws import NUMERIC_KINDS, draw_weights, element_names, scalar_table
 from ...core.errors import InputError, listing
 from ...core.labels import Labels, laid_out
 from ...core.origin import form_attributes
 from ...economic.evaluation.parameters import widened
 from ...statistical.dist.base import Distribution, Univariate
 from ...statistical.sources import combine
-from .design import keeping_type
-from .simplex import Simplexes
+from .deterministic_model import keeping_type
+from .shares import ShareGroups
+
+# The values of some scalars, by name. Each has a value for every draw, or just one if it is a constant.
+Columns = dict[str, Floats]
 
 
 def overridden(theta: xr.Dataset, changes: Mapping[str, Any], seed: int) -> xr.Dataset:
@@ -26,88 +29,110 @@ def overridden(theta: xr.Dataset, changes: Mapping[str, Any], seed: int) -> xr.D
     of these. Draws from a new distribution keep the ranks of the old ones, and so their rank correlations
     with the other parameters. Shares of a whole still add up to one.
     """
-    scalars: dict[str, Floats] = {}
-    texts = {}
+    new: Columns = {}
+    texts: dict[Hashable, xr.DataArray] = {}
     for name, given in changes.items():
-        value = given(in_64_bits(theta)) if callable(given) else given
-        if name in theta.data_vars and theta[name].dtype.kind not in "fiub":
+        value = value_of(given, theta)
+        if name in theta.data_vars and theta[name].dtype.kind not in NUMERIC_KINDS:
             texts[name] = theta[name].copy(data=np.full(theta[name].shape, value, dtype=object))
-        elif isinstance(value, Mapping | pd.Series) and _by_label(theta, name):
-            for label, each in value.items():
-                scalars |= _columns(theta, f"{name}[{label}]", each, seed)
+        elif isinstance(value, Mapping | pd.Series) and _has_elements(theta, name):
+            for label, element_value in value.items():
+                new |= _new_columns(theta, f"{name}[{label}]", element_value, seed)
         else:
-            scalars |= _columns(theta, name, value, seed)
-    if not scalars:
+            new |= _new_columns(theta, name, value, seed)
+    if not new:
         return theta.assign(texts)
+
     old = {name: values.to_numpy() for name, values in scalar_table(theta).items()}
-    scalars = Simplexes(theta).rebalanced(scalars, old)
-    if any(np.isnan(values).any() for values in scalars.values()):
+    new = ShareGroups(theta).rebalanced(new, old)
+    if any(np.isnan(values).any() for values in new.values()):
         raise InputError(f"The new values of {listing(changes)} leave the other shares less than nothing.")
-    return theta.assign(texts | _variables(theta, scalars, old))
+    return theta.assign({**texts, **_changed_variables(theta, new, old)})
 
 
-def in_64_bits(theta: xr.Dataset) -> xr.Dataset:
-    return theta.copy(data={name: widened(values.values) for name, values in theta.items()})
+def value_of(given: Any, theta: xr.Dataset) -> Any:
+    """A new value as it was given, or a function's result. Like a model, a function gets 64-bit θ."""
+    if not callable(given):
+        return given
+    return given(theta.copy(data={name: widened(values.values) for name, values in theta.items()}))
 
 
-def _by_label(theta: xr.Dataset, name: str) -> bool:
+def _has_elements(theta: xr.Dataset, name: str) -> bool:
     return scalar_table(theta.isel(draw=[0]), name).columns[0] != name
 
 
-def _columns(theta: xr.Dataset, name: str, value: Any, seed: int) -> dict[str, Floats]:
-    """The new draws of each scalar in a parameter; a constant has one value only."""
+def _new_columns(theta: xr.Dataset, name: str, value: Any, seed: int) -> Columns:
+    """The new values of each scalar that `name` stands for."""
     old = scalar_table(theta, name)
-    template = (
-        theta[name] if name in theta.data_vars else xr.DataArray(np.zeros(old.shape[1]), dims="element")
-    )
-    template = template.isel(draw=0, drop=True, missing_dims="ignore")
-    if isinstance(value, list | tuple | np.ndarray) and np.shape(value) == template.shape:
-        value = template.copy(data=value)
-    if not isinstance(value, xr.DataArray):
-        drawn = combine({name: value}, draws=len(old), seed=seed)[name].drop_vars("draw", errors="ignore")
+    if name in theta.data_vars:
+        one_draw = theta[name].isel(draw=0, drop=True, missing_dims="ignore")
     else:
-        drawn = value
-    own = [dim for dim in drawn.dims if dim != "draw"]
-    if len(own) == template.ndim == 1 and isinstance(value, Distribution):
-        drawn = drawn.rename({own[0]: template.dims[0]})
-    dims, labels = ("draw", *map(str, template.dims)), Labels(draw=theta.indexes["draw"].rename("draw"))
-    labels.take(template, name, dims)
-    variable = labels.take(drawn, f"The new value of {name!r}", dims)
-    labels.require(variable, -np.inf, np.inf, f"The new value of {name!r}", "It must be a finite number.")
-    new = laid_out(variable, dims)
-    columns = np.broadcast_to(new, (len(new), *template.shape)).reshape(len(new), -1).T
+        # This is an element, or a vector that θ keeps as separate columns.
+        one_draw = xr.DataArray(np.zeros(old.shape[1]), dims="element")
+    new = _as_labelled(name, value, one_draw, draws=len(old), seed=seed)
+
+    what = f"The new value of {name!r}"
+    dims = ("draw", *map(str, one_draw.dims))
+    labels = Labels(draw=theta.indexes["draw"].rename("draw"))
+    labels.take(one_draw, name, dims)
+    checked = labels.take(new, what, dims)
+    labels.require(checked, -np.inf, np.inf, what, "It must be a finite number.")
+
+    values = laid_out(checked, dims)
+    rows = len(values)
+    by_scalar = np.broadcast_to(values, (rows, *one_draw.shape)).reshape(rows, -1).T
+    columns = dict(zip(old.columns, by_scalar, strict=True))
     if isinstance(value, Univariate):
         weights = draw_weights(theta)
-        columns = np.array(
-            [_in_rank_order(*pair, weights) for pair in zip(columns, old.values.T, strict=True)]
-        )
-    return dict(zip(old.columns, columns, strict=True))
+        return {key: _in_rank_order(draws, old[key].to_numpy(), weights) for key, draws in columns.items()}
+    return columns
+
+
+def _as_labelled(name: str, value: Any, one_draw: xr.DataArray, draws: int, seed: int) -> xr.DataArray:
+    """A parameter's new value in any form, as a DataArray. `one_draw` shows the parameter's own layout."""
+    if isinstance(value, xr.DataArray):
+        return value
+    if isinstance(value, list | tuple | np.ndarray) and np.shape(value) == one_draw.shape:
+        return one_draw.copy(data=value)
+    drawn = combine({name: value}, draws=draws, seed=seed)[name].drop_vars("draw", errors="ignore")
+    own_dims = [dim for dim in drawn.dims if dim != "draw"]
+    if isinstance(value, Distribution) and len(own_dims) == one_draw.ndim == 1:
+        # A vector's new distribution need not name its dimension.
+        return drawn.rename({own_dims[0]: one_draw.dims[0]})
+    return drawn
 
 
 def _in_rank_order(new: Floats, old: Floats, weights: Floats | None) -> Floats:
     """For each old draw, the new draw at the same quantile."""
     if np.ptp(old) == 0:
         return new
-    order = np.lexsort((np.random.default_rng(0).permutation(len(old)), old))
+    # Ties among the old draws are broken at random, so that the new ones do not rise along the draws.
+    tie_breaker = np.random.default_rng(0).permutation(len(old))
+    order = np.lexsort((tie_breaker, old))
     mass = np.ones(len(old)) if weights is None else weights[order]
-    middles = (np.cumsum(mass) - mass / 2) / mass.sum()
+    quantiles = (np.cumsum(mass) - mass / 2) / mass.sum()
+    ranks = np.minimum((quantiles * len(new)).astype(int), len(new) - 1)
     matched = np.empty_like(new)
-    matched[order] = np.sort(new)[np.minimum((middles * len(new)).astype(int), len(new) - 1)]
+    matched[order] = np.sort(new)[ranks]
     return matched
 
 
-def _variables(theta: xr.Dataset, scalars: Mapping[str, Floats], old: Mapping[str, Floats]) -> dict[Any, Any]:
+def _changed_variables(theta: xr.Dataset, new: Columns, old: Columns) -> dict[Hashable, xr.Variable]:
+    """Each variable of θ that has a scalar in `new`, put together again from its new and old columns."""
     variables = {}
     for name, before in theta.data_vars.items():
         elements = element_names(str(name), before)
-        if not scalars.keys() & elements:
+        if new.keys().isdisjoint(elements):
             continue
-        columns = [scalars.get(each, old[each][: before.sizes.get("draw", 1)]) for each in elements]
-        varies = "draw" in before.dims or any(len(each) > 1 for each in columns)
-        template = before.expand_dims(draw=theta["draw"]) if varies and "draw" not in before.dims else before
-        rows = theta.sizes["draw"] if varies else 1
-        values = np.column_stack([np.broadcast_to(each, rows) for each in columns]).reshape(template.shape)
+        rows_before = before.sizes.get("draw", 1)
+        columns = [new.get(element, old[element][:rows_before]) for element in elements]
+
+        layout = before
+        if "draw" not in before.dims and any(len(column) > 1 for column in columns):
+            layout = before.expand_dims(draw=theta["draw"])  # A constant has become uncertain.
+        rows = layout.sizes.get("draw", 1)
+        values = np.column_stack([np.broadcast_to(column, rows) for column in columns]).reshape(layout.shape)
         variables[name] = xr.Variable(
-            template.dims, keeping_type(values, before.dtype), form_attributes(before)
+            layout.dims, keeping_type(values, before.dtype), form_attributes(before)
         )
     return variables

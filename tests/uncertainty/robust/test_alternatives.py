@@ -10,6 +10,8 @@ import hta
 from hta import dist, robust
 
 Y, SE = np.array([0.9, 0.2]), 0.5
+# The errors come from 31 batches, and a t distribution passes this as rarely as a normal passes 4.5.
+STANDARD_ERRORS = 5.4
 
 
 def gain(name):
@@ -19,8 +21,10 @@ def gain(name):
 
 def assert_means(found, expected):
     result = found.eib(1).sel(strategy="New", alternative=list(expected))
-    assert (np.abs(result["estimate"] - list(expected.values())) < 4 * result["se"]).all(), result
-    assert (result["se"] < 0.05).all()
+    assert (np.abs(result["estimate"] - list(expected.values())) < STANDARD_ERRORS * result["se"]).all(), (
+        result
+    )
+    assert (result["se"] < 0.037).all()
 
 
 def conjugate(mean=0, sd=1, weights=(1, 1)):
@@ -94,9 +98,9 @@ def test_a_tipping_point_between_distant_alternatives_is_the_exact_one(theta):
         return {"Old": hta.Outcome(), "New": hta.Outcome(cost=0.3, effect=p.effect)}
 
     tip = robust.analyse(economics, theta, robust.grid({"sd": [0.02, 10]})).tipping_points(1).squeeze()
-    assert tip["se"] < 0.02
+    assert tip["se"] < 0.014
     assert tip["value"] == pytest.approx(
-        optimize.brentq(lambda sd: conjugate(sd=sd) - 0.3, 0.1, 1), abs=4 * tip["se"]
+        optimize.brentq(lambda sd: conjugate(sd=sd) - 0.3, 0.1, 1), abs=STANDARD_ERRORS * tip["se"]
     )
 
 

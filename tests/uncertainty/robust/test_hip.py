@@ -12,11 +12,13 @@ import hta
 SCRIPT = Path(__file__).parents[3] / "case_studies" / "hip_prostheses" / "study.py"
 CASE, SOURCE = "Hip prostheses", "Numerical integration of Spiegelhalter and Best (2003)"
 TRUST = {"Equal": {"weights": 1}, "Sceptical": {"weights": [0.1, 1, 0.05]}}
+# The errors come from 63 batches, and a t distribution passes this as rarely as a normal passes 4.5.
+STANDARD_ERRORS = 5
 
 
 @pytest.fixture(scope="module")
 def result():
-    return replace(runpy.run_path(str(SCRIPT))["study"], draws=8_000).run()
+    return replace(runpy.run_path(str(SCRIPT))["study"], draws=16_000).run()
 
 
 def test_the_three_sets_of_weights(result, published):
@@ -25,7 +27,7 @@ def test_the_three_sets_of_weights(result, published):
     assert found.methods["method"].tolist() == ["as given", "reweighted", "refitted"]
 
     def check(quantity, expected, ours, se):
-        published(CASE, quantity, expected=expected, ours=ours, tolerance=4 * se, source=SOURCE)
+        published(CASE, quantity, expected=expected, ours=ours, tolerance=STANDARD_ERRORS * se, source=SOURCE)
 
     for name, weights, expected in [("Equal", "1, 1, 1", 0.5463), ("Sceptical", "0.1, 1, 0.05", 0.8078)]:
         psa = found.psas[name]
@@ -46,19 +48,24 @@ def test_results_by_stratum(result):
     cost = np.array([-89.1, -26, 71.4, 215.9, 279.6, 302.8, -61.8, -12.8, 66.8, 209, 273.9, 296.8])
     effect = np.array([1353, 1124, 810, 379, 197, 132, 1268, 1088, 828, 401, 214, 149]) / 1e4
     probability = [0.919, 0.908, 0.872, 0.55, 0.035, 0, 0.916, 0.906, 0.876, 0.594, 0.064, 0.002]
-    assert (np.abs(table["incremental_net_benefit"] - (6_000 * effect - cost)) < 4 * table["se"] + 0.4).all()
-    np.testing.assert_allclose(table["probability_best"], probability, atol=0.02)
+    # Each bound also allows for the rounding of the integrated values.
+    misses = np.abs(table["incremental_net_benefit"] - (6_000 * effect - cost))
+    assert (misses < STANDARD_ERRORS * table["se"] + 0.4).all()
+    strata = hta.sensitivity.by_subgroup(result.psa).values()
+    errors = np.array([hta.ceac(psa, 6_000)["se"].sel(strategy="Stanmore") for psa in strata])
+    assert (np.abs(table["probability_best"] - probability) < STANDARD_ERRORS * errors + 0.001).all()
     forgone = table["weight"] @ np.maximum(cost - 6_000 * effect, 0)
-    assert hta.sensitivity.value_of_stratification(result.psa, 6_000)["estimate"] == pytest.approx(
-        forgone, abs=2
-    )
+    value = hta.sensitivity.value_of_stratification(result.psa, 6_000)
+    assert abs(value["estimate"] - forgone) < STANDARD_ERRORS * value["se"] + 0.2
 
 
 def test_discounting_qalys_at_one_and_a_half_percent(result):
     named = {"1.5%": hta.sensitivity.Scenario(options={"qaly_discount": 0.015})}
-    row = hta.sensitivity.scenarios(result.economics, result.psa, named, 6_000).loc["1.5%", "Stanmore"]
-    assert row["incremental_effect"] == pytest.approx(0.0887, abs=0.002)
-    assert row["probability_best"] == pytest.approx(0.864, abs=0.015)
+    psa = hta.sensitivity.run_scenarios(result.economics, result.psa, named)["1.5%"]
+    row = hta.pairwise(psa).loc["Stanmore"]
+    assert abs(row["incremental_effect"] - 0.0887) < STANDARD_ERRORS * row["incremental_effect_se"] + 5e-5
+    probability = hta.ceac(psa, 6_000).sel(strategy="Stanmore")
+    assert abs(probability["estimate"] - 0.864) < STANDARD_ERRORS * probability["se"] + 5e-4
 
 
 @pytest.mark.parametrize("levels", [[0.1, 1], pytest.param([0.05, 0.1, 0.2, 0.5, 1], marks=pytest.mark.long)])
@@ -72,7 +79,7 @@ def test_reweighted_and_refitted_regions_agree_within_their_errors(result, level
     for measure in ("eib", "ceac"):
         ours, theirs = (getattr(each, measure)(6_000).sel(strategy="Stanmore") for each in (quick, slow))
         scores = ((ours["estimate"] - theirs["estimate"]) / np.hypot(ours["se"], theirs["se"]))[reweighted]
-        assert np.abs(scores).max() < 4
+        assert np.abs(scores).max() < STANDARD_ERRORS
     best = quick.region(6_000)["best"]
     assert best[0, 0] == "Charnley"
     assert (best[-1] == "Stanmore").all() and (best[:, -1] == "Stanmore").all()

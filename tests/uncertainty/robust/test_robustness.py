@@ -75,7 +75,7 @@ def theta():
 def test_tipping_points_include_a_strategy_that_is_best_only_between_alternatives(theta):
     tips = robust.analyse(economics, theta, robust.grid({"price": [0, 200]})).tipping_points(1)
     np.testing.assert_allclose(tips["value"], float(theta.gain.mean()) + np.array([-20, 20]))
-    np.testing.assert_allclose(tips["se"], 20 / np.sqrt(4_000), rtol=0.05)
+    np.testing.assert_allclose(tips["se"], float(theta.gain.std(ddof=1)) / np.sqrt(4_000))
     assert tips[["below", "above"]].to_numpy().tolist() == [["New", "Middle"], ["Middle", "Old"]]
 
 
@@ -92,7 +92,7 @@ def test_a_region_over_two_settings(theta):
     region = found.region(1)
     expected = float(theta.gain.mean()) * region["y"] - region["x"]
     np.testing.assert_allclose(region["incremental_net_benefit"].sel(strategy="New"), expected.T)
-    assert (region["x"].attrs["base"], region["y"].attrs["parameter"]) == (50, "years")
+    assert (region["x_base"].item(), region["y_parameter"].item()) == (50, "years")
     assert set(found.tipping_points(1).query("setting == 'price'")["given"]) == {"years = 2", "years = 0.5"}
 
 

@@ -17,12 +17,12 @@ def correlated(seed, draws=4_000, weighted=False):
 @pytest.mark.parametrize("weighted", [False, True])
 def test_it_respects_correlation_and_its_errors_are_calibrated(weighted):
     scores = []
-    for seed in range(20):
+    for seed in range(40):
         result = sensitivity.probabilistic_one_way(correlated(seed, weighted=weighted), "x", 1, bins=10)
         new = result.sel(strategy="New")
         scores += ((new["estimate"] - 0.2 * new["value"]) / new["se"]).values.tolist()
-    assert np.mean(scores) == pytest.approx(0, abs=0.3)
-    assert np.std(scores) == pytest.approx(1, abs=0.2)
+    assert np.mean(scores) == pytest.approx(0, abs=4.5 / np.sqrt(len(scores)))
+    assert np.std(scores) == pytest.approx(1, abs=4.5 / np.sqrt(2 * len(scores)))
 
 
 def test_a_discrete_parameter_has_a_band_for_each_value():

@@ -63,16 +63,31 @@ def test_tornado_against_arithmetic(theta):
     np.testing.assert_allclose(table.loc["gain", ["at_low", "at_high"]].to_numpy(float), expected)
     assert table.loc["price", "swing"] == pytest.approx(500)
     assert table.loc["price", ["best_at_low", "best_at_high"]].tolist() == ["New", "Old"]
-    assert (table.attrs["strategy"], table.attrs["comparator"]) == ("New", "Old")
+    at_base = pytest.approx(float(WTP * means.gain * means.utility - 200 - means.extra))
+    compared = {"strategy": "New", "comparator": "Old", "wtp": WTP}
+    assert table.loc["price", ["at_base", "best_at_base"]].tolist() == [at_base, "New"]
+    assert table.loc["price", list(compared)].to_dict() == compared
+    assert table.attrs == {"base": at_base, "best": "New", **compared}
 
 
 def test_a_range_for_a_utility_of_095_stays_within_its_support(theta):
     row = sensitivity.tornado(linear, theta, WTP, level=0.999).loc["utility"]
     assert 0 < row["low"] < 0.95 < row["high"] <= 1
     row = sensitivity.tornado(linear, theta, WTP).loc["utility"]
-    assert [row["low"], row["high"]] == pytest.approx(stats.beta(17.1, 0.9).ppf([0.025, 0.975]), abs=0.005)
+    assert [row["low"], row["high"]] == pytest.approx(np.quantile(theta.utility, [0.025, 0.975]))
+    levels = stats.beta(17.1, 0.9).cdf([row["low"], row["high"]])
+    assert levels == pytest.approx([0.025, 0.975], abs=4.5 * np.sqrt(0.025 * 0.975 / theta.sizes["draw"]))
     with pytest.raises(hta.InputError, match="leaves its support, 0 to 1"):
         sensitivity.tornado(linear, theta, WTP, ranges={"utility": (0.76, 1.14)})
+
+
+def test_the_arguments_go_by_the_same_keywords_in_every_analysis(theta):
+    shared = {"economics": linear, "theta": hta.evaluate(linear, theta), "wtp": WTP}
+    table = sensitivity.tornado(parameters="gain", level=0.8, comparator="Old", **shared)
+    curve = sensitivity.one_way(parameter="gain", level=0.8, comparator="Old", points=2, **shared)
+    ends = curve["incremental_net_benefit"].sel(strategy="New").values
+    assert table[["at_low", "at_high"]].to_numpy().tolist() == [pytest.approx(ends)]
+    assert sensitivity.thresholds(parameters="gain", **shared).index.tolist() == ["gain"]
 
 
 def test_the_number_of_calls_does_not_grow_with_the_parameters():
@@ -152,7 +167,7 @@ def test_thresholds_against_arithmetic(theta):
     gain = table.loc["gain"]
     assert gain["value"] == pytest.approx(float((200 + means.extra) / WTP / means.utility))
     assert (gain["below"], gain["above"]) == ("Old", "New")
-    assert gain["probability"] == pytest.approx(stats.norm(0.5, 0.2).cdf(gain["value"]), abs=0.01)
+    assert gain["probability"] == pytest.approx(float((theta.gain < gain["value"]).mean()))
     assert "extra" not in table.index
 
 

@@ -4,7 +4,8 @@ from scipy import stats
 
 import hta
 from hta import dist, sensitivity
-from hta.uncertainty.sensitivity.scenario import Scenario
+from hta.sensitivity import Scenario
+from tests.statistical.monte_carlo import assert_mean, assert_mean_and_sd
 
 
 def economics(p, years=10):
@@ -54,25 +55,28 @@ def test_one_table_on_common_random_numbers(theta):
 def test_a_new_distribution_keeps_the_ranks_of_the_old(theta):
     new = changed(theta, gain=dist.gamma(mean=0.1, se=0.05))
     assert stats.spearmanr(new.gain, theta.gain).statistic == pytest.approx(1)
-    assert stats.kstest(new.gain, stats.gamma(4, scale=0.025).cdf).pvalue > 0.01
+    assert stats.kstest(new.gain, stats.gamma(4, scale=0.025).cdf).pvalue > 2 * stats.norm.sf(4.5)
+    fresh = hta.combine({"gain": dist.gamma(mean=0.1, se=0.05)}, draws=2_000)
+    np.testing.assert_array_equal(np.sort(new.gain), np.sort(fresh.gain))
     assert (new.noise == theta.noise).all()
 
 
 def test_a_new_distribution_holds_under_weights(theta):
     weighted = theta.assign_coords(draw_weight=("draw", np.exp(40 * theta.gain.values)))
     new = changed(weighted, gain=dist.normal(mean=1, se=0.1))
-    assert np.average(new.gain, weights=new.draw_weight) == pytest.approx(1, abs=0.01)
+    assert np.average(new.gain, weights=new.draw_weight) == pytest.approx(1, abs=4.5 * 0.1 / np.sqrt(2_000))
 
 
 def test_the_forms_of_a_new_value(theta):
     assert (changed(theta, gain=lambda p: p.gain / 2).gain == theta.gain / 2).all()
-    assert changed(theta, price=dist.gamma(mean=200, se=20)).price.std() == pytest.approx(20, rel=0.1)
+    price = changed(theta, price=dist.gamma(mean=200, se=20)).price
+    assert_mean_and_sd(price, 200, 20)
     assert (changed(theta, utility=[1, 0.5, 0]).utility.values == [1, 0.5, 0]).all()
     by_label = changed(theta, utility={"ill": 0.5}).utility
     assert (by_label.sel(state="ill") == 0.5).all()
     assert (by_label.sel(state="well") == theta.utility.sel(state="well")).all()
     reordered = changed(theta, mix=dist.dirichlet({"worse": 800, "ill": 100, "well": 100})).mix
-    assert reordered.sel(state="worse").mean() == pytest.approx(0.8, abs=0.01)
+    assert_mean(reordered.sel(state="worse"), 0.8)
 
 
 def test_changing_one_share_rescales_the_rest(theta):
@@ -128,6 +132,20 @@ def test_a_warning_names_its_scenario():
 def test_a_psa_stands_for_its_parameters(theta):
     from_psa = sensitivity.tornado(economics, hta.evaluate(economics, theta), 20_000)
     assert from_psa.equals(sensitivity.tornado(economics, theta, 20_000))
+
+
+def test_scenarios_and_alternatives_are_given_alike(theta):
+    named = {"Dearer": Scenario(parameters={"price": 500}), "Cheaper": {"price": 100}}
+    table = sensitivity.scenarios(economics, theta, alternatives=named, wtp=1_000)
+    assert table.equals(sensitivity.scenarios(economics, theta, named, 1_000))
+    robust = hta.robust.analyse(economics, theta, alternatives=named).table(wtp=1_000)
+    assert robust.equals(table[robust.columns])
+    with pytest.raises(hta.InputError, match="not both"):
+        sensitivity.run_scenarios(economics, theta, named, alternatives=named)
+    with pytest.raises(hta.InputError, match="Give wtp"):
+        sensitivity.scenarios(economics, theta, named)
+    with pytest.raises(hta.InputError, match="cannot change the economic function"):
+        hta.robust.analyse(economics, theta, {"Short": Scenario(options={"years": 5})})
 
 
 def test_a_function_of_narrow_integers_does_not_overflow():

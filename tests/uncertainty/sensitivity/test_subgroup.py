@@ -44,6 +44,7 @@ def test_weighted_draws():
     ] == pytest.approx(400)
 
 
-def test_a_model_without_subgroups():
+@pytest.mark.parametrize("analysis", [sensitivity.subgroups, sensitivity.value_of_stratification])
+def test_a_model_without_subgroups(analysis):
     with pytest.raises(hta.InputError, match="no results by subgroup"):
-        sensitivity.subgroups(hta.PSA({"A": [1, 2]}, {"A": [1, 2]}), 1)
+        analysis(hta.PSA({"A": [1, 2]}, {"A": [1, 2]}), 1)
