@@ -4,9 +4,9 @@ from scipy import stats
 
 import hta
 from hta import calibration, dist
-from tests.statistical.monte_carlo import STANDARD_ERRORS, assert_mean, error_of_mean
 
 UNIT = dist.uniform(0, 1)
+STANDARD_ERRORS = 4.5
 RARELY = 2 * stats.norm.sf(STANDARD_ERRORS)
 
 
@@ -24,7 +24,7 @@ def test_the_subscription_example(published):
     a_earns_more = hta.ceac(psa, 1000).sel(strategy="A")
     evpi = hta.evpi(psa, 1000)
     for quantity, expected, ours, se in [
-        ("P(rate B > rate A)", 0.91532, b_is_higher.mean(), error_of_mean(b_is_higher)),
+        ("P(rate B > rate A)", 0.91532, b_is_higher.mean(), stats.sem(b_is_higher.values)),
         ("P(A earns more)", 0.60811, a_earns_more["estimate"], a_earns_more["se"]),
         ("EVPI", 41.9396, evpi["estimate"], evpi["se"]),
     ]:
@@ -41,9 +41,9 @@ def test_the_subscription_example(published):
 def test_an_informative_prior():
     prior = {"a": dist.beta(3, 25)}
     theta = calibration.abc(lambda p, rng: rng.binomial(16, p.a), prior, {"A": 6}, draws=10_000)
-    assert_mean(theta.a < 0.10044, 0.025)
-    assert_mean(theta.a < 0.33401, 0.975)
-    assert_mean(theta.a, 0.204545)
+    a = theta.a.values
+    for values, mean in [(a < 0.10044, 0.025), (a < 0.33401, 0.975), (a, 0.204545)]:
+        assert values.mean() == pytest.approx(mean, abs=STANDARD_ERRORS * stats.sem(values))
 
 
 def test_continuous_data_need_no_tolerance():

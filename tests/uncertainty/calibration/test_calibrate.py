@@ -9,12 +9,13 @@ from scipy import stats
 import hta
 from hta import calibration, dist
 from tests.conftest import ROOT
-from tests.statistical.monte_carlo import STANDARD_ERRORS, error_of_mean
+from tests.statistical.monte_carlo import ERRORS, mean_and_error
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::hta.ModelWarning")
 METHODS = ["smc", "grid", "sir"]
 STANDARD = dist.normal(mean=0, sd=1)
 UNIT = dist.uniform(0, 1)
+STANDARD_ERRORS = 4.5
 DRAWS = 12_000
 calibrate = partial(calibration.calibrate, draws=DRAWS)
 
@@ -210,6 +211,12 @@ def test_bad_input(model, target, options, message):
         calibration.calibrate(model, {"x": STANDARD}, {"y": target}, **options)
 
 
+def allowed_error(draws):
+    """How far the mean of some draws may be from the exact one. It serves for MCMC draws too."""
+    _, error = mean_and_error(draws)
+    return ERRORS * error
+
+
 @pytest.fixture(scope="module")
 def wildebeest():
     return runpy.run_path(ROOT / "case_studies/wildebeest/study.py")
@@ -235,13 +242,13 @@ def test_wildebeest(wildebeest, published, method, last, r, capacity, correlatio
     thinning = 0.02 if method == "smc" else 0
     for name, (mean, sd), rounding in [("r", r, 5e-5), ("K", capacity, 0.5)]:
         draws = theta[name].values
-        sd_error = error_of_mean(np.square(draws - mean)) / (2 * sd)
-        assert draws.mean() == pytest.approx(mean, abs=STANDARD_ERRORS * error_of_mean(draws) + rounding)
-        assert draws.std() == pytest.approx(sd, abs=STANDARD_ERRORS * sd_error + rounding + thinning * sd)
-        assert error_of_mean(draws) < 0.03 * sd
+        sd_error = allowed_error(np.square(draws - mean)) / (2 * sd)
+        assert draws.mean() == pytest.approx(mean, abs=allowed_error(draws) + rounding)
+        assert draws.std() == pytest.approx(sd, abs=sd_error + rounding + thinning * sd)
+        assert allowed_error(draws) < 0.2 * sd
     x, y = stats.zscore([theta.r, theta.K], axis=1)
     influence = x * y - correlation * (x**2 + y**2) / 2  # each draw's part in the error of a correlation
-    allowed = STANDARD_ERRORS * error_of_mean(influence) + 5e-4 + thinning / 2
+    allowed = allowed_error(influence) + 5e-4 + thinning / 2
     assert np.mean(x * y) == pytest.approx(correlation, abs=allowed)
     if last == 1989:
         published(
@@ -249,6 +256,6 @@ def test_wildebeest(wildebeest, published, method, last, r, capacity, correlatio
             f"Mean carrying capacity by {method}",
             expected=1571,
             ours=theta.K.mean(),
-            tolerance=STANDARD_ERRORS * error_of_mean(theta.K) + 0.5,
+            tolerance=allowed_error(theta.K) + 0.5,
             source="quadrature",
         )

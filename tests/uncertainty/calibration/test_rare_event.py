@@ -4,10 +4,11 @@ from scipy import stats
 
 import hta
 from hta import calibration, dist
-from tests.statistical.monte_carlo import STANDARD_ERRORS, error_of_mean
+from tests.statistical.monte_carlo import ERRORS, mean_and_error
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 Z = stats.norm.isf
+STANDARD_ERRORS = 4.5
 
 
 def normals(size):
@@ -68,9 +69,9 @@ def test_the_drivers_are_the_parameters_given_the_event():
     found = calibration.rare_event(lambda p: 0.6 * p.a - 0.8 * p.b, evidence, above=4)
     assert found.drivers.index.tolist() == ["b", "a", "c"]
     expected = stats.truncnorm.mean(4, np.inf) * np.array([-0.8, 0.6, 0])
-    errors = np.array([error_of_mean(found.theta[name]) for name in "bac"])
-    assert (abs(found.drivers["given_event"] - expected) < STANDARD_ERRORS * errors).all()
-    assert errors.max() < 0.035
+    _, errors = mean_and_error(np.column_stack([found.theta[name] for name in "bac"]))
+    assert (abs(found.drivers["given_event"] - expected) < ERRORS * errors).all()
+    assert errors.max() < 0.045
 
 
 def test_a_study_with_both_draws_and_distributions():

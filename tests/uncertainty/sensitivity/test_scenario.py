@@ -5,7 +5,7 @@ from scipy import stats
 import hta
 from hta import dist, sensitivity
 from hta.sensitivity import Scenario
-from tests.statistical.monte_carlo import assert_mean, assert_mean_and_sd
+from tests.statistical.monte_carlo import assert_mean, assert_moments
 
 
 def economics(p, years=10):
@@ -70,7 +70,7 @@ def test_a_new_distribution_holds_under_weights(theta):
 def test_the_forms_of_a_new_value(theta):
     assert (changed(theta, gain=lambda p: p.gain / 2).gain == theta.gain / 2).all()
     price = changed(theta, price=dist.gamma(mean=200, se=20)).price
-    assert_mean_and_sd(price, 200, 20)
+    assert_moments(price, 200, 20)
     assert (changed(theta, utility=[1, 0.5, 0]).utility.values == [1, 0.5, 0]).all()
     by_label = changed(theta, utility={"ill": 0.5}).utility
     assert (by_label.sel(state="ill") == 0.5).all()
