@@ -55,3 +55,18 @@ def assert_agrees(estimate, expected, approximation=0.0):
     target = expected.value if isinstance(expected, Estimate) else expected
     gap = np.abs(estimate.value - np.asarray(target))
     np.testing.assert_array_less(gap, np.asarray(tolerance(estimate, expected, approximation)))
+
+
+def assert_calibrated(ranks):
+    """`ranks` has the share of a posterior's draws below the truth, with its error, in many trials.
+
+    With endless draws, their Kolmogorov-Smirnov distance from the uniform would depend only on the simulated
+    data, and pass the critical value for 1 set of data in 200. Monte Carlo error of size σ in each of n ranks
+    adds a variance of σ / (n √π) to their distribution function. It is greatest for ranks near a half.
+    """
+    values = np.ravel([rank.value for rank in ranks])
+    errors = np.ravel([rank.se for rank in ranks])
+    sigma = errors[np.abs(values - 0.5) < 0.1].mean()
+    monte_carlo_error = np.sqrt(sigma / (len(values) * np.sqrt(np.pi)))
+    critical = stats.kstwo.isf(0.005, len(values))
+    assert stats.kstest(values, "uniform").statistic < critical + STANDARD_ERRORS * monte_carlo_error

@@ -318,16 +318,16 @@ def test_a_cured_share_is_recovered_under_late_entry():
 @pytest.mark.long
 def test_simulation_based_calibration_of_the_default_weibull():
     rng, ranks = np.random.default_rng(1), []
-    for seed in range(150):
+    for seed in range(225):
         shapes, scales = rng.lognormal(0, 0.5, 2), rng.lognormal(3, 2) * rng.lognormal(0, 0.4, 2)
         end = 2 * scales.mean()
         frame = weibull_trial(120, seed=seed, shapes=shapes, scales=scales, follow_up=end)
-        theta = hta.fit(hta.survival_model(frame, arm="arm"), draws=400, chains=2, tune=200, check=False)
+        theta = hta.fit(hta.survival_model(frame, arm="arm"), chains=2, tune=200, check=False)
         draws = [theta["weibull_shape"], theta["weibull_scale"], hta.survival_curve(theta, 2 * end)[..., 0]]
         truths = [shapes, scales, np.exp(-((2 * end / scales) ** shapes))]
-        ranks.append([(each.values < truth).mean(axis=0) for each, truth in zip(draws, truths, strict=True)])
-    for each in np.swapaxes(ranks, 0, 1):
-        assert stats.kstest(each.ravel(), "uniform").pvalue > 0.005
+        ranks.append([estimates.mean(each.values < truth) for each, truth in zip(draws, truths, strict=True)])
+    for of_one_quantity in zip(*ranks, strict=True):
+        estimates.assert_calibrated(of_one_quantity)
 
 
 def test_plots_draw_the_fitted_curve_over_the_data(frame, theta):

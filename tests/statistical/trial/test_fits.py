@@ -114,7 +114,7 @@ def test_the_comparison_takes_draws_and_can_keep_its_fits():
 @pytest.mark.long
 def test_simulation_based_calibration_of_the_default_model():
     rng, ranks = np.random.default_rng(1), []
-    for seed in range(150):
+    for seed in range(225):
         costs, effects, sd = (
             rng.lognormal(7, 2) * rng.lognormal(0, 0.5, 2),
             rng.normal(1, 0.5, 2),
@@ -129,9 +129,9 @@ def test_simulation_based_calibration_of_the_default_model():
             shape=rng.lognormal(0.5, 0.6),
             slope=rng.normal(0, 0.4) / sd,
         )
-        theta = hta.fit(hta.trial_model(frame), draws=400, chains=2, tune=200, check=False)
+        theta = hta.fit(hta.trial_model(frame), chains=2, tune=200, check=False)
         cost, effect, wtp = theta["mean_cost"].values, theta["mean_effect"].values, costs / sd
         pairs = [(cost, costs), (effect, effects), (wtp * effect - cost, wtp * effects - costs)]
-        ranks.append([(draws < truth).mean(axis=0) for draws, truth in pairs])
-    for each in np.swapaxes(ranks, 0, 1):
-        assert stats.kstest(each.ravel(), "uniform").pvalue > 0.005
+        ranks.append([estimates.mean(draws < truth) for draws, truth in pairs])
+    for of_one_quantity in zip(*ranks, strict=True):
+        estimates.assert_calibrated(of_one_quantity)
