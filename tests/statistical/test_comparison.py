@@ -12,7 +12,7 @@ from hta import comparison
 from hta.statistical.comparison import prediction
 from hta.statistical.engine.compat import arviz_result
 
-from .monte_carlo import error_of_mean
+from . import estimates
 
 Y = np.array([0.9, -0.3, 1.4, 0.2, 0.8, 1.1])
 
@@ -39,7 +39,7 @@ def exact_loo(y, prior_sd, se):
 def loo_errors(theta):
     """The standard error of each term of LOO, which is minus the log of the mean of 1 / likelihood."""
     ratios = np.exp(-comparison.log_likelihood(theta).y.values.T)
-    return np.array([error_of_mean(each) / each.mean() for each in ratios])
+    return np.array([estimates.mean(each).se / each.mean() for each in ratios])
 
 
 def test_bridge_sampling_reports_an_honest_error():
@@ -68,7 +68,7 @@ def test_a_point_mass_on_no_effect():
     weights, works = theta["draw_weight"], 0.2 * factor / (0.2 * factor + 0.8)
     error_of_weight = works * (1 - works) * found.se.item() / factor
     assert (weights * (theta.d == 0)).sum() == pytest.approx(1 - works, abs=4.5 * error_of_weight)
-    error = error_of_weight * Y.sum() / 7 + works * error_of_mean(theta.d[theta.model == 0])
+    error = error_of_weight * Y.sum() / 7 + works * estimates.mean(theta.d[theta.model == 0]).se
     assert (weights * theta.d).sum() == pytest.approx(works * Y.sum() / 7, abs=4.5 * error)
     assert theta.ratio.values == pytest.approx(np.exp(theta.d.values))
     assert hta.diagnostics(theta).loc["d", "r_hat"] <= 1.01

@@ -28,7 +28,7 @@ from hta.statistical.importance import pareto_smooth
 from hta.statistical.mcmc import pymc_samplers
 from hta.statistical.reuse import reusing_fits
 
-from .monte_carlo import assert_mean_and_sd
+from .monte_carlo import assert_moments
 from .network.simulated import binomial_network
 from .survival.simulated import weibull_trial
 from .trial.simulated import skewed_trial
@@ -96,7 +96,7 @@ def test_any_failure_gives_the_same_distribution(monkeypatch, owner, name, error
     monkeypatch.setattr(owner, name, raising(error))
     theta, message = fit_with_one_warning(normal_mean())
     assert f"{type(error).__name__}: {error}" in message
-    assert_mean_and_sd(theta.mu, 6 / 3.25, 3.25**-0.5)
+    assert_moments(theta.mu, 6 / 3.25, 3.25**-0.5)
 
 
 def test_a_name_that_cannot_be_imported(monkeypatch):
@@ -105,7 +105,7 @@ def test_a_name_that_cannot_be_imported(monkeypatch):
     monkeypatch.delattr("numba.extending.intrinsic")
     theta, message = fit_with_one_warning(normal_mean())
     assert "ImportError: cannot import name 'intrinsic'" in message
-    assert_mean_and_sd(theta.mu, 6 / 3.25, 3.25**-0.5)
+    assert_moments(theta.mu, 6 / 3.25, 3.25**-0.5)
 
 
 @pytest.mark.filterwarnings("error::hta.ModelWarning")
@@ -136,7 +136,7 @@ def test_the_fall_back_has_the_same_results_and_follows_the_seed(monkeypatch):
 def test_small_whole_bounds_do_not_overflow_in_the_fall_back(broken):
     with pm.Model() as model:
         pm.Normal("y", pm.Uniform("mu", -100, 100), 1, observed=[2.0, 4.0])
-    assert_mean_and_sd(fit_with_one_warning(model)[0].mu, 3, 0.5**0.5)
+    assert_moments(fit_with_one_warning(model)[0].mu, 3, 0.5**0.5)
 
 
 def test_a_stored_fall_back_never_stands_for_the_fast_sampler(monkeypatch, tmp_path):
@@ -158,7 +158,7 @@ def test_a_hard_bound_is_no_divergence_but_an_undefined_density_is(broken):
         return model
 
     theta, _ = fit_with_one_warning(bounded(-np.inf))
-    assert_mean_and_sd(theta.x, stats.halfnorm.mean(), stats.halfnorm.std())
+    assert_moments(theta.x, stats.halfnorm.mean(), stats.halfnorm.std())
     theta, _ = fit_with_one_warning(bounded(np.nan), check=False)
     assert hta.diagnostics(theta)["divergences"].item() > 0
 

@@ -17,7 +17,7 @@ from hta.statistical import density
 from hta.statistical.built_in import BuiltInModel
 from hta.statistical.fitted import fit_of, fits_of
 
-from .monte_carlo import assert_mean, assert_mean_and_sd
+from .monte_carlo import assert_mean, assert_moments
 
 
 def normal_mean(data=(1.0, 2.0, 3.0), prior_sd=2.0, name="mu"):
@@ -41,8 +41,8 @@ def theta():
 
 
 def test_theta_is_the_labelled_posterior(theta):
-    assert_mean_and_sd(theta.mu, 6 / 3.25, 3.25**-0.5)
-    assert_mean_and_sd(theta.next - theta.mu, 0, 1)
+    assert_moments(theta.mu, 6 / 3.25, 3.25**-0.5)
+    assert_moments(theta.next - theta.mu, 0, 1)
     assert list(theta) == ["mu", "next", "visits", "d"]
     assert theta.d.dims == ("draw", "arm")
     assert (theta.d.sel(arm="<b>") == 2 * theta.mu).all()
@@ -105,7 +105,7 @@ def test_later_changes_to_the_model_do_not_reach_a_fit():
     expected = pointwise.sum(axis=1) + stats.norm.logpdf(mu, 0, 0.5)
     assert density.log_density(theta, {"prior_sd": 0.5}) == pytest.approx(expected)
     assert density.log_density(theta, model=normal_mean(prior_sd=0.5)) == pytest.approx(expected)
-    assert_mean_and_sd(fit_of(theta).refit({"prior_sd": 0.5}).mu, 6 / 7, 7**-0.5)
+    assert_moments(fit_of(theta).refit({"prior_sd": 0.5}).mu, 6 / 7, 7**-0.5)
     assert (model["prior_sd"].get_value(), model["data"].get_value().tolist()) == (2, [9, 9])
     with pytest.raises(hta.InputError, match="Did you mean 'prior_sd'"):
         density.log_density(theta, {"priorsd": 1})
@@ -123,16 +123,16 @@ def test_a_model_with_no_data_is_drawn_forward():
     theta = hta.fit(model)
     assert "chain" not in theta.coords
     assert hta.diagnostics(theta).empty
-    assert_mean_and_sd(theta.a, 0.4, 0.2)
-    assert_mean_and_sd((theta.b - theta.a)[:, 2, 1], 0, 2)
+    assert_moments(theta.a, 0.4, 0.2)
+    assert_moments((theta.b - theta.a)[:, 2, 1], 0, 2)
     residuals = theta.m.values - theta.b.values[:, 0]
-    assert_mean_and_sd(residuals[:, 0], 0, 1)
-    assert_mean_and_sd(residuals[:, 1], 0, 1)
+    assert_moments(residuals[:, 0], 0, 1)
+    assert_moments(residuals[:, 1], 0, 1)
     assert_mean(residuals[:, 0] * residuals[:, 1], 0.5)
     weibull = stats.weibull_min(2, scale=3)
-    assert_mean_and_sd(theta.w, weibull.mean(), weibull.std())
-    assert_mean_and_sd(theta.t - theta.a, stats.halfnorm.mean(), stats.halfnorm.std())
-    assert_mean_and_sd(theta.noisy - theta.a, 0, 1)
+    assert_moments(theta.w, weibull.mean(), weibull.std())
+    assert_moments(theta.t - theta.a, stats.halfnorm.mean(), stats.halfnorm.std())
+    assert_moments(theta.noisy - theta.a, 0, 1)
     assert theta.masked.values == pytest.approx(np.maximum(theta.b.values, 0).sum(axis=(1, 2)))
     assert theta.identical(hta.fit(model))
 
@@ -143,8 +143,8 @@ def test_potentials_and_orderings_shape_a_model_with_no_data():
         pm.Potential("positive", pt.switch(x > 0, 0, -np.inf))
         pm.Normal("pair", shape=2, transform=pm.distributions.transforms.ordered, initval=[-1, 1])
     theta = hta.fit(model)
-    assert_mean_and_sd(theta.x, stats.halfnorm.mean(), stats.halfnorm.std())
-    assert_mean_and_sd(theta.pair[:, 1], np.pi**-0.5, (1 - 1 / np.pi) ** 0.5)
+    assert_moments(theta.x, stats.halfnorm.mean(), stats.halfnorm.std())
+    assert_moments(theta.pair[:, 1], np.pi**-0.5, (1 - 1 / np.pi) ** 0.5)
 
 
 @pytest.mark.filterwarnings("ignore:Data in y contains missing")
@@ -152,7 +152,7 @@ def test_missing_data_are_imputed():
     with pm.Model() as model:
         pm.Normal("y", pm.Normal("mu", 0, 2), 1, observed=np.array([1, np.nan, 3]))
     theta = hta.fit(model)
-    assert_mean_and_sd(theta.y[:, 1], 4 / 2.25, (1 + 1 / 2.25) ** 0.5)
+    assert_moments(theta.y[:, 1], 4 / 2.25, (1 + 1 / 2.25) ** 0.5)
     assert (theta.y[:, 2] == 3).all()
 
 
@@ -162,7 +162,7 @@ def test_discrete_parameters_use_pymc_samplers():
         pm.Normal("y", ill + pm.Normal("bias"), 1, observed=1.5)
     theta = hta.fit(model)
     ill = hta.models.bayes_rule({0: 0.7, 1: 0.3}, {z: stats.norm.pdf(1.5, z, 2**0.5) for z in (0, 1)})[1]
-    assert_mean_and_sd(theta.ill, ill, (ill * (1 - ill)) ** 0.5)
+    assert_moments(theta.ill, ill, (ill * (1 - ill)) ** 0.5)
     assert "PyMC" in hta.diagnostics(theta).loc["ill", "sampler"]
 
 
@@ -175,7 +175,7 @@ def test_a_black_box_without_a_gradient_is_sampled_and_never_cached():
     with pm.Model() as model:
         pm.Normal("y", doubled(pm.Normal("x")), 1, observed=5)
     theta = hta.fit(model)
-    assert_mean_and_sd(theta.x, 2, 5**-0.5)
+    assert_moments(theta.x, 2, 5**-0.5)
     assert fit_of(theta).structure.density_digest is None
 
 
@@ -187,7 +187,7 @@ def test_named_dimensions():
         mu = pymc.dims.Normal("mu", 0, 1, dims="arm")
         pymc.dims.Deterministic("total", mu.sum("arm"))
         pymc.dims.Normal("y", mu, 1, observed=pymc.dims.Data("data", np.array([1.0, 2.0]), dims=("arm",)))
-    assert_mean_and_sd(hta.fit(model).total, 1.5, 1)
+    assert_moments(hta.fit(model).total, 1.5, 1)
 
 
 def test_slow_mixing_is_cured_by_trying_harder():
@@ -198,7 +198,7 @@ def test_slow_mixing_is_cured_by_trying_harder():
     theta = hta.fit(model)
     assert fit_of(theta).sampled.attempts > 1
     assert theta.sizes["draw"] == 4000
-    assert_mean_and_sd(theta.x[:, 0], 2, 1800**0.5)
+    assert_moments(theta.x[:, 0], 2, 1800**0.5)
 
 
 def test_several_modes_stop_the_analysis():
@@ -261,13 +261,13 @@ def test_a_model_with_more_inputs_than_python_passes_directly():
     with pm.Model() as model:
         for number in range(18):
             pm.Normal(f"y{number}", pm.Normal(f"mu{number}"), observed=pm.Data(f"data{number}", 2.0 * number))
-    assert_mean_and_sd(hta.fit(model).mu17, 17, 0.5**0.5)
+    assert_moments(hta.fit(model).mu17, 17, 0.5**0.5)
 
 
 def test_small_whole_bounds_do_not_overflow():
     with pm.Model() as model:
         pm.Normal("y", pm.Uniform("mu", -100, 100), 1, observed=[2.0, 4.0])
-    assert_mean_and_sd(hta.fit(model)["mu"], 3, 0.5**0.5)
+    assert_moments(hta.fit(model)["mu"], 3, 0.5**0.5)
 
 
 def test_a_recurrence_keeps_its_gradient():
@@ -283,4 +283,4 @@ def test_a_recurrence_keeps_its_gradient():
         pm.Normal("y", walk[-1], 1, observed=5.0)
     theta = hta.fit(model)
     assert hta.diagnostics(theta)["sampler"].item() == "NUTS (nutpie)"
-    assert_mean_and_sd(theta["step"], 1.5, 0.1**0.5)
+    assert_moments(theta["step"], 1.5, 0.1**0.5)

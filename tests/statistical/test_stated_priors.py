@@ -14,7 +14,7 @@ from hta.statistical.engine.arrays import over_draws
 from hta.statistical.engine.structure import Structure
 from tests.statistical.monte_carlo import assert_moments
 
-pytestmark = pytest.mark.filterwarnings("ignore::hta.ModelWarning", "ignore:No safe default transform")
+pytestmark = pytest.mark.filterwarnings("ignore::hta.ModelWarning")
 
 RNG = np.random.default_rng(1)
 PATIENTS = pd.DataFrame(

@@ -67,7 +67,7 @@ def robustness(
         wtp: The threshold, in money for a unit of effect; by default the study's first.
         comparator: The strategy that increments are against; by default the study's.
         reweight: False fits the model again for every alternative that changes it.
-        title: The section's title. The CHEERS checklist points only to a section with the usual one.
+        title: The section's title.
 
     Returns:
         An item for `hta.Study(sections=...)`.
@@ -107,7 +107,7 @@ def robustness(
         ]
         if few_enough_to_list:
             blocks.append(headed("How each alternative was computed", methods, METHOD_COLUMNS))
-        return Section(title, blocks, kind="uncertainty" if title == TITLE else None)
+        return Section(title, blocks, kind="uncertainty")
 
     return section
 

@@ -5,6 +5,7 @@ ArviZ 1. When a new release breaks something, look here first. The private parts
 fast sampler are in `_native`.
 """
 
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -63,7 +64,10 @@ def wide_integers(variables: Iterable[Variable]) -> Iterator[None]:
 
 def default_transform(variable: Variable) -> Any:
     """The transform to the unconstrained scale that PyMC gives this distribution, or None."""
-    return _default_transform(variable.owner.op, variable)
+    with warnings.catch_warnings():
+        # A mixture of different families has none, and PyMC warns even if the model has given it one.
+        warnings.filterwarnings("ignore", "No safe default transform")
+        return _default_transform(variable.owner.op, variable)
 
 
 def is_same_transform(first: Any, second: Any) -> bool:

@@ -18,6 +18,7 @@ from ...core.errors import InputError, unknown
 from ...core.monte_carlo import Sampling
 from ...core.psa import PSA
 from ..fitted import evidence_of
+from ..regression.draws import theta_of
 from . import counts
 from .effects import contrast
 from .evidence import Network
@@ -25,7 +26,7 @@ from .evidence import Network
 
 def draws_of(theta: xr.Dataset | PSA, network: Network, variable: str) -> xr.DataArray:
     """One of the network's variables, with the draws and weights that θ has."""
-    parameters = theta.parameters if isinstance(theta, PSA) else theta
+    parameters = theta_of(theta)
     name = network.variable(variable)
     if name not in parameters:
         raise unknown("parameter", name, parameters.data_vars)

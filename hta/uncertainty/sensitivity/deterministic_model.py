@@ -220,7 +220,8 @@ class DeterministicModel:
             variables[name].attrs = form_attributes(base)
         # One random stream gives every row the same simulated patients.
         along_draw = {"draw": np.arange(rows), "random_stream": ("draw", np.zeros(rows, dtype=int))}
-        return xr.Dataset(variables, self._base_theta.coords).assign_coords(along_draw)
+        theta = xr.Dataset(variables, self._base_theta.coords).assign_coords(along_draw)
+        return following_typical_times(theta, self._base_theta)
 
     def _moved_parameters(self, settings: Sequence[Setting]) -> dict[Hashable, Floats]:
         """The values, by setting and element, of each parameter that any of the settings moves."""
@@ -241,6 +242,26 @@ def one_scalar(theta: xr.Dataset, name: str) -> pd.Series:
     if table.shape[1] != 1:
         raise InputError(f"Parameter {name!r} has {table.shape[1]} elements. Name one of {listing(table)}.")
     return table.iloc[:, 0]
+
+
+def following_typical_times(theta: xr.Dataset, before: xr.Dataset) -> xr.Dataset:
+    """θ in which a change to a fitted gamma's `mean`, or a Weibull's `time_scale`, reaches the curve.
+
+    The curve reads `rate` or `scale`, so that is worked out afresh wherever the time differs from `before`.
+    """
+    for form in survival_forms(theta):
+        family = form.family
+        if family.typical_time is None or form.prefix + family.typical_time.name not in theta:
+            continue
+        time = form.prefix + family.typical_time.name
+        shape, last = form.variables
+        moved = theta[time].variable != before[time].variable
+        if (moved & (theta[last].variable != before[last].variable)).any():
+            raise InputError(f"{time!r} and {last!r} follow from each other. Change only one of them.")
+        if moved.any():
+            following = family.from_time(np, theta[shape].variable, theta[time].variable)
+            theta = theta.assign({last: theta[last].variable.where(~moved, following)})
+    return theta
 
 
 def keeping_type(values: Floats, dtype: np.dtype) -> np.ndarray:

@@ -15,7 +15,7 @@ from ...core.origin import form_attributes
 from ...economic.evaluation.parameters import widened
 from ...statistical.dist.base import Distribution, Univariate
 from ...statistical.sources import combine
-from .deterministic_model import keeping_type
+from .deterministic_model import following_typical_times, keeping_type
 from .shares import ShareGroups
 
 # The values of some scalars, by name. Each has a value for every draw, or just one if it is a constant.
@@ -47,7 +47,8 @@ def overridden(theta: xr.Dataset, changes: Mapping[str, Any], seed: int) -> xr.D
     new = ShareGroups(theta).rebalanced(new, old)
     if any(np.isnan(values).any() for values in new.values()):
         raise InputError(f"The new values of {listing(changes)} leave the other shares less than nothing.")
-    return theta.assign({**texts, **_changed_variables(theta, new, old)})
+    changed = theta.assign({**texts, **_changed_variables(theta, new, old)})
+    return following_typical_times(changed, theta)
 
 
 def value_of(given: Any, theta: xr.Dataset) -> Any:

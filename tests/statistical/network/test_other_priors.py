@@ -19,8 +19,6 @@ from hta.statistical.network.layout import coefficients, sampled_size
 from tests.statistical.monte_carlo import ERRORS, assert_mean, assert_moments, assert_same_mean
 from tests.statistical.network.simulated import binomial_network
 
-pytestmark = pytest.mark.filterwarnings("ignore:No safe default transform")
-
 PAIRS = pd.DataFrame(
     {"study": [1, 1, 2, 2, 3, 3], "treatment": list("ABABAB"), "mean": [0, 0.9, 2, 2.2, 1, 1.5], "se": 0.4}
 )

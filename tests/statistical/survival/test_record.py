@@ -160,3 +160,24 @@ def test_the_report_has_the_models_section_or_says_why_not(theta, change, has_se
     result = hta.Study(evidence=change(theta), economics=economics, wtp=10).run()
     assert ("Survival: Weibull" in [section.title for section in result.report.sections]) == has_section
     assert [note in each for each in result.notes] == ([True] if note else [])
+
+
+@pytest.mark.parametrize(
+    ("family", "time", "last", "exact"),
+    [
+        ("gamma", "mean", "rate", lambda mean: stats.gamma(1.7, scale=mean / 1.7)),
+        ("weibull_ph", "time_scale", "scale", lambda scale: stats.weibull_min(0.8, scale=scale)),
+    ],
+)
+def test_a_change_to_the_typical_time_reaches_the_curve(family, time, last, exact):
+    theta = at(hta.survival_model(weibull_trial(40), arm="arm", family=family), **VALUES[family])
+    name = f"{family}_{time}[New]"
+    scenario = hta.sensitivity.run_scenarios(economics, theta, {"Longer": {name: 6.0}})["Longer"]
+    np.testing.assert_allclose(scenario.effect[0], [exact(4.0).sf(2), exact(6.0).sf(2)])
+
+    row = hta.sensitivity.tornado(economics, theta, 1, ranges={name: (3, 6)}).loc[name]
+    gains = [exact(value).sf(2) - exact(4.0).sf(2) for value in (3, 6)]
+    np.testing.assert_allclose(row[["at_low", "at_high"]].astype(float), gains)
+
+    with pytest.raises(hta.InputError, match="follow from each other"):
+        hta.sensitivity.run_scenarios(economics, theta, {"Both": {name: 6.0, f"{family}_{last}": 0.1}})
