@@ -21,9 +21,9 @@ from .report.folder import publish
 from .report.notes import model_warnings
 from .report.sections.models import notes_on_models
 from .report.terminal import summary
+from .statistical.streams import LARGEST_SEED
 
 MAX_REPORTED_THRESHOLDS = 50
-LARGEST_SEED = 2**63 - 1
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

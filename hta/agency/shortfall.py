@@ -13,13 +13,12 @@ from ..core.arguments import Floats, shares
 from ..core.columns import column, labels, numbers, require
 from ..core.discount import Discount, Rate
 from ..core.errors import InputError, listing, unknown
-from ..core.life_table import LifeTable
+from ..core.life_table import CohortSex, LifeTable
 from ..core.psa import PSA
 from .reference_case import SAME_RATE, rates_used
 
 Mortality: TypeAlias = LifeTable | pd.DataFrame
 Norms: TypeAlias = pd.DataFrame | Callable[[Floats, Any], Floats]
-Sex = str | Mapping[str, float] | None
 
 
 class _Band(NamedTuple):
@@ -93,7 +92,7 @@ def qale(
     life_table: Mortality,
     norms: Norms,
     age: float,
-    sex: Sex = None,
+    sex: CohortSex = None,
     *,
     utility: Hashable | None = None,
     discount: Discount | Rate = 0.035,
@@ -182,7 +181,7 @@ def severity(
     life_table: Mortality,
     norms: Norms,
     age: float,
-    sex: Sex = None,
+    sex: CohortSex = None,
     *,
     utility: Hashable | None = None,
     discount: Discount | Rate = 0.035,

@@ -20,6 +20,8 @@ AGE_ROUNDING = 1e-9
 # Survival is kept above this, so that a mix of the sexes is still defined after a table's certain death.
 LEAST_SURVIVAL = 1e-300
 
+# The sex of a whole cohort: a name, or the share of each at the start.
+CohortSex = str | Mapping[str, float] | None
 Sex = str | Mapping[str, Any] | xr.DataArray | np.ndarray | None
 Columns = Hashable | Mapping[str, Hashable]
 

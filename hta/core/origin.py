@@ -6,6 +6,12 @@ knows how it is held.
 xarray carries a variable's attributes through arithmetic, so an attribute alone would go on describing draws
 that have since been changed. The record therefore holds a checksum of the draws, and counts only while they
 match it.
+
+| To | Read |
+|---|---|
+| Say anything about these draws | `origin_of`, which is empty once they have changed |
+| Find the model or data that they once came from | `last_recorded`, which checks nothing |
+| Write a new record for them | `lasting_origin`, which keeps only what is still true |
 """
 
 import json

@@ -4,7 +4,8 @@ An engine works out where people are over time, and `value` does the rest. It ta
 
 1. A `StateModel`. Use `CohortTrace` if you know the share of people in each state at the end of each cycle.
 2. The rewards, which `read_rewards` reads from the arguments that every engine takes.
-3. The `Labels` from `model_labels`. Read each input with `labels.take`, which lines up its draws.
+3. The `Labels` from `model_labels`. Read each input with `labels.take`, which lines up its draws,
+   and check its range with `labels.require`.
 
 This is a whole engine, for a cohort that dies at a constant yearly rate:
 
@@ -19,6 +20,7 @@ This is a whole engine, for a cohort that dies at a constant yearly rate:
     ...     timeline = Timeline.regular(cycles, cycle_length)
     ...     labels = model_labels(timeline)
     ...     rate = labels.take(rate, "The rate of death", ["draw"])
+    ...     labels.require(rate, 0, np.inf, "The rate of death", "It must be at least 0.")
     ...     alive = np.exp(-rate * xr.Variable("time", timeline.times))
     ...     model = CohortTrace(timeline, {"alive": alive, "dead": 1 - alive}, dead=["dead"])
     ...     rewards = read_rewards(labels, model.states, costs=costs, utilities=utilities)
@@ -33,7 +35,7 @@ reported with its name and the user's lines.
 
 Some engines need more:
 
-- For subgroups, pass `value` the shares from `subgroup_shares(subgroups, labels)`.
+- For subgroups, allow "subgroup" in `labels.take`, and pass `value` the shares from `subgroup_shares`.
 - For rewards on moves, give `CohortTrace` the `moves` and their `flows`, and `read_rewards` the `moves`.
 - `context.warn` gives one warning for a whole run, and `context.declare_memory` reports large working arrays.
 - If a trace cannot hold the model, as in continuous time or when rewards depend on a patient's history,

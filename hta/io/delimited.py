@@ -104,12 +104,18 @@ class _BlockReader:
             yield [Column.from_text(text, decimal or ".") for text in block]
 
 
+# A file looks cut off if its last cell is this many digits shorter than all those in the rows above.
+DIGITS_LOST = 2
+LAST_ROWS_COMPARED = 200
+FEWEST_ROWS_COMPARED = 5
+
+
 def _ends_short(column: Strings) -> bool:
     """Whether the last cell is shorter than those above it by more than rounding would explain."""
-    lengths = [len(cell or "") for cell in column[-200:].to_pylist()]
+    lengths = [len(cell or "") for cell in column[-LAST_ROWS_COMPARED:].to_pylist()]
     # In a short file, the first fifth of these rows may be titles and the header.
     above = lengths[len(lengths) // 5 : -1]
-    return len(above) > 5 and 0 < lengths[-1] <= min(above) - 2
+    return len(above) > FEWEST_ROWS_COMPARED and 0 < lengths[-1] <= min(above) - DIGITS_LOST
 
 
 def _sample_cells(block: list[Strings]) -> list[str]:
@@ -194,7 +200,7 @@ def _shortened(line: str) -> str:
 def _score(sample: str, separator: str) -> _Score:
     rows = _split_rows(sample, separator)
     rows_that_split = sum(len(row) > 1 for row in rows)
-    if rows_that_split <= len(rows) / 3:
+    if rows_that_split <= len(rows) / 3:  # Titles and notes, which do not split, may fill the rest.
         return _SPLITS_TOO_FEW_ROWS
     cells = [cell.strip() for cell in chain.from_iterable(rows)]
     characters_in_numbers = sum(len(cell) for cell in cells if _could_be_number(cell))

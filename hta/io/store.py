@@ -47,6 +47,8 @@ def save(psa: PSA, path: str | PathLike[str], *, overwrite: bool = False) -> Non
         >>> hta.load("psa.nc").cost.equals(psa.cost)
         True
     """
+    if not isinstance(psa, PSA):
+        raise InputError(f"hta.save takes a PSA, not {type(psa).__name__}. For θ alone, use to_netcdf.")
     if Path(path).exists() and not overwrite:
         raise InputError(f"{path} already exists. Choose another name, or pass overwrite=True.")
     write_bytes(Path(path), to_bytes(psa))

@@ -110,3 +110,8 @@ def test_the_migration_keeps_every_stored_draw():
     loaded = hta.load(path).parameters
     for name, stored in xr.load_dataset(path, group="parameters", engine="h5netcdf").items():
         np.testing.assert_array_equal(loaded[name.replace("joint_scale", "joint_time_scale")], stored)
+
+
+def test_only_a_psa_can_be_saved(tmp_path):
+    with pytest.raises(hta.InputError, match="takes a PSA.*to_netcdf"):
+        hta.save(awkward_psa().parameters, tmp_path / "theta.nc")

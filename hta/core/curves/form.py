@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from ..errors import unknown
 from .families import FAMILIES, Family, Spline
 
 
@@ -35,6 +36,8 @@ class SurvivalForm:
     @property
     def family(self) -> type[Family]:
         """The family's entry in the table of families."""
+        if self.family_name not in FAMILIES:
+            raise unknown("survival family", self.family_name, FAMILIES)
         return FAMILIES[self.family_name]
 
     @property

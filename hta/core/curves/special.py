@@ -6,6 +6,7 @@ is given harmless input where it is not taken. Otherwise its NaN would spoil the
 """
 
 from collections.abc import Callable
+from functools import partial
 from importlib import import_module
 from types import SimpleNamespace
 from typing import Any
@@ -35,6 +36,7 @@ NUMPY = SimpleNamespace(
     exp=np.exp,
     expm1=np.expm1,
     log=np.log,
+    log1p=np.log1p,
     sqrt=np.sqrt,
     abs=np.abs,
     where=np.where,
@@ -45,6 +47,9 @@ NUMPY = SimpleNamespace(
     gammainc=scipy_special("gammainc"),
     gammaincc=scipy_special("gammaincc"),
     log_ndtr=scipy_special("log_ndtr"),
+    expit=scipy_special("expit"),
+    softplus=partial(np.logaddexp, 0.0),
+    logsumexp=np.logaddexp.reduce,
 )
 
 

@@ -20,6 +20,8 @@ TIME_DECIMALS = 9
 class Collector:
     """Takes the parts of a run in order, and keeps no more of them than the PSA needs.
 
+    Some results, such as costs, are kept for every draw. Of others, such as the trace, only the mean is.
+
     Attributes:
         theta: All the draws of the run.
         done: How many of them have been added.

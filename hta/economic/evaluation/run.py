@@ -1,5 +1,10 @@
 """`hta.evaluate`: dividing the draws into parts, and deciding where each is computed.
 
+- A part is a run of draws that one process computes, and that a checkpoint stores (`parts.run_part`).
+- A chunk is the draws in one call of the user's function (`chunk.call_economics`). A part is one or more.
+- A block is a fixed number of draws that are added up together, so that no sum depends on the parts.
+- A spot check runs a few draws apart, to see that no draw's result depends on the others (`independence`).
+
 The sizes of the parts, and whether other cores are worth starting, follow from how long the function takes.
 None of that alters a result.
 """

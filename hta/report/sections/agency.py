@@ -12,9 +12,10 @@ from ... import agency
 from ...agency.budget import TOTAL, Yearly
 from ...agency.equal_value import US_POPULATION_UTILITY
 from ...agency.reference_case import DEPARTS, UNKNOWN
-from ...agency.shortfall import Mortality, Norms, Severity, Sex
+from ...agency.shortfall import Mortality, Norms, Severity
 from ...core.discount import Discount, Rate
 from ...core.errors import InputError
+from ...core.life_table import CohortSex
 from ...core.psa import PSA
 from ...decision.acceptability import ceac
 from ...decision.increments import pairwise
@@ -67,7 +68,7 @@ def severity(
     life_table: Mortality,
     norms: Norms,
     age: float,
-    sex: Sex = None,
+    sex: CohortSex = None,
     *,
     utility: Hashable | None = None,
     discount: Discount | Rate = 0.035,

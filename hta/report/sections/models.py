@@ -37,21 +37,25 @@ def notes_on_models(theta: xr.Dataset) -> list[str]:
         if model:
             variables.setdefault(model, []).append(values)
 
-    notes = []
-    for model, own in variables.items():
-        unfitted = [values for values in own if fit_behind(values) is None]
-        changed = [values.name for values in unfitted if values.name == last_recorded(values).name]
-        if len(unfitted) < len(own):
-            if changed:
-                notes.append(
-                    f"The draws of {listing(changed)} were changed after fitting. The results use the "
-                    f"changed draws, and the section on {model} shows the fit as it was."
-                )
-        elif last_recorded(own[0]).fit is None:
-            notes.append(
-                f"There is no section on {model}, because its draws were stored, and stored draws do not "
-                "hold the data. Give the study the model itself to get one."
-            )
-        else:
-            notes.append(f"There is no section on {model}, because its draws were changed after fitting.")
-    return notes
+    notes = [_note(model, own) for model, own in variables.items()]
+    return [note for note in notes if note]
+
+
+def _note(model: str, variables: list[xr.DataArray]) -> str:
+    """What the reader must know of one model's section, given the variables that came from it."""
+    if all(last_recorded(values).fit is None for values in variables):
+        return (
+            f"There is no section on {model}, because its draws were stored, and stored draws do not hold "
+            "the data. Give the study the model itself to get one."
+        )
+    not_as_fitted = [values for values in variables if fit_behind(values) is None]
+    if len(not_as_fitted) == len(variables):
+        return f"There is no section on {model}, because its draws were changed after fitting."
+    # One under another name was computed from the model's parameters, and has not replaced them.
+    changed = [values.name for values in not_as_fitted if values.name == last_recorded(values).name]
+    if changed:
+        return (
+            f"The draws of {listing(changed)} were changed after fitting. The results use the changed draws, "
+            f"and the section on {model} shows the fit as it was."
+        )
+    return ""

@@ -3,6 +3,7 @@
 Code that cannot be stored or loaded is simply compiled again.
 """
 
+import itertools
 import pickle
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -121,7 +122,7 @@ def _portable_code() -> Iterator[list[SpecialFunction]]:
         counter = FunctionIdentity._unique_ids
         call_by_address = scalar_dispatch.wrap_cython_function
         try:
-            FunctionIdentity._unique_ids = iter(lambda: uuid4().int, None)
+            FunctionIdentity._unique_ids = (uuid4().int for _ in itertools.count())
             scalar_dispatch.wrap_cython_function = call_by_name
             yield called
         finally:
@@ -151,5 +152,5 @@ def _link(function: SpecialFunction) -> Any:
     # These methods answer as the wrapper's do, but without holding the wrapper, which cannot be pickled.
     for method in ("has_pyx_skip_dispatch", "numpy_arg_dtypes", "numpy_output_dtype"):
         answer = getattr(wrapper, method)()
-        setattr(external, method, partial(copy, answer))
+        setattr(external, method, partial(copy, answer))  # a function that returns the answer
     return external

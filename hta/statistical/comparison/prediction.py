@@ -78,6 +78,11 @@ def loo(source: Any, *, refit: bool = True, seed: int = 1) -> LOO:
         >>> round(hta.comparison.loo(log_likelihoods).elpd, 2)
         -2.08
     """
+    return _loo(source, refit, seed, "LOO")
+
+
+def _loo(source: Any, refit: bool, seed: int, title: str) -> LOO:
+    """`title` names the result in a warning."""
     if isinstance(source, LOO):
         return source
     table, fitted = _log_likelihood_table(source, seed)
@@ -98,10 +103,10 @@ def loo(source: Any, *, refit: bool = True, seed: int = 1) -> LOO:
     unreliable = tuple(names[position] for position in doubtful if position not in refitted)
     if unreliable:
         warnings.warn(
-            f"LOO is unreliable, and probably too high, for {len(unreliable)} of {len(names)} observations: "
-            f"{listing(unreliable)}. Each has a strong influence on the fit.",
+            f"{title} is unreliable, and probably too high, for {len(unreliable)} of {len(names)} "
+            f"observations: {listing(unreliable)}. Each has a strong influence on the fit.",
             ModelWarning,
-            stacklevel=2,
+            stacklevel=3,
         )
     return LOO(
         elpd=float(elpd.sum()),
@@ -141,7 +146,12 @@ def compare(models: Mapping[str, Any], *, refit: bool = True, seed: int = 1) -> 
         [0.75, 0.25]
     """
     require_models(models)
-    results = {name: loo(model, refit=refit, seed=seed) for name, model in models.items()}
+    return loo_table(models, refit=refit, seed=seed)
+
+
+def loo_table(models: Mapping[str, Any], *, refit: bool = True, seed: int = 1) -> pd.DataFrame:
+    """The table of `compare`, for one model or more."""
+    results = {name: _loo(model, refit, seed, f"For {name!r}, LOO") for name, model in models.items()}
     sizes = {name: len(result.pointwise) for name, result in results.items()}
     if len(set(sizes.values())) > 1:
         counts = ", ".join(f"{name!r} has {size:,}" for name, size in sizes.items())

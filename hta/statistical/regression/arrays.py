@@ -1,24 +1,15 @@
-"""The array functions that the likelihoods are written against, in NumPy. `symbolic` has them in PyTensor.
+"""How a likelihood takes in the patients' data, in NumPy and in PyTensor.
 
-Each likelihood is written once, against a namespace called `xp`. With PyTensor's functions it builds the
-graph that is sampled. With NumPy's it gives each patient's log-likelihood in each draw of a fit.
+Each likelihood is written once, against a namespace called `xp`. With `symbolic.PYTENSOR` it builds the
+graph that is sampled. With `special.NUMPY` it gives each patient's log-likelihood in each draw of a fit.
 """
 
-from types import SimpleNamespace
 from typing import Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...core.curves import special
 from ...core.curves.special import Array
-
-NUMPY = SimpleNamespace(
-    **vars(special.NUMPY),
-    expit=special.scipy_special("expit"),
-    softplus=lambda x: np.logaddexp(0.0, x),
-    logsumexp=np.logaddexp.reduce,
-)
 
 
 class AsData(Protocol):

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import pandas as pd
 import xarray as xr
 
-from ..comparison.prediction import compare
+from ..comparison.prediction import loo_table
 from ..fitted import fit_of
 from .draws import some_draws
 
@@ -21,4 +21,4 @@ def cross_validated(fits: Mapping[str, xr.Dataset]) -> pd.DataFrame:
         patients = model.pointwise_log_likelihood(theta.isel(draw=[0])).size
         draws = max(FEWEST_DRAWS, MOST_LOG_LIKELIHOODS // patients)
         log_likelihoods[label] = model.pointwise_log_likelihood(some_draws(theta, draws, seed=1))
-    return compare(log_likelihoods).drop(columns="weight").sort_values("elpd", ascending=False)
+    return loo_table(log_likelihoods).drop(columns="weight").sort_values("elpd", ascending=False)

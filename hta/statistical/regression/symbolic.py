@@ -1,4 +1,4 @@
-"""The array functions of `arrays`, in PyTensor. They stand apart because PyTensor is slow to import."""
+"""The array functions of `special.NUMPY`, in PyTensor. They stand apart since it is slow to import."""
 
 from types import SimpleNamespace
 
@@ -23,6 +23,7 @@ PYTENSOR = SimpleNamespace(
     exp=pt.exp,
     expm1=pt.expm1,
     log=pt.log,
+    log1p=pt.log1p,
     sqrt=pt.sqrt,
     abs=pt.abs,
     where=pt.where,

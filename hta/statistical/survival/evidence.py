@@ -1,6 +1,6 @@
 """Times to an event, checked, with the choices that define their model."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeAlias
 
@@ -14,14 +14,13 @@ from ...core.curves.builders import population
 from ...core.curves.curve import Curve
 from ...core.curves.form import SurvivalForm
 from ...core.errors import InputError, unknown
-from ...core.life_table import LifeTable
+from ...core.life_table import CohortSex, LifeTable
 from ..regression.design import MAX_PATIENTS, Design, Groups, Mask, read_groups
 from .external import Survivors
 
 # A number of knots or cuts, or their times.
 Breaks: TypeAlias = int | Sequence[float]
 # A column, a sex that the life table has, or the shares of the sexes.
-Sex: TypeAlias = str | Mapping[str, float] | None
 
 ONLY_ARM = "all"  # the label of the one arm of a model without arms
 MAX_BREAKS = 20
@@ -130,7 +129,7 @@ def piecewise_cuts(patients: FollowUp, cuts: Breaks, external: Sequence[Survivor
 
 
 def general_population(
-    frame: pd.DataFrame, patients: FollowUp, table: LifeTable, age: str | float | None, sex: Sex
+    frame: pd.DataFrame, patients: FollowUp, table: LifeTable, age: str | float | None, sex: CohortSex
 ) -> Curve:
     """Each patient's expected survival. `age` and `sex` are columns, or values that all patients share."""
     if age is None:

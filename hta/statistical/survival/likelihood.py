@@ -15,10 +15,10 @@ import numpy as np
 import xarray as xr
 
 from ...core.arguments import Floats
-from ...core.curves.families import MixtureCure, Piecewise
+from ...core.curves.families import MixtureCure, Piecewise, Spline
 from ...core.curves.formulas import TINY
-from ...core.curves.special import Array
-from ..regression.arrays import NUMPY, AsData, as_numpy
+from ...core.curves.special import NUMPY, Array
+from ..regression.arrays import AsData, as_numpy
 from ..regression.cells import Cells
 from ..regression.design import Mask
 from ..regression.draws import blocks
@@ -180,7 +180,9 @@ class Likelihood:
         if cells is None or not covariates.names:
             return from_arm
         centred = self.data(f"{cells.name}_covariates", cells.take(covariates.centred()))
-        from_covariates = (centred * self.parameters["covariate_effect"][..., None, None, :]).sum(axis=-1)
+        # The covariates are by (arm, cell, covariate), and their effects are the same in every arm and cell.
+        slopes = self.parameters["covariate_effect"][..., np.newaxis, np.newaxis, :]
+        from_covariates = (centred * slopes).sum(axis=-1)
         return from_covariates if from_arm is None else from_arm + from_covariates
 
     @property
@@ -190,7 +192,7 @@ class Likelihood:
     @cached_property
     def _arguments(self) -> list[Array]:
         """The family's parameters, as its formulas take them."""
-        if self.form.size is None:
+        if self.family not in (Spline, Piecewise):
             return [self._over_cells(self.parameters[each.name]) for each in self.family.parameters]
         breaks = [self.data(f"break_{i}", value) for i, value in enumerate(self.evidence.breaks)]
         if self.family is Piecewise:

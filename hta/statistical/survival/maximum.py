@@ -1,5 +1,6 @@
 """The maximum of the likelihood, which the information criteria AIC and BIC need."""
 
+import warnings
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ import xarray as xr
 from ...core.arguments import Floats
 from ...core.curves.form import SurvivalForm
 from ...core.curves.special import NUMPY
+from ...core.errors import ModelWarning
 from .evidence import Survival
 from .likelihood import pointwise_log_likelihood
 
@@ -17,6 +19,8 @@ from .likelihood import pointwise_log_likelihood
 STEP = 1e-4
 GRADIENT_TOLERANCE = 1e-4
 MOST_ITERATIONS = 200
+MOST_SEARCHES = 10
+NEGLIGIBLE_GAIN = 1e-3  # in the log-likelihood
 
 
 class Maximum(NamedTuple):
@@ -52,14 +56,23 @@ def maximum_likelihood(evidence: Survival, theta: xr.Dataset) -> Maximum:
         above, below = log_likelihoods[1:].reshape(2, -1)
         return -log_likelihoods[0], (below - above) / (2 * STEP)
 
-    result = scipy.optimize.minimize(
-        loss_and_gradient,
-        np.zeros(space.dimensions),
-        jac=True,
-        method="BFGS",
-        options={"gtol": GRADIENT_TOLERANCE, "maxiter": MOST_ITERATIONS},
-    )
-    return Maximum(-float(result.fun), space.dimensions)
+    # On a long ridge a search stops short, so it starts afresh until that gains nothing.
+    point, loss = np.zeros(space.dimensions), np.inf
+    for _ in range(MOST_SEARCHES):
+        options = {"gtol": GRADIENT_TOLERANCE, "maxiter": MOST_ITERATIONS}
+        result = scipy.optimize.minimize(loss_and_gradient, point, jac=True, method="BFGS", options=options)
+        gain = loss - result.fun
+        point, loss = result.x, result.fun
+        if result.success or gain < NEGLIGIBLE_GAIN:
+            break
+    else:
+        warnings.warn(
+            f"The likelihood of {evidence.name!r} still rises towards an extreme of its parameters, so its "
+            "AIC and BIC are slightly too high. The data may not support so flexible a model.",
+            ModelWarning,
+            stacklevel=2,
+        )
+    return Maximum(-float(loss), space.dimensions)
 
 
 class _SearchSpace:

@@ -12,12 +12,11 @@ from ...core.arguments import choice
 from ...core.curves.families import Family, Piecewise, Spline, family_called
 from ...core.curves.form import SurvivalForm
 from ...core.errors import InputError, ModelWarning, listing
-from ...core.life_table import LifeTable
+from ...core.life_table import CohortSex, LifeTable
 from ..regression.design import Columns, read_design, require_separable
 from .evidence import (
     Breaks,
     FollowUp,
-    Sex,
     Survival,
     arm_position,
     general_population,
@@ -53,7 +52,7 @@ def survival_model(
     cure: bool = False,
     life_table: LifeTable | None = None,
     age: str | float | None = None,
-    sex: Sex = None,
+    sex: CohortSex = None,
     external: Sequence[Survivors] = (),
     priors: Mapping[str, Any] | None = None,
 ) -> "SurvivalModel":
@@ -147,7 +146,7 @@ def _refuse_unused_options(
     cuts: Breaks | None,
     life_table: LifeTable | None,
     age: str | float | None,
-    sex: Sex,
+    sex: CohortSex,
 ) -> None:
     if knots is not None and family is not Spline:
         raise InputError("knots has no effect without family='spline'.")

@@ -4,10 +4,11 @@ import numpy as np
 import xarray as xr
 
 from ...core.arguments import Floats, count
+from ...core.curves.special import NUMPY
 from ...core.draws import MAX_DRAWS
 from ...core.psa import PSA
 from ..fitted import evidence_of
-from ..regression.arrays import NUMPY, as_numpy
+from ..regression.arrays import as_numpy
 from ..regression.cells import Cells
 from ..regression.draws import blocks, some_draws, theta_of
 from .evidence import Trial

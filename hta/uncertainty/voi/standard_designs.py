@@ -174,7 +174,8 @@ def survival(arm: Arm, second: Arm | None = None, *, follow_up: float, shape: fl
     def simulate(p: TrackedTheta, n: int, rng: np.random.Generator) -> list[ArrayLike]:
         hazards = [np.maximum(horizon * _values(p, each, "rate", low=0), TINY_HAZARD) for each in arms]
         events = [rng.binomial(n, -np.expm1(-hazard)) for hazard in hazards]
-        # Log rates say the same as exposures, and the regression needs fewer terms for them.
+        # Log rates say the same as exposures, and the regression needs fewer terms for them. Half an
+        # event keeps the logarithm finite, and `test` takes it out again.
         log_rates = []
         for its_events, hazard in zip(events, hazards, strict=True):
             exposure = horizon * (n - its_events + _sum_of_event_times(its_events, hazard, rng))
@@ -197,6 +198,7 @@ def _sum_of_event_times(events: np.ndarray, hazard: Floats, rng: np.random.Gener
         time = -np.log1p(-rng.random(len(risk)) * risk) / hazard
         exact += np.where(event < events, time, 0)
 
+    # For many events, a gamma has the mean and variance of a sum of these truncated exponential times.
     hazard = np.maximum(hazard, SMALL_HAZARD)
     odds_of_no_event = np.exp(-hazard) / -np.expm1(-hazard)
     mean = 1 / hazard - odds_of_no_event

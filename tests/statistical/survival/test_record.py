@@ -181,3 +181,11 @@ def test_a_change_to_the_typical_time_reaches_the_curve(family, time, last, exac
 
     with pytest.raises(hta.InputError, match="follow from each other"):
         hta.sensitivity.run_scenarios(economics, theta, {"Both": {name: 6.0, f"{family}_{last}": 0.1}})
+
+
+def test_one_model_alone_has_its_information_criteria():
+    frame = weibull_trial()
+    row = hta.survival.compare(frame, families="exponential").table.loc["exponential"]
+    events, exposure = frame["event"].sum(), frame["time"].sum()
+    assert row["aic"] == pytest.approx(2 - 2 * events * (np.log(events / exposure) - 1))
+    assert row["weight"] == 1
