@@ -8,8 +8,8 @@ from scipy import stats
 
 import hta
 from hta.core.curves import families
+from hta.core.curves.special import NUMPY
 from hta.statistical.fitted import fit_of
-from hta.statistical.regression.arrays import NUMPY
 from hta.statistical.regression.symbolic import PYTENSOR
 from hta.statistical.survival.maximum import maximum_likelihood
 

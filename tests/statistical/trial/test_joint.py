@@ -6,8 +6,8 @@ import xarray as xr
 from scipy import special, stats
 
 import hta
+from hta.core.curves.special import NUMPY
 from hta.statistical.engine.arrays import Program
-from hta.statistical.regression.arrays import NUMPY
 from hta.statistical.trial import families, pointwise
 from hta.statistical.trial.joint import Everyone
 
