@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
+from .draws import element_names
 from .errors import InputError, unknown
 from .origin import Origin, attach_all, lasting_origin, origin_of, was_changed
 from .psa import parameters_from
@@ -17,7 +18,8 @@ def origins(theta: Any) -> pd.DataFrame:
     """Where did each parameter come from?
 
     The record goes wherever the draws go: through `hta.combine`, `hta.evaluate`, `hta.save` and pickling. It
-    is dropped from a parameter whose draws are changed or thinned, since it may no longer be true.
+    is dropped from a parameter whose draws are changed or thinned, since it may no longer be true. If the
+    draws have weights, the distribution is the one that they were drawn from, before weighting.
 
     Args:
         theta: The parameters θ, or a PSA that has them.
@@ -40,9 +42,17 @@ def origins(theta: Any) -> pd.DataFrame:
         origin = origin_of(values)
         if was_changed(values):
             origin = Origin(distribution=CHANGED, source="Not known")
-        rows[name] = [origin.label, origin.unit, origin.distribution, origin.source]
+        rows[name] = [origin.label, origin.unit, _distribution(origin, values), origin.source]
     columns = ["label", "unit", "distribution", "source"]
     return pd.DataFrame.from_dict(rows, "index", columns=columns).rename_axis("parameter")
+
+
+def _distribution(origin: Origin, values: xr.DataArray) -> str:
+    """A vector's distribution lists its numbers in the order that it was drawn in, which may have changed."""
+    rearranged = list(origin.elements) != element_names("", values)
+    if origin.distribution and rearranged and not origin.diagnostics and len(origin.elements) > 1:
+        return f"{origin.distribution}, drawn for {', '.join(origin.elements)}"
+    return origin.distribution
 
 
 def describe(

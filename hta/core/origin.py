@@ -220,7 +220,8 @@ def _checksums(values: xr.DataArray) -> list[int]:
 def _recorded_positions(origin: Origin, values: xr.DataArray) -> list[int] | None:
     """Where each element of `values` is among those recorded, or None if any has other draws."""
     elements, checksums = element_names("", values), _checksums(values)
-    if checksums == list(origin.checksums):
+    labels_swapped = elements != list(origin.elements) and set(elements) == set(origin.elements)
+    if checksums == list(origin.checksums) and not labels_swapped:
         return list(range(len(checksums)))
     by_label = {element: position for position, element in enumerate(origin.elements)}
     by_checksum = {checksum: position for position, checksum in enumerate(origin.checksums)}

@@ -1,3 +1,4 @@
+from .format_1 import from_format_1 as from_format_1
 from .options import ReaderOptions as ReaderOptions
 from .reading import Interpretation as Interpretation
 from .reading import interpret as interpret

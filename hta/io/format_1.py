@@ -14,7 +14,7 @@ import xarray as xr
 
 from ..core.curves.form import Covariate, SurvivalForm
 from ..core.draws import element_names
-from ..core.origin import Calibration, Diagnostics, Origin, TrialForm, attach_all
+from ..core.origin import ATTRIBUTE, Calibration, Diagnostics, Origin, TrialForm, attach_all
 
 RECORD_ATTRIBUTES = ("distribution", "source", "lower", "upper", "sampler", "calibration")
 # The families that format 1 could hold, with the parameters that it gave them.
@@ -41,7 +41,25 @@ MODEL_IN_MIXTURE = re.compile(r"(?:^|, )\d+ = (.*?) \([\d.e+-]+\)(?=, \d+ = |$)"
 
 
 def from_format_1(theta: xr.Dataset) -> xr.Dataset:
-    """θ with an `Origin` on each variable that hta had described. Every stored draw is kept."""
+    """Bring up to date a θ that hta 0.1 made and that you stored yourself, by pickling or `to_netcdf`.
+
+    `hta.load` does this for its own files. Every draw is kept. A `weibull_ph` scale becomes `time_scale`, and
+    flexsurv's `scale` and the gamma's `rate` are added.
+
+    Args:
+        theta: The parameters θ, as a Dataset. One that is up to date already comes back as it is.
+
+    Returns:
+        θ, with a record on each variable that hta had described.
+
+    Examples:
+        >>> described = {"distribution": "Gamma", "source": "Invented"}
+        >>> old = xr.Dataset({"cost": ("draw", [90.0, 110.0], described)})
+        >>> hta.origins(hta.io.from_format_1(old)).loc["cost", "source"]
+        'Invented'
+    """
+    if any(ATTRIBUTE in values.attrs for values in theta.data_vars.values()):
+        return theta
     theta = theta.copy()
     origins = {}
     for name, values in theta.data_vars.items():

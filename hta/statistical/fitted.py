@@ -18,7 +18,7 @@ def fit_behind(values: xr.DataArray) -> Fit | None:
     fit: Fit | None = recorded.fit
     if fit is None or origin_of(values).fit is fit:
         return fit
-    return fit if np.isin(values.values, fit.posterior[recorded.name].values).all() else None
+    return fit if _drawn_from(values, fit.posterior[recorded.name]) else None
 
 
 def fits_of(theta: Any) -> list[Fit]:
@@ -87,6 +87,17 @@ def inference_data(theta: xr.Dataset, parameter: str | None = None) -> Any:
         (4, 1000)
     """
     return fit_of_parameter(theta, parameter).inference_data
+
+
+def _drawn_from(values: xr.DataArray, posterior: xr.DataArray) -> bool:
+    """Whether each draw is in the posterior, and under the same label if the posterior has that label."""
+    for dim, labels in values.indexes.items():
+        if dim != "draw" and dim in posterior.indexes and labels.isin(posterior.indexes[dim]).all():
+            return all(
+                _drawn_from(values.isel({dim: position}), posterior.sel({dim: label}))
+                for position, label in enumerate(labels)
+            )
+    return bool(np.isin(values.values, posterior.values).all())
 
 
 def _variables(theta: Any) -> list[xr.DataArray]:

@@ -199,6 +199,10 @@ def spline(gamma: Sequence[Value] | xr.DataArray, log_knots: ArrayLike, *, dim: 
         [0.1, 0.4, 0.9]
     """
     coefficients = _entries("The spline's gamma", gamma, dim, "finite")
+    if isinstance(log_knots, xr.DataArray) and "draw" in log_knots.dims:
+        if (log_knots != log_knots.isel(draw=0)).any():
+            raise InputError("The spline's log_knots must be the same in every draw.")
+        log_knots = log_knots.isel(draw=0)
     knots = _rising("The spline's log_knots", log_knots)
     if len(knots) < 2 or len(knots) != len(coefficients):
         raise InputError(

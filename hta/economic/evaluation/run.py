@@ -23,6 +23,7 @@ from ...core.arguments import count, hidden
 from ...core.draws import MAX_DRAWS, as_draws
 from ...core.errors import InputError
 from ...core.psa import PSA
+from ...core.typical_times import require_in_step
 from ..context import current_chunk
 from .checkpoint import Checkpoint
 from .chunk import Economics, evaluate_chunk
@@ -105,7 +106,9 @@ def evaluate(
     if workers is not None:
         workers = count("workers", workers, most=MOST_WORKERS)
 
-    run = _Run(economics, as_draws(theta), check=check, details=details)
+    theta = as_draws(theta)
+    require_in_step(theta)
+    run = _Run(economics, theta, check=check, details=details)
     if checkpoint is not None:
         run.resume_from(Path(checkpoint))
     run.choose_sizes(chunk_size)

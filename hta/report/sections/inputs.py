@@ -4,7 +4,7 @@ import pandas as pd
 
 from ...core.arguments import Floats
 from ...core.descriptions import origins
-from ...core.draws import element_names, scalar_table
+from ...core.draws import draw_weights, element_names, scalar_table
 from ...core.monte_carlo import Sampling
 from ...statistical.convergence import diagnostics as sampler_diagnostics
 from ..appraisal import Appraisal
@@ -41,10 +41,12 @@ def parameters(result: Appraisal) -> Section | None:
             "Source": origin["source"] or None,
         }
     frame = pd.DataFrame.from_dict(rows, orient="index").dropna(axis=1, how="all").rename_axis("Parameter")
-    note = ""
+    notes = []
+    if draw_weights(result.theta) is not None:
+        notes.append("The summaries use the draws' weights. Each distribution is the one before weighting.")
     if draws.shape[1] > ROWS_SHOWN:
-        note = f"The first {ROWS_SHOWN} of {draws.shape[1]:,}; the file of draws has them all."
-    table = Table("Inputs, summarised from their draws", frame, note=note)
+        notes.append(f"The first {ROWS_SHOWN} of {draws.shape[1]:,}; the file of draws has them all.")
+    table = Table("Inputs, summarised from their draws", frame, note=" ".join(notes))
     return Section("Parameters", [table], appendix=True, kind="parameters")
 
 

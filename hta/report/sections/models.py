@@ -5,6 +5,7 @@ from functools import partial
 
 import xarray as xr
 
+from ...core.draws import draw_weights
 from ...core.errors import listing
 from ...core.origin import last_recorded
 from ...statistical.fitted import fit_behind, fits_of
@@ -45,8 +46,8 @@ def _note(model: str, variables: list[xr.DataArray]) -> str:
     """What the reader must know of one model's section, given the variables that came from it."""
     if all(last_recorded(values).fit is None for values in variables):
         return (
-            f"There is no section on {model}, because its draws were stored, and stored draws do not hold "
-            "the data. Give the study the model itself to get one."
+            f"There is no section on {model}, because its draws were stored or pooled, and such draws do not "
+            "hold the data. Give the study the model itself to get one."
         )
     not_as_fitted = [values for values in variables if fit_behind(values) is None]
     if len(not_as_fitted) == len(variables):
@@ -58,4 +59,6 @@ def _note(model: str, variables: list[xr.DataArray]) -> str:
             f"The draws of {listing(changed)} were changed after fitting. The results use the changed draws, "
             f"and the section on {model} shows the fit as it was."
         )
+    if draw_weights(variables[0]) is not None:
+        return f"The results use weighted draws. The section on {model} shows the fit without the weights."
     return ""

@@ -9,7 +9,7 @@ from ... import network as tables
 from ...core.draws import element_names
 from ...statistical.dist.base import Univariate
 from ...statistical.dist.families import Normal
-from ...statistical.fitted import evidence_of, fit_behind
+from ...statistical.fitted import evidence_of
 from ...statistical.fitting import Fit, fit
 from ...statistical.network.evidence import Network
 from ...statistical.network.summaries import draws_of, summary
@@ -74,9 +74,7 @@ FIT_NOTE = "A good fit has a residual deviance near the number of data points. p
 def model_section(fitted: Fit, result: Appraisal) -> Section:
     """The model, the pooled effects, ranks, and goodness of fit."""
     network = fitted.evidence
-    # The study's own draws may have weights. They serve unless they have been changed or renamed.
-    intact = all(name in result.theta and fit_behind(result.theta[name]) is fitted for name in fitted.theta)
-    theta = result.theta if intact else fitted.theta
+    theta = fitted.theta
     is_network = len(network.treatments) > 2
 
     blocks: list[Block] = [_description(network)]
@@ -171,12 +169,26 @@ def _description(network: Network) -> str:
         sentences.append(f"The covariates' coefficients, beta, have the prior {_in_words(priors.slopes)}.")
     for covariate, centre in network.centres.items():
         sentences.append(f"Effects are those at {covariate} = {centre:.4g}.")
+    sources = _sources_of_priors(network)
+    if sources:
+        sentences.append(f"Sources of the priors: {'; '.join(sources)}.")
     biased = len(network.arms.biased)
     if biased:
         sentences.append(f"A stated bias, with its uncertainty, is taken out of {biased:,} of the results.")
     for study, reason in network.left_out.items():
         sentences.append(f"Study {study} is left out: {reason}.")
     return " ".join(sentences)
+
+
+def _sources_of_priors(network: Network) -> list[str]:
+    """The citations that the user gave with priors, each once."""
+    priors = network.priors
+    distributions = [priors.effects.whole, *priors.effects.parts.values()]
+    if network.random:
+        distributions.append(priors.tau_distribution)
+    if network.centres:
+        distributions += [priors.slopes.whole, *priors.slopes.parts.values()]
+    return list(dict.fromkeys(each.source for each in distributions if each is not None and each.source))
 
 
 def _in_words(prior: "ParameterPrior") -> str:

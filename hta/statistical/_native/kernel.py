@@ -62,8 +62,9 @@ def density(size, point, gradient, value, table):
         value[0] = gradient[0] = np.nan
     return 0
 """
+# Numba's `flat` reads out of bounds on a 0-d array that is not contiguous. A copy is contiguous.
 COPY_SLOPE_SOURCE = """
-    for each in {slope}.flat:
+    for each in {slope}.copy().flat:
         gradient[position] = each
         finite &= np.isfinite(each)
         position += 1"""

@@ -15,6 +15,7 @@ from ...core.errors import InputError, listing, unknown
 from ...core.labels import Value
 from ...core.origin import survival_forms
 from ...core.psa import PSA
+from ...core.typical_times import require_in_step
 from ..regression.draws import Parameters, theta_of
 from .evidence import ONLY_ARM
 from .spline import spline_gamma, spline_map
@@ -34,7 +35,7 @@ def curve(
 
     The record of each variable says which model it belongs to, so draws that were saved or changed will do,
     while they keep their names. The curve is made from flexsurv's parameters, such as the gamma's `rate` and
-    not its `mean`, and for a spline from `level` and `slopes`. Those are the ones to change in a scenario.
+    not its `mean`, and for a spline from `level` and `slopes`. Those are the ones to edit in θ.
 
     Args:
         theta: A fit or an average of fits, a θ or PSA that includes one, or the `p` of an economic function.
@@ -76,6 +77,8 @@ def curve(
 
 def forms_in(theta: Parameters, endpoint: str | None) -> list[SurvivalForm]:
     """The models of one endpoint in θ: several if they are averaged."""
+    if isinstance(theta, xr.Dataset):
+        require_in_step(theta)
     forms = survival_forms(theta) if isinstance(theta, Mapping) else []
     if not forms:
         raise InputError(

@@ -113,6 +113,7 @@ def _predicted(
     forms = forms_in(theta, name)
     if np.ndim(times) == 0:
         times = np.atleast_1d(times)
+    coords = theta[forms[0].variables[0]].coords
     patients_differ = any(form.excess or form.covariates for form in forms)
     others_described = covariates is not None or background is not None
 
@@ -122,10 +123,13 @@ def _predicted(
         fitted = curve(theta, name, covariates=covariates, background=background)
         values = fitted.hazard(times) if quantity == "hazard" else fitted.survival(times)
         if "arm" not in values.dims:
-            values = values.expand_dims(arm=[ONLY_ARM])
+            # θ may have been cut down to one of its arms.
+            arm = coords.get(forms[0].dim("arm"))
+            values = values.drop_vars("arm", errors="ignore").expand_dims(
+                arm=[ONLY_ARM if arm is None else arm.item()]
+            )
 
-    coords = theta[forms[0].variables[0]].coords
-    along_draw = {key: coord for key, coord in coords.items() if coord.dims == ("draw",)}
+    along_draw = {key: coord.variable for key, coord in coords.items() if coord.dims == ("draw",)}
     return values.transpose("draw", "arm", ...).assign_coords(along_draw).rename(quantity)
 
 

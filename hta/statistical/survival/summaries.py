@@ -114,7 +114,8 @@ def summary(
     whose: dict[str, Any] = {"name": name, "covariates": covariates, "background": background}
 
     # Each quantity is an array over draws and arms.
-    at_landmarks = _one_curve_for_each_arm(survival_curve(theta, times, **whose))
+    survival = survival_curve(theta, times, **whose)
+    at_landmarks = _one_curve_for_each_arm(survival)
     log_times = np.log(np.median(patients.time[patients.event])) + np.sinh(GRID)
     on_grid = survival_curve(theta, np.exp(log_times), **whose).values
     maybe_infinite = {"mean": _mean_time(on_grid, log_times), "median": _median_time(on_grid, log_times)}
@@ -124,7 +125,7 @@ def summary(
 
     sampling = Sampling.of(at_landmarks, mcmc=True)
     rows = {}
-    for position, arm in enumerate(patients.arms.labels):
+    for position, arm in enumerate(survival["arm"].values.tolist()):
         for quantity, by_arm in (maybe_infinite | finite).items():
             draws = by_arm[:, position]
             if quantity in finite:

@@ -8,7 +8,6 @@ import xarray as xr
 from ...core.arguments import Floats
 from ...core.draws import WEIGHT, scalar_table
 from ...core.errors import InputError, listing
-from ...core.origin import form_attributes
 from ...statistical.fitted import fit_behind
 from ...statistical.fitting import Fit
 
@@ -50,7 +49,8 @@ class FitVariables:
             values = _in_layout_of(old, new[in_model])
             if values is None:
                 raise InputError(f"The new {in_model!r} must have the dimensions and labels of the old.")
-            variables[name] = xr.Variable(old.dims, values, form_attributes(old))
+            # The old record no longer matches the draws, which is how a report knows that they changed.
+            variables[name] = xr.Variable(old.dims, values, old.attrs)
         return variables
 
     def computed_outside(self, fitted_names: Collection[str]) -> list[str]:

@@ -16,8 +16,15 @@ from ...core.arguments import Floats
 from ...core.draws import as_draws, draw_weights, element_names, scalar_table
 from ...core.errors import InputError, listing
 from ...core.monte_carlo import Sampling
-from ...core.origin import form_attributes, last_recorded, survival_forms
+from ...core.origin import form_attributes, last_recorded
 from ...core.psa import PSA, parameters_from
+from ...core.typical_times import (
+    followers,
+    following_typical_times,
+    from_typical_times,
+    require_in_step,
+    with_typical_times,
+)
 from ...economic.evaluation import evaluate
 from .shares import ShareGroups
 
@@ -69,6 +76,7 @@ class DeterministicModel:
     def __init__(self, economics: Economics, theta: Any) -> None:
         self._economics = economics
         self._theta = parameters_from(theta)
+        require_in_step(self._theta)
         self._shares = ShareGroups(self._theta)
         self.draws = scalar_table(self._theta)
         self.sampling = Sampling.of(np.zeros(len(self.draws)), weights=draw_weights(self._theta))
@@ -108,7 +116,12 @@ class DeterministicModel:
             for scalar in self.scalars(name):
                 stated[scalar] = self._checked_range(scalar, ends)
         uncertain = self.draws.columns[np.ptp(self.draws.values, axis=0) > 0]
-        named = uncertain if names is None else self.scalars(names)
+        if names is None:
+            # A survival model's typical time stands for the parameter that follows from it.
+            twins = followers(self._theta)
+            named = [name for name in uncertain if self._places[name].parameter not in twins]
+        else:
+            named = self.scalars(names)
 
         ranges = {}
         for name in [*named, *stated]:
@@ -244,26 +257,6 @@ def one_scalar(theta: xr.Dataset, name: str) -> pd.Series:
     return table.iloc[:, 0]
 
 
-def following_typical_times(theta: xr.Dataset, before: xr.Dataset) -> xr.Dataset:
-    """θ in which a change to a fitted gamma's `mean`, or a Weibull's `time_scale`, reaches the curve.
-
-    The curve reads `rate` or `scale`, so that is worked out afresh wherever the time differs from `before`.
-    """
-    for form in survival_forms(theta):
-        family = form.family
-        if family.typical_time is None or form.prefix + family.typical_time.name not in theta:
-            continue
-        time = form.prefix + family.typical_time.name
-        shape, last = form.variables
-        moved = theta[time].variable != before[time].variable
-        if (moved & (theta[last].variable != before[last].variable)).any():
-            raise InputError(f"{time!r} and {last!r} follow from each other. Change only one of them.")
-        if moved.any():
-            following = family.from_time(np, theta[shape].variable, theta[time].variable)
-            theta = theta.assign({last: theta[last].variable.where(~moved, following)})
-    return theta
-
-
 def keeping_type(values: Floats, dtype: np.dtype) -> np.ndarray:
     """New values in a parameter's own type if they are whole, so that a model can still index by them."""
     if dtype.kind == "f":
@@ -274,15 +267,12 @@ def keeping_type(values: Floats, dtype: np.dtype) -> np.ndarray:
 
 def _base_values(theta: xr.Dataset, sampling: Sampling) -> xr.Dataset:
     """θ with one value of each parameter in place of its draws."""
-    on_log_scale = _powers_of_rates(theta)
 
     def base_value(values: xr.DataArray) -> xr.DataArray:
         if "draw" not in values.dims:
             return values
         draws = values.values
-        if values.name in on_log_scale:
-            value = np.exp(sampling.mean(np.log(draws)))
-        elif draws.dtype.kind == "f":
+        if draws.dtype.kind == "f":
             # Rounding could put the mean of equal draws just outside them, and so outside the support.
             value = np.clip(sampling.mean(draws), draws.min(axis=0), draws.max(axis=0))
         elif draws.dtype.kind in WHOLE_KINDS:
@@ -292,17 +282,8 @@ def _base_values(theta: xr.Dataset, sampling: Sampling) -> xr.Dataset:
         return values.isel(draw=0).copy(data=value)
 
     along_draw = [name for name, labels in theta.coords.items() if "draw" in labels.dims]
-    return theta.drop_vars(along_draw).map(base_value, keep_attrs=True)
-
-
-def _powers_of_rates(theta: xr.Dataset) -> list[str]:
-    """The survival parameters that take their geometric mean, since their mean depends on the time unit."""
-    names = []
-    for form in survival_forms(theta):
-        for parameter in form.family.parameters:
-            if parameter.kind == "power of a rate":
-                names.append(form.prefix + parameter.name)
-    return names
+    means = with_typical_times(theta).drop_vars(along_draw).map(base_value, keep_attrs=True)
+    return from_typical_times(means)
 
 
 def _nearest_to_mean(draws: np.ndarray, sampling: Sampling) -> np.ndarray:

@@ -11,11 +11,11 @@ from ...core.arguments import Floats
 from ...core.draws import NUMERIC_KINDS, draw_weights, element_names, scalar_table
 from ...core.errors import InputError, listing
 from ...core.labels import Labels, laid_out
-from ...core.origin import form_attributes
+from ...core.typical_times import following_typical_times
 from ...economic.evaluation.parameters import widened
 from ...statistical.dist.base import Distribution, Univariate
 from ...statistical.sources import combine
-from .deterministic_model import following_typical_times, keeping_type
+from .deterministic_model import keeping_type
 from .shares import ShareGroups
 
 # The values of some scalars, by name. Each has a value for every draw, or just one if it is a constant.
@@ -133,7 +133,5 @@ def _changed_variables(theta: xr.Dataset, new: Columns, old: Columns) -> dict[Ha
             layout = before.expand_dims(draw=theta["draw"])  # A constant has become uncertain.
         rows = layout.sizes.get("draw", 1)
         values = np.column_stack([np.broadcast_to(column, rows) for column in columns]).reshape(layout.shape)
-        variables[name] = xr.Variable(
-            layout.dims, keeping_type(values, before.dtype), form_attributes(before)
-        )
+        variables[name] = xr.Variable(layout.dims, keeping_type(values, before.dtype), before.attrs)
     return variables

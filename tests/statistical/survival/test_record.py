@@ -41,7 +41,7 @@ def test_fitted_parameters_go_straight_into_the_curve_of_the_same_name(family):
 
 def test_a_fitted_spline_has_royston_and_parmars_coefficients():
     theta = at(hta.survival_model(weibull_trial(40), family="spline"), **VALUES["spline"])
-    curve = hta.curves.spline(theta.spline1_gamma, theta.spline1_log_knots[0], dim="spline1_knot")
+    curve = hta.curves.spline(theta.spline1_gamma, theta.spline1_log_knots, dim="spline1_knot")
     np.testing.assert_allclose(curve.survival(TIMES), hta.survival_curve(theta, TIMES), rtol=1e-12)
 
 
@@ -152,6 +152,12 @@ def test_pickled_draws_hold_no_patient(theta):
         (lambda x: x.isel(draw=slice(100)), True, None),
         (lambda x: x.assign(derived=2 * x.weibull_shape), True, None),
         (lambda x: x.assign(weibull_scale=2 * x.weibull_scale), True, "'weibull_scale' were changed"),
+        (lambda x: x.assign_coords(arm=x.arm.values[::-1]), False, "changed after fitting"),
+        (
+            lambda x: x.assign_coords(draw_weight=("draw", np.linspace(1, 2, 200))),
+            True,
+            "without the weights",
+        ),
         (lambda x: x * 1.1, False, "changed after fitting"),
         (lambda x: pickle.loads(pickle.dumps(x)), False, "were stored"),
     ],
@@ -189,3 +195,46 @@ def test_one_model_alone_has_its_information_criteria():
     events, exposure = frame["event"].sum(), frame["time"].sum()
     assert row["aic"] == pytest.approx(2 - 2 * events * (np.log(events / exposure) - 1))
     assert row["weight"] == 1
+
+
+@pytest.mark.parametrize(
+    ("family", "exact"),
+    [
+        ("gamma", lambda shape: stats.gamma(shape, scale=4 / shape)),
+        ("weibull_ph", lambda shape: stats.weibull_min(shape, scale=4)),
+    ],
+)
+def test_a_shape_that_moves_alone_leaves_the_typical_time(family, exact):
+    theta = at(hta.survival_model(weibull_trial(40), arm="arm", family=family), **VALUES[family])
+    name = f"{family}_shape[New]"
+    scenario = hta.sensitivity.run_scenarios(economics, theta, {"Steeper": {name: 2.0}})["Steeper"]
+    assert scenario.effect.sel(strategy="New").item() == pytest.approx(exact(2.0).sf(2))
+
+    row = hta.sensitivity.tornado(economics, theta, 1, ranges={name: (1, 2)}).loc[name]
+    assert row["at_high"] - row["at_low"] == pytest.approx(exact(2.0).sf(2) - exact(1.0).sf(2))
+
+
+def test_a_typical_time_edited_by_hand_is_refused():
+    theta = hta.fit(hta.survival_model(weibull_trial(), arm="arm", family="gamma"), draws=200)
+    assert not hta.sensitivity.tornado(economics, theta, 1).index.str.contains("rate").any()
+    edited = theta.assign(gamma_mean=2 * theta.gamma_mean)
+    for use in (hta.survival.curve, lambda x: hta.evaluate(economics, x)):
+        with pytest.raises(hta.InputError, match="the curve reads 'gamma_rate'"):
+            use(edited)
+    slower = theta.assign(gamma_rate=theta.gamma_rate / 2)
+    np.testing.assert_allclose(hta.survival_curve(slower, 4.0), hta.survival_curve(theta, 2.0))
+
+
+def test_a_summary_follows_the_arms_of_theta(theta):
+    whole = hta.survival.summary(theta)
+    for arms in (["New", "Usual care"], ["New"], "New"):
+        np.testing.assert_allclose(hta.survival.summary(theta.sel(arm=arms)).loc["New"], whole.loc["New"])
+
+
+def test_a_prior_on_one_arm_of_three_leaves_the_others_to_the_data():
+    frame = weibull_trial(300, shapes=(1.0,), scales=(2.0,)).assign(arm=["A", "B", "C"] * 100)
+    priors = {"rate": {"C": hta.dist.gamma(shape=50, rate=10)}}
+    theta = hta.fit(hta.survival_model(frame, arm="arm", family="exponential", priors=priors))
+    own = frame[frame["arm"] == "C"]
+    exact = (50 + own["event"].sum()) / (10 + own["time"].sum())
+    estimates.assert_agrees(estimates.mean(theta.exponential_rate.sel(arm="C").values), exact)
