@@ -40,7 +40,8 @@ class Study:
         economics: The economic function, as `hta.evaluate` takes it.
         psa: A finished probabilistic sensitivity analysis (PSA), in place of `evidence` and `economics`.
         currency: A symbol or code, for labels only.
-        effect_unit: The unit of effect, in the singular.
+        effect_unit: The unit of effect, in the singular. A harm, such as "DALY", needs outcomes or a PSA with
+            `better="lower"`.
         comparator: The strategy that increments are against; the first by default.
         draws: The total number of draws; by default as `hta.combine` chooses.
         seed: Fixes every random number of the study.

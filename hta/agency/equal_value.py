@@ -14,6 +14,7 @@ from .cycles import cycles_of, evaluate_derived
 
 US_POPULATION_UTILITY = 0.851
 
+_NOT_QALYS = "Equal-value life years are made from QALYs, but here lower effects are better."
 _REMEDY = "Use the totals instead, with equal_value_from_totals or by_cycle=False."
 
 
@@ -56,6 +57,8 @@ def equal_value_life_years(
         base = next(iter(outcomes)) if comparator is None else str(comparator)
         if base not in outcomes:
             raise unknown("comparator", base, outcomes)
+        if any(outcome.better == "lower" for outcome in outcomes.values()):
+            raise InputError(_NOT_QALYS)
         by_cycle = {name: cycles_of(name, outcome, _REMEDY) for name, outcome in outcomes.items()}
         results = {}
         for name, cycles in by_cycle.items():
@@ -95,6 +98,8 @@ def equal_value_from_totals(
         {'Old': 1.0, 'New': 2.051}
     """
     _check_utility(utility)
+    if psa.better == "lower":
+        raise InputError(_NOT_QALYS)
     if "life_years" not in psa.details or psa.details["life_years"].isnull().any():
         raise InputError(
             "Equal-value life years need the life years of every strategy. Give life_years= in each Outcome, "

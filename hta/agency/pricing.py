@@ -130,7 +130,7 @@ def highest_unit_price(
 
     @cache
     def psa_at(price: float) -> PSA:
-        return PSA(psa.cost + (price - current) * units_used, psa.effect)
+        return PSA(psa.cost + (price - current) * units_used, psa.effect, better=psa.better)
 
     return _price_table(psa_at, current, wtp, strategy, comparator)
 
@@ -191,7 +191,7 @@ def _price_table(
 
     def leads(k: float, price: float) -> Floats:
         psa = psa_at(price)
-        benefit = k * psa.effect.values - psa.cost.values
+        benefit = k * psa.benefit.values - psa.cost.values
         return benefit[:, [priced]] - benefit[:, rivals]
 
     values = thresholds(wtp)

@@ -9,6 +9,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from .arguments import Floats, shares
+from .direction import one_direction
 from .draws import WEIGHT, draw_weights
 from .errors import InputError, listing
 from .origin import Origin, attach_all, pooled
@@ -52,6 +53,7 @@ def mixture(psas: Mapping[str, PSA], weights: ModelWeights) -> PSA:
             raise InputError(
                 f"Model {name!r} has the strategies {listing(psa.strategies)}, not {listing(strategies)}."
             )
+    better = one_direction({f"model {name!r}": psa.better for name, psa in psas.items()})
     theta = pool_parameters({name: psa.parameters for name, psa in psas.items()}, weights)
 
     parts = [psa.select(strategies) for psa in psas.values()]
@@ -61,7 +63,7 @@ def mixture(psas: Mapping[str, PSA], weights: ModelWeights) -> PSA:
     averages_by_model = _cut_to_shared([part.averages for part in parts])
     with xr.set_options(arithmetic_join="exact"):
         averages: Any = sum(p * each for p, each in zip(probabilities, averages_by_model, strict=True))
-    return PSA(outcomes["cost"], outcomes["effect"], theta, details=details, averages=averages)
+    return PSA(outcomes["cost"], outcomes["effect"], theta, better=better, details=details, averages=averages)
 
 
 def pool_parameters(thetas: Mapping[str, xr.Dataset], weights: ModelWeights) -> xr.Dataset:

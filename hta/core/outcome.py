@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from .direction import Direction, checked_direction, one_direction
 from .discount import Discount, Rate
 from .errors import InputError
 from .labels import BATCH, Labels, Value, sum_over
@@ -62,6 +63,8 @@ class Outcome:
     Args:
         cost: The discounted cost per person, in money; or a dict of named components.
         effect: Discounted quality-adjusted life years (QALYs), or whatever the study counts.
+        better: "lower" if less of the effect is better, as of disability-adjusted life years (DALYs). It is
+            enough that one part of one strategy says so. For an engine's outcome, see `lower_is_better`.
         life_years: Discounted life years, if known.
         undiscounted_cost: The cost without discounting, if known.
         undiscounted_effect: The effect without discounting, if known.
@@ -83,6 +86,7 @@ class Outcome:
     terms: tuple[Term, ...]
     labels: Labels
     shares: xr.Variable | None  # each subgroup's share of the population
+    better: Direction | None  # which way the effect is better, if that was stated
 
     # NumPy then leaves `factor * outcome` to __rmul__.
     __array_ufunc__ = None
@@ -92,12 +96,14 @@ class Outcome:
         cost: Cost = 0.0,
         effect: Value = 0.0,
         *,
+        better: Direction | None = None,
         life_years: Value | None = None,
         undiscounted_cost: Value | None = None,
         undiscounted_effect: Value | None = None,
         undiscounted_life_years: Value | None = None,
         subgroups: Subgroups | None = None,
     ) -> None:
+        self.better = None if better is None else checked_direction(better)
         self.labels = Labels()
         self.shares = subgroup_shares(subgroups, self.labels)
         lines = _cost_lines(cost, self.labels)
@@ -114,13 +120,36 @@ class Outcome:
         self.terms = (Term(Ledger(lines)),)
 
     @classmethod
-    def of(cls, terms: Sequence[Term], labels: Labels, shares: xr.Variable | None) -> "Outcome":
+    def of(
+        cls,
+        terms: Sequence[Term],
+        labels: Labels,
+        shares: xr.Variable | None,
+        better: Direction | None = None,
+    ) -> "Outcome":
         """For engines: the sum of some ledgers, each scaled by its factor."""
         outcome = cls.__new__(cls)
         outcome.terms = tuple(terms)
         outcome.labels = labels
         outcome.shares = shares
+        outcome.better = better
         return outcome
+
+    def lower_is_better(self) -> "Outcome":
+        """The same outcome, whose effect is one of which less is better.
+
+        Returns:
+            An outcome whose effect every analysis treats as a harm, such as disability-adjusted life years.
+
+        Examples:
+            Ten years with an invented disability weight of 0.3 are three years lived with disability.
+
+            >>> model = hta.markov({"ill": {}}, start="ill", cycles=10, utilities={"ill": 0.3})
+            >>> burden = model.lower_is_better()
+            >>> round(float(burden.effect), 6), burden.better
+            (3.0, 'lower')
+        """
+        return Outcome.of(self.terms, self.labels, self.shares, "lower")
 
     # Composing outcomes
 
@@ -134,7 +163,8 @@ class Outcome:
             )
         other = other.ordered_as(self.labels)
         labels = self.labels.joined(other.labels, "The outcome added")
-        return Outcome.of(self.terms + other.terms, labels, same_shares(self.shares, other.shares))
+        better = one_direction({"one outcome": self.better, "the outcome added": other.better})
+        return Outcome.of(self.terms + other.terms, labels, same_shares(self.shares, other.shares), better)
 
     __radd__ = __add__
 
@@ -168,7 +198,7 @@ class Outcome:
         terms = [
             Term(term.ledger, factor if term.factor is None else term.factor * factor) for term in self.terms
         ]
-        return Outcome.of(terms, labels, self.shares)
+        return Outcome.of(terms, labels, self.shares, self.better)
 
     def delayed(self, years: float, discount: Discount | Rate | None = None) -> "Outcome":
         """The same outcome starting later, and discounted from the time of the decision.
@@ -192,7 +222,7 @@ class Outcome:
         rates = self._given_or_own(discount)
         labels = Labels(self.labels)
         terms = [Term(term.ledger.delayed(float(years), rates, labels), term.factor) for term in self.terms]
-        return Outcome.of(terms, labels, self.shares)
+        return Outcome.of(terms, labels, self.shares, self.better)
 
     def then(self, other: "Outcome", *, after: float, discount: Discount | Rate | None = None) -> "Outcome":
         """This outcome, followed by another.
@@ -363,7 +393,7 @@ class Outcome:
             factor = None if term.factor is None else reordered(term.factor)
             terms.append(Term(term.ledger.mapped(reordered), factor))
         shares = None if self.shares is None else reordered(self.shares)
-        return Outcome.of(terms, Labels(self.labels | {"subgroup": theirs}), shares)
+        return Outcome.of(terms, Labels(self.labels | {"subgroup": theirs}), shares, self.better)
 
     def lines(self, measure: str, *, implied: bool = False) -> Lines:
         """For engines: a measure's lines, not averaged. Empty if no part states them, unless `implied`."""

@@ -10,12 +10,15 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from .columns import numbers
+from .direction import Direction, checked_direction, sign_of
 from .draws import MAX_DRAWS, WEIGHT, as_draws, require_finite, row_labels
 from .errors import InputError, listing, unknown
 from .monte_carlo import Sampling
 from .weights import normalised
 
 MAX_STRATEGIES = 5_000
+# The coordinate that effects have where lower is better, so that they take their direction with them.
+BETTER = "better"
 
 # Costs or effects, as a user may give them.
 Table: TypeAlias = pd.DataFrame | xr.DataArray | Mapping[str, Any]
@@ -33,6 +36,8 @@ class PSA:
         effect: The total effect per person, such as quality-adjusted life years, for the same strategies and
             draws in any order.
         parameters: θ, with a row for each draw.
+        better: "lower" for an effect of which less is better, such as disability-adjusted life years (DALYs).
+            By default "higher", unless `effect` is that of a PSA in which lower is better.
         weights: Importance weights of the draws. By default those that `parameters` carries, or equal.
         details: Further results by `draw` and `strategy`: `life_years`, `undiscounted_cost`,
             `undiscounted_effect`, `undiscounted_life_years`, `cost_by_component`, `cost_by_subgroup` and
@@ -55,6 +60,12 @@ class PSA:
 
         >>> float(psa.reweight([3, 1]).means().loc["Old", "cost"])
         150.0
+
+        Bed nets cost 300 more and avert two DALYs, which is 150 for each DALY averted.
+
+        >>> psa = hta.PSA({"None": 80, "Nets": 380}, {"None": 3, "Nets": 1}, better="lower")
+        >>> float(hta.incremental(psa).loc["Nets", "icer"])
+        150.0
     """
 
     def __init__(
@@ -63,6 +74,7 @@ class PSA:
         effect: Table,
         parameters: Any = None,
         *,
+        better: Direction | None = None,
         weights: ArrayLike | None = None,
         details: xr.Dataset | None = None,
         averages: xr.Dataset | None = None,
@@ -85,6 +97,9 @@ class PSA:
 
         self._cost = _read_only_array(costs, coords, "cost")
         self._effect = _read_only_array(effects, coords, "effect")
+        self._better = _direction_carried(effect) if better is None else checked_direction(better)
+        if self._better == "lower":
+            self._effect.coords[BETTER] = "lower"
         self._parameters = theta.assign_coords(along_draw) if along_draw else theta
         self.details = xr.Dataset() if details is None else details
         self.averages = xr.Dataset() if averages is None else averages
@@ -98,6 +113,18 @@ class PSA:
     def effect(self) -> xr.DataArray:
         """The effects, over `draw` and `strategy`."""
         return self._effect.copy(deep=False)
+
+    @property
+    def better(self) -> Direction:
+        """Whether "higher" or "lower" effects are better."""
+        return self._better
+
+    @property
+    def benefit(self) -> xr.DataArray:
+        """The effects, negated if lower is better. Net monetary benefit is `wtp * benefit - cost`."""
+        if self._better == "higher":
+            return self.effect
+        return sign_of(self._better) * self._effect.drop_vars(BETTER)
 
     @property
     def parameters(self) -> xr.Dataset:
@@ -146,13 +173,21 @@ class PSA:
             self._cost.isel(chosen),
             self._effect.isel(chosen),
             self._parameters,
+            better=self._better,
             details=self.details.isel(chosen, missing_dims="ignore"),
             averages=self.averages.isel(chosen, missing_dims="ignore"),
         )
 
     def reweight(self, weights: ArrayLike) -> "PSA":
         """The same draws under other importance weights. `averages` no longer hold and are left out."""
-        return PSA(self._cost, self._effect, self._parameters, weights=weights, details=self.details)
+        return PSA(
+            self._cost,
+            self._effect,
+            self._parameters,
+            better=self._better,
+            weights=weights,
+            details=self.details,
+        )
 
     def means(self) -> pd.DataFrame:
         """The mean cost and effect of each strategy, with any life years and undiscounted totals."""
@@ -165,7 +200,8 @@ class PSA:
 
     def _heading(self) -> str:
         strategies = len(self.strategies)
-        return f"PSA: {self.draws:,} draws, {strategies} strategies, {len(self._parameters)} parameters"
+        heading = f"PSA: {self.draws:,} draws, {strategies} strategies, {len(self._parameters)} parameters"
+        return f"{heading}; lower effects are better" if self._better == "lower" else heading
 
     def __repr__(self) -> str:
         return f"{self._heading()}\n{self.means()}"
@@ -177,6 +213,18 @@ class PSA:
 def parameters_from(source: Any) -> xr.Dataset:
     """θ from a PSA, or from anything that `as_draws` takes."""
     return source.parameters if isinstance(source, PSA) else as_draws(source)
+
+
+def _direction_carried(effect: Table) -> Direction:
+    """The direction of effects from another PSA. It survives arithmetic, even that which reverses it."""
+    if not isinstance(effect, xr.DataArray) or BETTER not in effect.coords:
+        return "higher"
+    if (effect <= 0).all("draw").any():
+        raise InputError(
+            "These effects come from a PSA in which lower is better, but may have been negated or subtracted "
+            "from a comparator's. Say which they are, with better='lower' or better='higher'."
+        )
+    return "lower"
 
 
 def _outcome_frame(table: Table, name: str) -> pd.DataFrame:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.arguments import Floats
+from ..core.direction import sign_of
 from ..core.psa import PSA
 from ..core.rounding import ROUNDING
 from . import envelope
@@ -42,7 +43,8 @@ def incremental(psa: PSA) -> pd.DataFrame:
 
     A strategy is dominated if another costs no more and achieves no less, and is better in one of the two. It
     is extendedly dominated if a mix of two others does that. The rest make up the efficiency frontier, along
-    which each has an incremental cost-effectiveness ratio (ICER) against the one before.
+    which each has an incremental cost-effectiveness ratio (ICER) against the one before. Where lower
+    effects are better, a gain is a negative `incremental_effect`, and the ICER is the cost of a unit averted.
 
     Args:
         psa: The result of a probabilistic sensitivity analysis. A single draw will do.
@@ -75,10 +77,10 @@ def incremental(psa: PSA) -> pd.DataFrame:
         else:
             rows.append({"status": "dominated", "dominated_by": names[dominant]})
 
-    cheapest = envelope.cheapest(means.cost, means.effect)
+    cheapest = envelope.cheapest(means.cost, means.benefit)
     for strategy in means.identical_to(cheapest):
         rows[strategy] = {"status": "frontier"}
-    for switch in envelope.switches(means.cost, means.effect, cheapest, keep_collinear=True):
+    for switch in envelope.switches(means.cost, means.benefit, cheapest, keep_collinear=True):
         for strategy in means.identical_to(switch.above):
             increments = means.increments(strategy, switch.below)
             rows[strategy] = {"status": "frontier", "comparator": names[switch.below], **increments._asdict()}
@@ -86,7 +88,7 @@ def incremental(psa: PSA) -> pd.DataFrame:
     table = pd.DataFrame(rows, index=pd.Index(names, name="strategy"), columns=INCREMENTAL_COLUMNS)
     return table.assign(
         cost=means.cost,
-        effect=means.effect,
+        effect=sign_of(psa.better) * means.benefit,
         cost_se=psa.sampling.se(psa.cost.values),
         effect_se=psa.sampling.se(psa.effect.values),
     )
@@ -127,7 +129,7 @@ def pairwise(psa: PSA, comparator: str | None = None) -> pd.DataFrame:
             continue
         increments = means.increments(strategy, base)
         cost_sign = int(np.sign(increments.incremental_cost))
-        effect_sign = int(np.sign(increments.incremental_effect))
+        effect_sign = sign_of(psa.better) * int(np.sign(increments.incremental_effect))
         rows[name] = {
             "comparator": names[base],
             "quadrant": f"{WORD_FOR_SIGN[cost_sign]} costly, {WORD_FOR_SIGN[effect_sign]} effective",
@@ -162,9 +164,9 @@ def break_even(psa: PSA) -> pd.DataFrame:
     """
     means = _Means(psa)
     names = psa.strategies
-    cheapest = envelope.cheapest(means.cost, means.effect)
+    cheapest = envelope.cheapest(means.cost, means.benefit)
     rows = []
-    for switch in envelope.switches(means.cost, means.effect, cheapest):
+    for switch in envelope.switches(means.cost, means.benefit, cheapest):
         se = means.increments(switch.above, switch.below).icer_se
         rows.append((switch.wtp, se, names[switch.below], names[switch.above]))
     return pd.DataFrame(rows, columns=["wtp", "se", "below", "above"])
@@ -182,45 +184,46 @@ class _Increments(NamedTuple):
 
 
 class _Means:
-    """The mean cost and effect of each strategy, and comparisons of strategies given by position."""
+    """The mean cost and benefit of each strategy, and comparisons of strategies given by position."""
 
     def __init__(self, psa: PSA) -> None:
         self._sampling = psa.sampling
         self._cost_draws = psa.cost.values
-        self._effect_draws = psa.effect.values
+        self._benefit_draws = psa.benefit.values
+        self._sign = sign_of(psa.better)
         self.cost = _merge_rounding(psa.sampling.mean(self._cost_draws))
-        self.effect = _merge_rounding(psa.sampling.mean(self._effect_draws))
+        self.benefit = _merge_rounding(psa.sampling.mean(self._benefit_draws))
 
     def identical_to(self, strategy: int) -> list[int]:
         """The strategies with the same cost and effect as this one, itself included."""
-        same = (self.cost == self.cost[strategy]) & (self.effect == self.effect[strategy])
+        same = (self.cost == self.cost[strategy]) & (self.benefit == self.benefit[strategy])
         return np.flatnonzero(same).tolist()
 
     def dominated_by(self, strategy: int) -> int | None:
         """The most effective of the strategies that dominate this one, if any does."""
-        no_worse = (self.cost <= self.cost[strategy]) & (self.effect >= self.effect[strategy])
-        better = (self.cost < self.cost[strategy]) | (self.effect > self.effect[strategy])
+        no_worse = (self.cost <= self.cost[strategy]) & (self.benefit >= self.benefit[strategy])
+        better = (self.cost < self.cost[strategy]) | (self.benefit > self.benefit[strategy])
         rivals = np.flatnonzero(no_worse & better)
         if not len(rivals):
             return None
-        return int(rivals[envelope.most_effective(self.cost[rivals], self.effect[rivals])])
+        return int(rivals[envelope.most_effective(self.cost[rivals], self.benefit[rivals])])
 
     def increments(self, strategy: int, comparator: int) -> _Increments:
         extra_cost = float(self.cost[strategy] - self.cost[comparator])
-        extra_effect = float(self.effect[strategy] - self.effect[comparator])
+        extra_benefit = float(self.benefit[strategy] - self.benefit[comparator])
         cost_by_draw = self._cost_draws[:, strategy] - self._cost_draws[:, comparator]
-        effect_by_draw = self._effect_draws[:, strategy] - self._effect_draws[:, comparator]
+        benefit_by_draw = self._benefit_draws[:, strategy] - self._benefit_draws[:, comparator]
         icer = icer_se = np.nan
-        if extra_effect != 0 and np.sign(extra_cost) == np.sign(extra_effect):
-            icer = extra_cost / extra_effect
+        if extra_benefit != 0 and np.sign(extra_cost) == np.sign(extra_benefit):
+            icer = extra_cost / extra_benefit
             # This is the delta method for a ratio of two means.
-            icer_se = float(self._sampling.se(cost_by_draw - icer * effect_by_draw)) / abs(extra_effect)
+            icer_se = float(self._sampling.se(cost_by_draw - icer * benefit_by_draw)) / abs(extra_benefit)
         return _Increments(
             incremental_cost=extra_cost,
-            incremental_effect=extra_effect,
+            incremental_effect=self._sign * extra_benefit,
             icer=icer,
             incremental_cost_se=float(self._sampling.se(cost_by_draw)),
-            incremental_effect_se=float(self._sampling.se(effect_by_draw)),
+            incremental_effect_se=float(self._sampling.se(benefit_by_draw)),
             icer_se=icer_se,
         )
 

@@ -15,7 +15,7 @@ def net_benefit(psa: PSA, wtp: ArrayLike, *, health: bool = False) -> xr.Dataset
     """What is each strategy worth? The one with the highest expected net benefit is the one to choose.
 
     Net monetary benefit is wtp × effect − cost. Net health benefit is effect − cost / wtp (Stinnett and
-    Mullahy 1998).
+    Mullahy 1998). Where lower effects are better, the effect is negated in both.
 
     Args:
         psa: The result of a probabilistic sensitivity analysis. A single draw will do.
@@ -36,7 +36,7 @@ def net_benefit(psa: PSA, wtp: ArrayLike, *, health: bool = False) -> xr.Dataset
     values = thresholds(wtp)
     if health and not values.all():
         raise InputError("Net health benefit divides by wtp, so wtp must be above 0.")
-    estimate, se = _mean_and_se(psa.sampling, psa.cost.values, psa.effect.values, values)
+    estimate, se = _mean_and_se(psa.sampling, psa.cost.values, psa.benefit.values, values)
     if health:
         estimate = estimate / values[:, None]
         se = se / values[:, None]
@@ -71,7 +71,7 @@ def eib(psa: PSA, wtp: ArrayLike, comparator: str | None = None, *, level: float
     values = thresholds(wtp)
     base = psa.index(comparator, "comparator")
     extra_cost = psa.cost.values - psa.cost.values[:, [base]]
-    extra_effect = psa.effect.values - psa.effect.values[:, [base]]
+    extra_effect = psa.benefit.values - psa.benefit.values[:, [base]]
     estimate, se = _mean_and_se(psa.sampling, extra_cost, extra_effect, values)
 
     lower = np.full(estimate.shape, np.nan)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.arguments import Floats, threshold
+from ..core.direction import sign_of
 from ..core.errors import InputError
 from ..core.labels import BATCH
 from ..core.psa import PSA
@@ -55,7 +56,7 @@ def patient_noise(psa: PSA, wtp: float, comparator: str | None = None) -> pd.Dat
     base = psa.index(comparator, "comparator")
     extra_cost = cost - cost[base]
     extra_effect = effect - effect[base]
-    extra_net_benefit = wtp * extra_effect - extra_cost
+    extra_net_benefit = wtp * sign_of(psa.better) * extra_effect - extra_cost
     quantities = {
         "cost": cost,
         "effect": effect,
@@ -128,7 +129,7 @@ def without_noise(psa: PSA) -> PSA:
     removed = (components * shrinkage) @ (unwhitening @ rotation).T
 
     cost, effect = np.split(outcomes - removed * sd, 2, axis=1)
-    return PSA(psa.cost.copy(data=cost), psa.effect.copy(data=effect), psa.parameters)
+    return PSA(psa.cost.copy(data=cost), psa.effect.copy(data=effect), psa.parameters, better=psa.better)
 
 
 def _outcomes(psa: PSA) -> Floats:

@@ -1,6 +1,7 @@
 """Decisions beyond expected net benefit: utility functions, risk aversion and mixed strategies.
 
-"Utility" here is the decision maker's utility of a cost and an effect, not that of a health state.
+"Utility" here is the decision maker's utility of a cost and an effect, not that of a health state. Where
+lower effects are better, a utility is given them negated, so that more is always better.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -275,7 +276,7 @@ def with_mix(psa: PSA, shares: Shares, *, name: str = "Mixed") -> PSA:
         mix = values.dot(weights).expand_dims(strategy=[name])
         return xr.concat([values, mix], "strategy", join="exact")
 
-    return PSA(extended(psa.cost), extended(psa.effect), psa.parameters)
+    return PSA(extended(psa.cost), extended(psa.effect), psa.parameters, better=psa.better)
 
 
 def mixed_loss(psa: PSA, shares: Shares, wtp: ArrayLike) -> xr.Dataset:
@@ -320,7 +321,7 @@ def market_shares(psa: PSA, shares: Shares) -> Floats:
 
 
 def _net_benefit(psa: PSA, wtp: float) -> Floats:
-    return wtp * psa.effect.values - psa.cost.values
+    return wtp * psa.benefit.values - psa.cost.values
 
 
 def _weights(psa: PSA) -> Floats:
@@ -331,7 +332,7 @@ def _utilities(psa: PSA, utility: Utility, wtp: float) -> Floats:
     """The checked result of a user's utility function, by (draw, strategy)."""
     if not callable(utility):
         raise InputError(f"utility must be a function of cost, effect and wtp, not {utility!r}.")
-    values = np.asarray(utility(psa.cost.values, psa.effect.values, wtp), dtype=float)
+    values = np.asarray(utility(psa.cost.values, psa.benefit.values, wtp), dtype=float)
     if values.shape != psa.cost.shape:
         raise InputError("utility(cost, effect, wtp) must return one value for each draw and strategy.")
     require_finite(psa.cost.copy(data=values), f"At a threshold of {wtp:g}, the utility")

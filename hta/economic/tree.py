@@ -54,6 +54,7 @@ class Node(Outcome):
         self.terms = expected.terms
         self.labels = expected.labels
         self.shares = expected.shares
+        self.better = expected.better
 
 
 def chance(

@@ -15,7 +15,7 @@ import xarray as xr
 from ..core.atomic import write_bytes
 from ..core.errors import InputError
 from ..core.origin import ATTRIBUTE, Attached
-from ..core.psa import PSA
+from ..core.psa import BETTER, PSA
 from .format_1 import from_format_1
 
 FORMAT = 2
@@ -113,6 +113,7 @@ def load(path: str | PathLike[str]) -> PSA:
         groups["outcomes"]["cost"],
         groups["outcomes"]["effect"],
         groups["parameters"],
+        better="lower" if BETTER in groups["outcomes"].coords else "higher",
         details=groups["details"],
         averages=groups["averages"],
     )

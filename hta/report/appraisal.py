@@ -9,6 +9,7 @@ import xarray as xr
 from ..core.errors import InputError
 from ..core.psa import PSA
 from .document import Section
+from .effect_words import EffectWords
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,6 +33,14 @@ class Appraisal:
     cheers: Mapping[int | str, str] = field(default_factory=dict)
     formats: Sequence[str] = ()
     notes: Sequence[str] = ()  # what the report's first page must say, such as warnings from the run
+
+    def __post_init__(self) -> None:
+        self.words.require_consistent()
+
+    @property
+    def words(self) -> EffectWords:
+        """How to speak of the effect."""
+        return EffectWords(self.effect_unit, self.psa.better)
 
     @property
     def theta(self) -> xr.Dataset:

@@ -90,7 +90,7 @@ def _answers_from_study(result: Appraisal, sections: Sequence[Section]) -> dict[
         "Title": f"{result.title}.",
         "Comparators": f"{'; '.join(psa.strategies)}. Increments are against {result.comparator}.",
         "Discount rate": _discount_rates(psa.averages),
-        "Selection of outcomes": f"{result.effect_unit}s.",
+        "Selection of outcomes": f"{result.words.plural}.",
         "Analytics and assumptions": see("methods", "validation"),
         "Characterising heterogeneity": see("subgroups"),
         "Characterising distributional effects": see("equity"),

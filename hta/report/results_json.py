@@ -24,6 +24,7 @@ def render(result: Appraisal, report: Report) -> bytes:
         "title": result.title,
         "currency": result.currency,
         "effect_unit": result.effect_unit,
+        **({"better": "lower"} if psa.better == "lower" else {}),
         "draws": psa.draws,
         "comparator": result.comparator,
         "strategies": _named_rows(incremental(psa).join(other_means)),

@@ -40,6 +40,7 @@ class Checkpoint:
         """Save the part that holds the draws from position `start` up to `stop`."""
         record = {
             "strategies": part.strategies,
+            "better": part.better,
             "kept": list(part.kept),
             "averaged": list(part.averaged),
             "times": part.times,
@@ -60,6 +61,7 @@ class Checkpoint:
             return None
         return Results(
             strategies=record["strategies"],
+            better=record["better"],
             kept={Key(*key): next(arrays) for key in record["kept"]},
             averaged={Key(*key): next(arrays) for key in record["averaged"]},
             times=record["times"],

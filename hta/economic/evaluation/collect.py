@@ -54,7 +54,14 @@ class Collector:
             warn_of_share(message, affected, self.done)
         cost = xr.DataArray(self._pop_total("cost"), self._coords(), ("draw", "strategy"))
         effect = xr.DataArray(self._pop_total("effect"), self._coords(), ("draw", "strategy"))
-        return PSA(cost, effect, self.theta, details=self._details(), averages=self._averages())
+        return PSA(
+            cost,
+            effect,
+            self.theta,
+            better=self.whole.better,
+            details=self._details(),
+            averages=self._averages(),
+        )
 
     def _coords(self) -> dict[str, object]:
         return {

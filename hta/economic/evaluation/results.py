@@ -9,6 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from ...core.arguments import Floats
+from ...core.direction import Direction, one_direction
 from ...core.errors import InputError, listing
 from ...core.labels import BATCH, Labels, laid_out
 from ...core.ledger import BY_STATE, COST_AND_EFFECT, TOTALS, Lines
@@ -46,6 +47,7 @@ class Results:
 
     Attributes:
         strategies: The strategies' names, in the function's order.
+        better: Which way the effects are better, if any strategy says.
         kept: The results that the PSA keeps for each draw.
         averaged: The results of which it keeps only the mean, such as the trace. Once a part is finished,
             their last axis holds sums over blocks of draws instead.
@@ -56,6 +58,7 @@ class Results:
     """
 
     strategies: list[str]
+    better: Direction | None = None
     kept: dict[Key, Floats] = field(default_factory=dict)
     averaged: dict[Key, Floats] = field(default_factory=dict)
     times: dict[str, list[float]] = field(default_factory=dict)
@@ -66,7 +69,8 @@ class Results:
     @classmethod
     def of(cls, outcomes: Mapping[str, Outcome], draws: pd.Index, *, details: bool) -> "Results":
         """The results in each strategy's outcome: with `details` all of them, or else cost and effect."""
-        results = cls(list(outcomes))
+        better = one_direction({f"strategy {name!r}": outcome.better for name, outcome in outcomes.items()})
+        results = cls(list(outcomes), better)
         stated = stated_measures(list(outcomes.values()))
         for strategy, outcome in _with_common_labels(outcomes, draws).items():
             recorder = _Recorder(results, strategy, outcome, stated)
@@ -89,6 +93,7 @@ class Results:
         if not self.strategies:
             self.strategies = other.strategies
         require_same_strategies(self.strategies, other.strategies)
+        self.better = one_direction({"some draws": self.better, "others": other.better})
         for strategy, times in other.times.items():
             if strategy not in self.times:
                 self.times[strategy] = times

@@ -11,6 +11,7 @@ from ...core.weights import Positions, positions_at
 from ...decision import acceptability, net_benefit
 from ...decision.increments import incremental
 from ...decision.precision import Z_95, lead_of_best
+from ..effect_words import EffectWords
 from . import style
 
 DOTS_ON_THE_PLANE = 3_000
@@ -55,7 +56,7 @@ def plane(
     shown = _representative_draws(psa, max(DOTS_ON_THE_PLANE // max(len(others), 1), FEWEST_DOTS))
     for i in others:
         extra_cost = psa.cost.values[:, i] - psa.cost.values[:, base]
-        extra_effect = psa.effect.values[:, i] - psa.effect.values[:, base]
+        extra_effect = psa.benefit.values[:, i] - psa.benefit.values[:, base]
         ax.plot(
             extra_effect[shown],
             extra_cost[shown],
@@ -83,7 +84,9 @@ def plane(
         ax.set(xlim=ends, ylim=ax.get_ylim())  # Fixed limits keep a steep line from stretching the axes.
         ax.plot(ends, threshold(wtp) * ends, label="Threshold", **style.threshold_marker())
     style.money_axis(ax.yaxis, currency)
-    ax.set_xlabel(style.plain(f"Extra {effect_unit}s over {psa.strategies[base]}"))
+    ax.set_xlabel(
+        style.plain(f"{EffectWords.for_plot(effect_unit, psa.better).gains} over {psa.strategies[base]}")
+    )
     ax.set_ylabel(style.plain(f"Extra cost over {psa.strategies[base]}"))
     style.legend(ax)
     return ax
@@ -124,7 +127,9 @@ def frontier(psa: PSA, *, currency: str = "", effect_unit: str = "QALY", ax: Axe
             label=style.plain(name if on_frontier else f"{name} ({row['status']})"),
         )
     style.money_axis(ax.yaxis, currency)
-    ax.set(xlabel=style.plain(f"Mean {effect_unit}s"), ylabel="Mean cost")
+    ax.set(
+        xlabel=style.plain(f"Mean {EffectWords.for_plot(effect_unit, psa.better).plural}"), ylabel="Mean cost"
+    )
     style.legend(ax)
     return ax
 
@@ -159,7 +164,7 @@ def eib(
         [-100.0, 0.0, 100.0]
     """
     result = net_benefit.eib(psa, thresholds_to_plot(wtp), comparator, level=level)
-    ax = _threshold_axes(ax, result, currency, effect_unit)
+    ax = _threshold_axes(ax, psa, result, currency, effect_unit)
     base = result["comparator"].item()
     for i, name in enumerate(psa.strategies):
         if name == base:
@@ -205,7 +210,7 @@ def ceac(
     """
     grid = thresholds_to_plot(wtp)
     result = acceptability.ceac(psa, grid, comparator)
-    ax = _threshold_axes(ax, result, currency, effect_unit)
+    ax = _threshold_axes(ax, psa, result, currency, effect_unit)
     _strategy_lines(ax, psa, result)
     if comparator is None:
         _acceptability_frontier(ax, acceptability.ceaf(psa, grid))
@@ -238,7 +243,7 @@ def evpi(
         [0.0, 25.0, 50.0]
     """
     result = acceptability.evpi(psa, thresholds_to_plot(wtp))
-    ax = _threshold_axes(ax, result, currency, effect_unit)
+    ax = _threshold_axes(ax, psa, result, currency, effect_unit)
     _line_with_error(ax, result["wtp"].values, result["estimate"].values, result["se"].values)
     style.money_axis(ax.yaxis, currency)
     ax.set(ylim=(0, None), ylabel="EVPI per person")
@@ -269,7 +274,7 @@ def expected_loss(
         {'Old': [0.0, 150.0], 'New': [100.0, 50.0]}
     """
     result = acceptability.expected_loss(psa, thresholds_to_plot(wtp))
-    ax = _threshold_axes(ax, result, currency, effect_unit)
+    ax = _threshold_axes(ax, psa, result, currency, effect_unit)
     _strategy_lines(ax, psa, result)
     style.money_axis(ax.yaxis, currency)
     ax.set(ylim=(0, None), ylabel="Expected loss per person")
@@ -326,10 +331,10 @@ def _marker(strategy: int) -> str:
     return MARKERS[strategy % len(MARKERS)]
 
 
-def _threshold_axes(ax: Axes | None, result: xr.Dataset, currency: str, effect_unit: str) -> Axes:
+def _threshold_axes(ax: Axes | None, psa: PSA, result: xr.Dataset, currency: str, effect_unit: str) -> Axes:
     """Axes whose x axis spans the thresholds of a result."""
     ax = style.axes(ax)
-    style.threshold_axis(ax, currency, effect_unit)
+    style.threshold_axis(ax, currency, EffectWords.for_plot(effect_unit, psa.better).priced)
     ax.set_xlim(result["wtp"].values[0], result["wtp"].values[-1])
     return ax
 

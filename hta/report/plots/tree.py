@@ -14,6 +14,7 @@ from matplotlib.axes import Axes
 from ...core.errors import InputError
 from ...core.outcome import Outcome
 from ...economic.tree import Node, paths, population_mean
+from ..effect_words import EffectWords
 from ..formats import money, show
 from . import style
 
@@ -67,7 +68,7 @@ def decision_tree(
     ax.set(xlim=(-0.08, width * EFFECT_COLUMN), ylim=(len(leaves) - 0.5, -1.2))
 
     drawing = _TreeDrawing(ax, width, leaves, currency)
-    drawing.write_totals(HEADING_ROW, "Cost", f"{effect_unit}s", weight="bold")
+    drawing.write_totals(HEADING_ROW, "Cost", EffectWords(effect_unit).plural, weight="bold")
     if isinstance(strategies, Mapping):
         drawing.draw_decision(strategies)
     else:

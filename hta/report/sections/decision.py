@@ -98,7 +98,7 @@ def threshold_table(result: Appraisal) -> Table:
 
 def per_unit(result: Appraisal, wtp: float) -> str:
     """A threshold in words, such as "£20,000 per QALY"."""
-    return f"{money(wtp, result.currency)} per {result.effect_unit}"
+    return f"{money(wtp, result.currency)} per {result.words.priced}"
 
 
 def _where_the_choice_changes(result: Appraisal) -> str:

@@ -59,7 +59,7 @@ def breakdown(result: Appraisal) -> Section | None:
     breakdowns: list[tuple[str, str, Format]] = [
         ("cost_by_component", "Cost by component", "money"),
         ("cost_by_state", "Cost by state", "money"),
-        ("effect_by_state", f"{result.effect_unit}s by state", "effect"),
+        ("effect_by_state", f"{result.words.plural} by state", "effect"),
         ("life_years_by_state", "Life years by state", "effect"),
     ]
     for name, caption, kind in breakdowns:
@@ -86,9 +86,9 @@ def incremental_table(result: Appraisal, psa: PSA, caption: str) -> Table:
     if _shows_life_years(result, means):
         columns["Life years"] = means["life_years"]
     columns |= {
-        f"{result.effect_unit}s": table["effect"],
+        result.words.plural: table["effect"],
         "Extra cost": table["incremental_cost"],
-        f"Extra {result.effect_unit}s": table["incremental_effect"],
+        result.words.gains: result.words.sign * table["incremental_effect"],
         "ICER": table["icer"],
         "Against": table["comparator"],
         "Status": [
@@ -98,7 +98,7 @@ def incremental_table(result: Appraisal, psa: PSA, caption: str) -> Table:
     }
     frame = pd.DataFrame(columns).sort_values("Cost", kind="stable").rename_axis("Strategy")
     note = (
-        f"Means, in order of cost. The ICER is the extra cost per {result.effect_unit} gained over the "
+        f"Means, in order of cost. The ICER is the extra cost per {result.words.gained} over the "
         "previous strategy on the frontier."
     )
     return Table(caption, frame, _formats(frame), note)
@@ -116,7 +116,7 @@ def _pairwise_table(result: Appraisal) -> Table:
     columns = {"Extra cost": table["incremental_cost"]}
     if _shows_life_years(result, extra):
         columns["Extra life years"] = extra["life_years"]
-    columns[f"Extra {result.effect_unit}s"] = table["incremental_effect"]
+    columns[result.words.gains] = result.words.sign * table["incremental_effect"]
     columns["ICER"] = icer_or_dominance(table)
     if result.psa.draws > 1:
         columns["SE of ICER"] = table["icer_se"]
@@ -125,8 +125,8 @@ def _pairwise_table(result: Appraisal) -> Table:
     note = ""
     if (table["quadrant"] == "less costly, less effective").any():
         note = (
-            f"For a less costly, less effective strategy the ICER is the saving per {result.effect_unit} "
-            "lost: higher is better."
+            f"For a less costly, less effective strategy the ICER is the saving per "
+            f"{result.words.given_up}: higher is better."
         )
     return Table(f"Each strategy against {result.comparator}", frame, _formats(frame), note)
 
@@ -138,7 +138,7 @@ def _net_benefit_table(result: Appraisal) -> Table:
     columns = {"NMB": benefit, "Extra NMB": extra, "NHB": benefit / wtp, "Extra NHB": extra / wtp}
     frame = xr.Dataset(columns).to_dataframe(["wtp", "strategy"]).rename_axis(["Threshold", "Strategy"])
     note = (
-        f"NMB: net monetary benefit. NHB: net health benefit, in {result.effect_unit}s. "
+        f"NMB: net monetary benefit. NHB: net health benefit, in {result.words.benefits}. "
         f"Extra: over {result.comparator}."
     )
     formats: dict[str, Format] = {
@@ -154,7 +154,7 @@ def _net_benefit_table(result: Appraisal) -> Table:
 def _interval_table(result: Appraisal) -> Table:
     psa = result.psa
     columns = {}
-    for name, values in [("Cost", psa.cost.values), (f"{result.effect_unit}s", psa.effect.values)]:
+    for name, values in [("Cost", psa.cost.values), (result.words.plural, psa.effect.values)]:
         columns[f"{name}, 2.5%"], columns[f"{name}, 97.5%"] = psa.sampling.quantile(values, [0.025, 0.975])
         columns[f"{name}, SE"] = psa.sampling.se(values)
     frame = pd.DataFrame(columns, index=pd.Index(psa.strategies, name="Strategy"))
@@ -165,7 +165,7 @@ def _interval_table(result: Appraisal) -> Table:
 def _undiscounted_table(result: Appraisal, means: pd.DataFrame) -> Table:
     headings = {
         "undiscounted_cost": "Cost",
-        "undiscounted_effect": f"{result.effect_unit}s",
+        "undiscounted_effect": result.words.plural,
         "undiscounted_life_years": "Life years",
     }
     frame = means.filter(list(headings)).dropna(axis=1, how="all")

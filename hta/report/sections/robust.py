@@ -187,7 +187,7 @@ def _bounds_figure(result: Appraisal, robust: Robustness, measure: str, name: st
             measure=measure,
             comparator=result.comparator,
             currency=result.currency,
-            effect_unit=result.effect_unit,
+            effect_unit=result.words.priced,
             ax=ax,
         ),
         height=3.2,

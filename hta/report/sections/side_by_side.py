@@ -32,7 +32,7 @@ def with_comparator(result: Appraisal, comparator: str | None) -> Appraisal:
 
 def at(result: Appraisal, wtp: float) -> str:
     """Words such as "at £20,000 per QALY"."""
-    return f"at {money(wtp, result.currency)} per {result.effect_unit}"
+    return f"at {money(wtp, result.currency)} per {result.words.priced}"
 
 
 def capital(words: str) -> str:
@@ -62,13 +62,12 @@ def headed(caption: str, frame: pd.DataFrame, columns: Columns, note: str = "") 
 
 def side_by_side_table(result: Appraisal, caption: str, table: pd.DataFrame) -> Table:
     """A table of scenarios, subgroups or alternatives from `hta.sensitivity`, as the report shows it."""
-    effects = f"{result.effect_unit}s"
     columns: Columns = {
         "weight": ("Share", "percent"),
         "cost": ("Cost", "money"),
-        "effect": (capital(effects), "effect"),
+        "effect": (capital(result.words.plural), "effect"),
         "incremental_cost": ("Extra cost", "money"),
-        "incremental_effect": (f"Extra {effects}", "effect"),
+        "incremental_effect": (result.words.gains, "effect"),
         "icer": ("ICER", "money"),
         "incremental_net_benefit": ("Extra net benefit", "money"),
         "se": ("SE", "money"),
@@ -79,6 +78,7 @@ def side_by_side_table(result: Appraisal, caption: str, table: pd.DataFrame) -> 
     is_comparator = table.index.get_level_values("strategy") == comparator
     is_trade_off = table["dominance"] == "trade-off"
     shown = table.assign(
+        incremental_effect=result.words.sign * table["incremental_effect"],
         icer=table["icer"].astype(object).where(is_trade_off, table["dominance"]),
         incremental_net_benefit=table["incremental_net_benefit"].mask(is_comparator),
         se=table["se"].mask(is_comparator),

@@ -76,7 +76,7 @@ def tipping_point(*, arm: Any = None, shifts: ArrayLike | None = None) -> Analys
         wtp = result.wtp[0]
         analysis = decision.tipping_point(result.theta, wtp, arm=arm, comparator=comparator, shifts=shifts)
         finding = (
-            f"Within the trial, at {money(wtp, result.currency)} per {result.effect_unit}, "
+            f"Within the trial, at {money(wtp, result.currency)} per {result.words.priced}, "
             f"{_tipping_point_in_words(analysis)}."
         )
         figure = Figure(

@@ -110,7 +110,7 @@ def value_of_information(
         blocks.append(
             Figure(
                 "EVPPI by threshold, with 95% Monte Carlo intervals",
-                lambda ax: plots.evppi(curves, currency=currency, effect_unit=result.effect_unit, ax=ax),
+                lambda ax: plots.evppi(curves, currency=currency, effect_unit=result.words.priced, ax=ax),
             )
         )
         return Section(TITLE, blocks, kind="uncertainty")
@@ -126,7 +126,7 @@ def _thinned(psa: PSA) -> PSA:
     if step < 2:
         return psa
     rows = {"draw": slice(None, None, step)}
-    return PSA(psa.cost.isel(rows), psa.effect.isel(rows), psa.parameters.isel(rows))
+    return PSA(psa.cost.isel(rows), psa.effect.isel(rows), psa.parameters.isel(rows), better=psa.better)
 
 
 def _ranking_in_words(

@@ -12,6 +12,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from ...core.arguments import threshold
+from ...core.direction import one_direction
 from ...core.draws import draw_weights, scalar_table
 from ...core.errors import InputError, listing
 from ...core.psa import PSA
@@ -78,6 +79,7 @@ class Robustness:
     def __post_init__(self) -> None:
         if not self.psas:
             raise InputError("There are no alternatives. Give a dict of PSAs by name.")
+        one_direction({f"alternative {name!r}": psa.better for name, psa in self.psas.items()})
         strategies = self.strategies
         in_one_order = {}
         for name, psa in self.psas.items():
@@ -118,7 +120,7 @@ class Robustness:
         def gain(psa: PSA) -> xr.Dataset:
             # This is quicker than `hta.eib`, whose credible interval is not wanted here.
             extra_cost = psa.cost - psa.cost.values[:, [theirs]]
-            extra_effect = psa.effect - psa.effect.values[:, [theirs]]
+            extra_effect = psa.benefit - psa.benefit.values[:, [theirs]]
             return net_benefit.net_benefit(PSA(extra_cost, extra_effect), wtp)
 
         return self._with_bounds(gain).assign_coords(comparator=self.strategies[theirs])

@@ -197,7 +197,13 @@ class AlternativeRunner:
             psa = evaluate(self._economics, theta)
         else:
             psa = self._evaluated(draws, changes.literature)
-            psa = PSA(psa.cost, psa.effect, self._replaced(psa.parameters, derived), details=psa.details)
+            psa = PSA(
+                psa.cost,
+                psa.effect,
+                self._replaced(psa.parameters, derived),
+                better=psa.better,
+                details=psa.details,
+            )
 
         earlier_weights = draw_weights(draws.theta)
         return psa.reweight(weights if earlier_weights is None else weights * earlier_weights)

@@ -272,7 +272,7 @@ def _over_grid(
         raise InputError(f"Over these ranges {listing(names)} always add up to more than 1. Lower them.")
     [where_possible] = model.run([{name: values[possible] for name, values in mesh.items()}])
     shape = (*possible.shape, len(strategies))
-    totals = Totals(cost=np.full(shape, np.nan), effect=np.full(shape, np.nan))
+    totals = Totals(cost=np.full(shape, np.nan), effect=np.full(shape, np.nan), better=where_possible.better)
     totals.cost[possible] = where_possible.cost
     totals.effect[possible] = where_possible.effect
     _warn_if_unused(names, totals)

@@ -13,6 +13,7 @@ import pandas as pd
 import xarray as xr
 
 from ...core.arguments import Floats
+from ...core.direction import Direction, sign_of
 from ...core.draws import as_draws, draw_weights, element_names, scalar_table
 from ...core.errors import InputError, listing
 from ...core.monte_carlo import Sampling
@@ -51,9 +52,10 @@ class Totals(NamedTuple):
 
     cost: Floats
     effect: Floats
+    better: Direction
 
     def net_benefit(self, wtp: float) -> Floats:
-        return wtp * self.effect - self.cost
+        return wtp * sign_of(self.better) * self.effect - self.cost
 
 
 class _Place(NamedTuple):
@@ -192,7 +194,8 @@ class DeterministicModel:
         boundaries = np.cumsum([len(own) for own in by_sweep])[:-1]
         costs = np.split(np.concatenate([psa.cost.values for psa in psas]), boundaries)
         effects = np.split(np.concatenate([psa.effect.values for psa in psas]), boundaries)
-        return [Totals(cost, effect) for cost, effect in zip(costs, effects, strict=True)]
+        better = self.base_case.better
+        return [Totals(cost, effect, better) for cost, effect in zip(costs, effects, strict=True)]
 
     def _settings_of(self, sweep: Sweep) -> list[Setting]:
         """A sweep's settings one by one, with the moves that keep shares adding up to one."""

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ...core.arguments import Floats, threshold
+from ...core.direction import one_direction
 from ...core.draws import as_draws
 from ...core.errors import InputError, ModelWarning, listing
 from ...core.psa import PSA, parameters_from
@@ -160,6 +161,7 @@ def run_scenarios(
             )
         with named_in_messages("scenario", name):
             psas[name] = scenario.run(economics, base, seed=seed)
+        one_direction({"the base case": base.better, f"scenario {name!r}": psas[name].better})
         if same_outcomes(psas[name], base):
             warnings.warn(
                 f"Scenario {name!r} gives exactly the costs and effects of the base case. If the economic "

@@ -8,6 +8,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from ...core.arguments import Floats, like_wtp, threshold, thresholds
+from ...core.direction import sign_of
 from ...core.errors import InputError
 from ...core.psa import PSA
 from .summary import side_by_side
@@ -39,7 +40,9 @@ def by_subgroup(psa: PSA) -> dict[Any, PSA]:
     psas = {}
     for position, label in enumerate(cost["subgroup"].values.tolist()):
         own = {"subgroup": position}
-        psas[label] = PSA(cost.isel(own, drop=True), effect.isel(own, drop=True), psa.parameters)
+        psas[label] = PSA(
+            cost.isel(own, drop=True), effect.isel(own, drop=True), psa.parameters, better=psa.better
+        )
     return psas
 
 
@@ -116,7 +119,7 @@ def value_of_stratification(psa: PSA, wtp: ArrayLike) -> xr.Dataset:
     # These are each subgroup's part of the population's totals, by draw, subgroup and strategy.
     shares = _population_shares(psa)[..., None]
     cost = _totals(psa, "cost").values * shares
-    effect = _totals(psa, "effect").values * shares
+    effect = sign_of(psa.better) * _totals(psa, "effect").values * shares
     mean_cost = sampling.mean(cost)
     mean_effect = sampling.mean(effect)
 

@@ -33,7 +33,9 @@ class _Estimate(NamedTuple):
 def information_is_ordered(psa: PSA, wtp: float, seed: int) -> Finding:
     """Test the order for the parameter that matters most, and a study that doubles the evidence on it."""
     thinned = {"draw": slice(None, None, ceil(psa.draws / MOST_DRAWS))}
-    psa = PSA(psa.cost.isel(thinned), psa.effect.isel(thinned), psa.parameters.isel(thinned))
+    psa = PSA(
+        psa.cost.isel(thinned), psa.effect.isel(thinned), psa.parameters.isel(thinned), better=psa.better
+    )
     scalars = scalar_table(psa.parameters)
     uncertain = scalars.loc[:, scalars.max() > scalars.min()]
     if len(psa.strategies) < 2 or uncertain.empty or psa.sampling.effective_draws < FEWEST_DRAWS:

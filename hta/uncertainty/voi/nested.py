@@ -92,7 +92,7 @@ def nested_evppi(
         psa = evaluate(economics, spliced, check=first == 0, progress=False, details=False)
         by_half = (-1, 2, half, len(psa.strategies))
         costs.append(psa.cost.values.reshape(by_half).mean(axis=2))
-        effects.append(psa.effect.values.reshape(by_half).mean(axis=2))
+        effects.append(psa.benefit.values.reshape(by_half).mean(axis=2))
     cost = np.concatenate(costs)
     effect = np.concatenate(effects)
 

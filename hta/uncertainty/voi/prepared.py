@@ -108,7 +108,7 @@ class PreparedPSA:
         if sum(each.size for each in self.theta.data_vars.values()) > MOST_VALUES:
             raise InputError(f"The parameters hold more than {MOST_VALUES:,} values. Use fewer draws.")
         self._columns = {str(name): values.to_numpy() for name, values in scalar_table(self.theta).items()}
-        increments = np.concatenate([_increments(psa.cost.values.T), _increments(psa.effect.values.T)])
+        increments = np.concatenate([_increments(psa.cost.values.T), _increments(psa.benefit.values.T)])
         self.rows, self.sampling = _arranged(psa.sampling, increments, list(self._columns.values()))
         self.increments = np.ascontiguousarray(increments[:, self.rows])
         self.weights = np.asarray(self.sampling.weights)

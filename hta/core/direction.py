@@ -1,0 +1,53 @@
+"""Which way an effect is better: higher for a measure of health, and lower for a burden of disease."""
+
+import re
+from collections.abc import Mapping
+from typing import Literal, TypeAlias
+
+from .errors import InputError
+
+Direction: TypeAlias = Literal["higher", "lower"]
+
+# Words after which more of a harm's name is better, as in "deaths averted".
+_GAIN = re.compile(
+    r"avert|avoid|prevent|saved|gain|reduc|free\b|detect|diagnosed|found|identified|cured|treated"
+)
+_HARM = re.compile(r"\b(daly|yll|yld)s?\b|disability adjusted|\b(years?|qalys?|days?) (of life )?lost\b")
+_HEALTH = re.compile(r"\b(qaly|ly|evly)s?\b|quality adjusted|\blife years?\b")
+
+
+def direction_in_name(text: str) -> Direction | None:
+    """Which way a measure is better, if its name says: lower for "DALYs", and higher for "DALYs averted"."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text)
+    words = re.sub(r"[\W_\d]+", " ", spaced).casefold()
+    if _GAIN.search(words):
+        return "higher"
+    if _HARM.search(words):
+        return "lower"
+    return "higher" if _HEALTH.search(words) else None
+
+
+def checked_direction(better: object) -> Direction:
+    """A user's `better` argument."""
+    if better == "higher":
+        return "higher"
+    if better == "lower":
+        return "lower"
+    raise InputError(f"better must be 'higher' or 'lower', not {better!r}.")
+
+
+def sign_of(better: Direction) -> int:
+    """The factor that turns an effect into a benefit, of which more is better."""
+    return -1 if better == "lower" else 1
+
+
+def one_direction(stated: Mapping[str, Direction | None]) -> Direction | None:
+    """The direction that some things share, given what each is called and any direction that it states."""
+    first_to_say = {better: name for name, better in reversed(list(stated.items())) if better is not None}
+    if len(first_to_say) > 1:
+        raise InputError(
+            f"Lower effects are better in {first_to_say['lower']}, but higher ones in "
+            f"{first_to_say['higher']}. Count the same effect in both, and mark both with better='lower' or "
+            "lower_is_better()."
+        )
+    return next(iter(first_to_say), None)
