@@ -69,7 +69,7 @@ class EffectWords:
         return f"{self.unit} added" if self.better == "lower" else f"{self.unit} lost"
 
     def require_consistent(self) -> None:
-        """Stop if the unit's name and the direction disagree, since a wrong direction reverses the decision."""
+        """Stop if the unit's name and the direction disagree. A wrong direction reverses the decision."""
         named = direction_in_name(self.unit)
         sounds_harmful = named == "lower" or (named is None and _USUALLY_A_HARM.search(self.unit))
         if self.better == "higher" and sounds_harmful:
