@@ -13,7 +13,8 @@ from ...core.monte_carlo import Sampling
 from .regression import Term, Variable, regress
 from .regression.fit import TINY
 from .regression.indices import association
-from .regression.search import MOST_ACTIVE, typical_spread
+from .regression.search import MOST_ACTIVE
+from .regression.unequal_noise import typical_spread
 from .regression.variable import product
 
 DEPENDENT = 4.0  # standard errors from independence

@@ -66,8 +66,19 @@ def policy_value(
         effect_totals = ranges.totals(weight * extra_effect, its_batch, (sampling.batches, len(part)))
         gain_totals = wtp[part] * effect_totals - cost_totals
         value[part] = gain_totals.sum(axis=0)
-        se[part] = sampling.se_of_totals(gain_totals - batch_weight[:, None] * value[part])
+        centred = gain_totals - batch_weight[:, None] * value[part]
+        se[part] = sampling.se_of_totals(centred) + _allowance_for_skew(centred)
     return value, se
+
+
+def _allowance_for_skew(centred: Floats) -> Floats:
+    """What a standard error needs where the mean rests on a few large gains, from centred batch totals.
+
+    A sample that happens to hold too few of them understates the mean and its spread alike. For a count of
+    rare gains of one size, this is half of one gain.
+    """
+    squares = np.square(centred)
+    return np.abs((squares * centred).sum(axis=0)) / (2 * squares.sum(axis=0) + 1e-300)
 
 
 def _runs_of_one_choice(current: Positions) -> list[Positions]:

@@ -24,7 +24,8 @@ from ...core.psa import PSA
 from ...core.weights import Positions
 from .control import Controls
 from .policy import contrast_variance, cost_and_effect, current_choice, normal_gain, policy_value
-from .regression import Fit, Variable, is_constant, regress
+from .regression import Fit, Variable, by_precision, is_constant, regress
+from .regression.fit import TINY
 from .regression.variable import LEAST_RELATIVE_RANGE
 
 Names = str | Sequence[str]
@@ -35,7 +36,9 @@ KEPT_VARIABLES = 30  # predictors that are kept in memory for the next group
 CLEAR_CHI_SQUARE = 16.0  # for one group, four standard errors from no effect
 CLEAR_CHI_SQUARE_OF_ALL = 3 * CLEAR_CHI_SQUARE  # for all parameters, among which chance finds more
 FAINT_TERMS = 4  # An effect that escapes selection is about as large as the noise of this many terms.
+PATCH_CHI_SQUARE = 25.0  # what a step or a band needs in order to be selected
 NEGLIGIBLE_WEIGHT = 1e-14  # as a share of the largest
+NEGLIGIBLE_REMAINDER = 1e-4  # A control that leaves this share of a standard deviation leaves only rounding.
 RESAMPLED_SHARE = 0.9  # Draws are taken as resampled if a smaller share than this of them is distinct.
 MOST_RESAMPLED_BATCHES = 100
 DISTINCT_DRAWS_PER_BATCH = 10
@@ -149,14 +152,33 @@ class PreparedPSA:
             control = self.controls.control(names, variables)
         if control is None:
             return Group(names, variables, self.increments, controlled=False)
-        return Group(names, variables, self.increments - control, controlled=True)
+        outcomes = self.increments - control
+        for outcome, before in zip(outcomes, self.increments, strict=True):
+            if outcome.std() < NEGLIGIBLE_REMAINDER * before.std():
+                outcome[:] = outcome @ self.weights
+        return Group(names, variables, outcomes, controlled=True)
 
     def value(self, variables: list[Variable], group: Group, wtp: Floats) -> InformationValue:
         """The value of learning `variables`, which inform only the `group`, at ascending thresholds."""
         if not variables or not len(self.increments):
             return InformationValue(np.zeros(len(wtp)), np.zeros(len(wtp)), None)
-        fit = regress(variables, group.outcomes, self.sampling)
         current = current_choice(group.outcomes, self.sampling, wtp)
+        fit = regress(variables, group.outcomes, self.sampling)
+        value = self._value_of_fit(fit, group, current, wtp)
+        reweighted = by_precision(variables, fit, self.sampling)
+        if reweighted is None:
+            return value
+        # No way of choosing is worth more than the information itself, so the higher value is the nearer.
+        second = self._value_of_fit(regress(variables, group.outcomes, reweighted), group, current, wtp)
+        better = second.estimate > value.estimate
+        return InformationValue(
+            np.where(better, second.estimate, value.estimate),
+            np.where(better, second.se, value.se),
+            second.fit if better.all() else fit,
+        )
+
+    def _value_of_fit(self, fit: Fit, group: Group, current: Positions, wtp: Floats) -> InformationValue:
+        """The value of choosing by one regression, with every part of its standard error."""
         estimate, se = self._gain(fit, current, wtp)
         if group.controlled:
             # Dependence too weak to detect would bias the control, so the error takes no credit for it.
@@ -184,8 +206,11 @@ class PreparedPSA:
         gap = np.abs(np.take_along_axis(benefit, current[:, None], axis=1) - benefit)
         # This is half the value that two standard errors of noise could hide, so two of it reach the whole.
         hidden = (normal_gain(gap, explained + 4 * noise) - normal_gain(gap, explained)) / 2
+        # A patch of k draws that moves by h is seen only if k × h² / residual passes a χ² value. The most
+        # that it can then be worth, k × (h − gap) / draws, is reached where h is twice the gap. Half is taken.
+        patch = PATCH_CHI_SQUARE * residual / (8 * draws * np.maximum(gap, np.sqrt(residual)) + TINY)
         one_draws_worth = np.sqrt(total) / draws
-        return np.hypot(hidden, one_draws_worth).max(axis=1)
+        return np.sqrt(hidden**2 + patch**2 + one_draws_worth**2).max(axis=1)
 
     def warn_if_unexplained(self, fit: Fit | None) -> None:
         """Warn if no parameter explains the outcomes, which suggests that their rows are misaligned."""

@@ -1,6 +1,5 @@
 """The search for the terms of a regression."""
 
-from dataclasses import replace
 from math import ceil
 
 import numpy as np
@@ -11,6 +10,7 @@ from .fit import Fit
 from .indices import association, directions, fitted_values
 from .proposals import Proposals
 from .selection import Selection
+from .steps import with_exact_steps
 from .variable import LINEAR, Term, Variable
 
 MOST_ACTIVE = 30  # the variables that may bend and interact; any others enter linearly
@@ -20,10 +20,6 @@ DRAWS_PER_TERM = 8
 LINEAR_TERMS_AT_ONCE = 100
 SEARCHED_VALUES = 250_000  # draws × variables; the final fit uses every draw
 FEWEST_SEARCHED = 40_000  # draws
-TERMS_FOR_FINE_BINS = 12  # A fit of one variable with more terms than this is made again with finer bins.
-HEAVY_TAILS = 2.0  # the standard deviation over the typical spread
-DRAWS_FOR_QUARTILES = 4_000
-NORMAL_INTERQUARTILE_RANGE = 1.35
 
 
 def regress(
@@ -43,44 +39,6 @@ def regress(
         rough: Look less hard, and use only products of shapes of the given variables.
         least_penalty: Admit no term that noise alone would favour with probability above exp(−this).
     """
-    balanced = _balanced(variables, outcomes, sampling)
-    fit = _search(variables, outcomes, balanced, rough, least_penalty)
-    if len(variables) == 1 and len(fit.terms) > TERMS_FOR_FINE_BINS and not (rough or least_penalty):
-        # Each sharp turn is placed only to the nearest bin, and many such errors add up.
-        finer = Variable(variables[0].standard, np.asarray(sampling.weights), fine=True)
-        return _search([finer], outcomes, balanced, rough, least_penalty)
-    return fit
-
-
-def typical_spread(outcomes: Floats) -> Floats:
-    """Each outcome's interquartile range, scaled to equal the standard deviation of a normal."""
-    step = 1 + outcomes.shape[1] // DRAWS_FOR_QUARTILES
-    low, high = np.quantile(outcomes[:, ::step], [0.25, 0.75], axis=1)
-    return (high - low) / NORMAL_INTERQUARTILE_RANGE
-
-
-def _balanced(variables: list[Variable], outcomes: Floats, sampling: Sampling) -> Sampling:
-    """Under heavy tails, give less weight to the draws whose variables predict extreme outcomes.
-
-    Least squares would otherwise serve a few huge values at the expense of the bulk, where decisions turn.
-    Weights that depend on the variables alone leave the conditional mean as it is.
-    """
-    spread = typical_spread(outcomes)
-    heavy = (spread > 0) & (outcomes.std(axis=1) > HEAVY_TAILS * spread)
-    if not heavy.any():
-        return sampling
-    deviations = (outcomes[heavy] - np.median(outcomes[heavy], axis=1, keepdims=True)) / spread[heavy, None]
-    extremeness = np.log1p(np.square(deviations / HEAVY_TAILS).mean(axis=0, keepdims=True))
-    fit = _search(variables, extremeness, sampling, rough=True, least_penalty=0)
-    predicted = fit.fitted[0].clip(0, extremeness.max())
-    weights = sampling.weights * np.exp(-predicted)
-    return replace(sampling, weights=weights / weights.sum())
-
-
-def _search(
-    variables: list[Variable], outcomes: Floats, sampling: Sampling, rough: bool, least_penalty: float
-) -> Fit:
-    """Choose terms on evenly spaced draws, and return their fit to all the draws."""
     weights = np.asarray(sampling.weights)
     given = len(variables)
     searched_draws = FEWEST_SEARCHED // 2 if rough else max(FEWEST_SEARCHED, SEARCHED_VALUES // given)
@@ -144,7 +102,8 @@ def _search(
         # Beside a clear signal, slopes too weak to pass alone add more than their noise takes away.
         terms = list(dict.fromkeys(terms + linear))
     inflation = float(np.median(selection.inflations or [1.0]))
-    return Fit(selection.variables, terms, outcomes, weights, inflation, selection.excess_chi_square)
+    exact = with_exact_steps(selection.variables, terms, outcomes, weights)
+    return Fit(exact, terms, outcomes, weights, inflation, selection.excess_chi_square)
 
 
 def _most_relevant(selection: Selection) -> list[int]:

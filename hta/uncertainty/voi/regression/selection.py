@@ -51,8 +51,7 @@ class Selection:
         self.most_terms = most_terms
         self.root_weights = np.sqrt(sampling.weights)
 
-        centred = outcomes - (outcomes @ sampling.weights)[:, None]
-        whitened = _whitener(centred * self.root_weights) @ centred
+        whitened = whiten(outcomes, sampling.weights)
         self.residual = whitened * self.root_weights
         # With heavy tails the variance says little about the bulk of the draws, where decisions turn.
         step = 1 + whitened.shape[1] // DRAWS_FOR_DECILES
@@ -188,14 +187,17 @@ class Selection:
         self._scale = np.linalg.inv(np.linalg.cholesky(covariance / self.sampling.effective_draws))
 
 
-def _whitener(centred: Floats) -> Floats:
-    """The map to uncorrelated combinations of the outcomes, each of variance 1.
+def whiten(outcomes: Floats, weights: Floats) -> Floats:
+    """Uncorrelated combinations of the outcomes that vary, each of mean 0 and variance 1.
 
     Selecting on these finds a term that matters to net benefit at any threshold.
     """
-    sd = np.sqrt(np.einsum("ij,ij->i", centred, centred))
-    sd[sd == 0] = np.inf
-    scaled = centred / sd[:, None]
-    variance, axes = np.linalg.eigh(scaled @ scaled.T)
+    # Measuring from the first draw makes a constant exactly 0. Subtracting its mean would leave a trace of
+    # rounding, which scaling to variance 1 would turn into a signal.
+    shifted = outcomes - outcomes[:, :1]
+    centred = shifted - (shifted @ weights)[:, None]
+    sd = np.sqrt(np.square(centred) @ weights)
+    standard = centred[sd > 0] / sd[sd > 0, None]
+    variance, axes = np.linalg.eigh((standard * weights) @ standard.T)
     kept = np.flatnonzero(variance > 1e-10)[-MOST_OUTCOMES:]
-    return (axes[:, kept] / np.sqrt(variance[kept])).T / sd
+    return (axes[:, kept] / np.sqrt(variance[kept])).T @ standard

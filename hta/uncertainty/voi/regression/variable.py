@@ -6,6 +6,7 @@ draws. In order of number they are powers, cosines of the rank, sinusoids, hinge
 and steps. A term of a regression is a product of shapes of different variables.
 """
 
+from copy import copy
 from functools import cached_property
 from math import isqrt
 
@@ -16,17 +17,19 @@ from ....core.rounding import varies
 from ....core.weights import Positions
 
 Term = tuple[tuple[int, int], ...]  # (variable, shape) pairs in ascending order; () is the constant
+Rows = slice | Positions
 
 MOST_BINS = 2_048
 BINS_PER_ROOT_DRAW = 5
-FINE_BINS_PER_ROOT_DRAW = 25
+NEAR_BINS = 4  # how far a step can be moved from where the search put it
 LEAST_RELATIVE_RANGE = 1e-14  # Values that are closer together than this are constant.
 
 LINEAR, SQUARE, CUBE = 0, 2, 4
 POWERS = 6  # the variable and its normal score, each to the powers 1, 2 and 3
 COSINES = np.arange(1, 25)
 FREQUENCIES = np.concatenate([np.arange(1, 32), np.arange(32, 80, 2)])  # radians per standard deviation
-HINGE_RANKS = np.arange(1, 16) / 16
+HINGE_RANKS = 1 / (1 + np.exp(np.linspace(5.6, -5.6, 33)))  # from 0.4% to 99.6%, closest in the tails
+HINGE_SIDES = np.where(HINGE_RANKS < 0.5, -1, 1)  # Each hinge rises towards the nearer tail.
 HAT_WIDTHS = np.concatenate([np.full(2**level - 1, 0.5**level) for level in range(1, 7)])
 HAT_RANKS = np.concatenate([np.arange(1, 2**level) / 2**level for level in range(1, 7)])
 FIRST_HINGE = POWERS + len(COSINES) + 2 * len(FREQUENCIES)
@@ -48,6 +51,11 @@ def cosine(order: int) -> int:
     return POWERS + order - 1
 
 
+def is_step(shape: int) -> bool:
+    """Whether a shape is a step, which is positive up to some value of the variable and negative above it."""
+    return shape >= TABULATED
+
+
 def is_constant(values: Floats) -> bool:
     """Whether values differ by rounding alone, so that they can neither predict nor be predicted."""
     return not varies(values, tolerance=LEAST_RELATIVE_RANGE)
@@ -60,25 +68,27 @@ class Variable:
         values: The predictor in each draw.
         weights: The weight of each draw. They add up to one.
         penalty: The extra penalty on the first term to use this variable, if it was tuned to the draws.
-        fine: Use five times as many bins.
     """
 
-    def __init__(self, values: Floats, weights: Floats, penalty: float = 0.0, *, fine: bool = False) -> None:
+    def __init__(self, values: Floats, weights: Floats, penalty: float = 0.0) -> None:
         centred = values - weights @ values
         centred /= np.abs(centred).max()  # so that squares neither overflow nor underflow
         self.standard = centred / np.sqrt(weights @ np.square(centred))
         self.penalty = penalty
-        per_root_draw = FINE_BINS_PER_ROOT_DRAW if fine else BINS_PER_ROOT_DRAW
-        self.bin = _bins(values, weights, min(MOST_BINS, per_root_draw * isqrt(len(values))))
+        self.bin = _bins(self.standard, weights, min(MOST_BINS, BINS_PER_ROOT_DRAW * isqrt(len(values))))
         # For each bin: its weight, its rank from 0 to 1, and the mean of its standardised values.
         self.mass = np.bincount(self.bin, weights)
         self.rank = np.cumsum(self.mass) - self.mass / 2
         self.centre = np.bincount(self.bin, weights * self.standard) / self.mass
+        self._moved_steps: dict[int, float] = {}  # the last standardised value below each
 
-    def values(self, shape: int, rows: slice = slice(None)) -> Floats:
+    def values(self, shape: int, rows: Rows = slice(None)) -> Floats:
         """A shape at each draw."""
         if shape == LINEAR:
             return self.standard[rows]
+        if shape in self._moved_steps:
+            below, above = self.by_bin(shape)[[0, -1]]
+            return np.where(self.standard[rows] <= self._moved_steps[shape], below, above)
         if shape not in UNBOUNDED or not self.table[shape].any():
             return self.by_bin(shape).take(self.bin[rows])
         # These can nearly cancel the variable itself, which would magnify any error from binning.
@@ -89,10 +99,25 @@ class Variable:
 
     def by_bin(self, shape: int) -> Floats:
         """A shape at each bin."""
-        if shape < TABULATED:
+        if not is_step(shape):
             return self.table[shape]
         step = np.arange(len(self.mass)) <= shape - TABULATED
         return self._standardised(step[None].astype(float))[0]
+
+    def step_height(self, shape: int) -> float:
+        """A step's value below its edge, less its value above."""
+        return float(np.ptp(self.by_bin(shape)))
+
+    def draws_near(self, shape: int) -> Positions:
+        """The draws in the bins on either side of a step, in ascending order of this variable."""
+        rows = np.flatnonzero(np.abs(self.bin - (shape - TABULATED + 0.5)) < NEAR_BINS)
+        return rows[np.argsort(self.standard[rows])]
+
+    def with_step_at(self, shape: int, last_below: float) -> "Variable":
+        """A copy whose `values` put a step just after a standardised value, which need not end a bin."""
+        moved = copy(self)
+        moved._moved_steps = self._moved_steps | {shape: last_below}
+        return moved
 
     def cosine_values(self, order: int, rows: slice) -> Floats:
         """`values(cosine(order))` without building the table, for screening many variables."""
@@ -115,7 +140,7 @@ class Variable:
         # Sines and cosines are much faster in single precision.
         cosines = np.cos(np.outer(np.pi * COSINES, rank).astype(np.float32))
         phase = np.outer(FREQUENCIES, z).astype(np.float32)
-        hinges = np.maximum(z - self._knots[:, None], 0)
+        hinges = np.maximum(HINGE_SIDES[:, None] * (z - self._knots[:, None]), 0)
         hats = np.maximum(1 - np.abs(rank - HAT_RANKS[:, None]) / HAT_WIDTHS[:, None], 0)
         shapes = np.concatenate([np.array(powers), cosines, np.cos(phase), np.sin(phase), hinges, hats])
         return self._standardised(shapes)
@@ -126,7 +151,8 @@ class Variable:
             return z * z
         if shape == CUBE:
             return z * z * z
-        return np.maximum(z - self._knots[shape - FIRST_HINGE], 0)
+        hinge = shape - FIRST_HINGE
+        return np.maximum(HINGE_SIDES[hinge] * (z - self._knots[hinge]), 0)
 
     @cached_property
     def _knots(self) -> Floats:
@@ -145,7 +171,7 @@ class Variable:
         return shapes
 
 
-def product(variables: list[Variable], term: Term, rows: slice = slice(None)) -> Floats:
+def product(variables: list[Variable], term: Term, rows: Rows = slice(None)) -> Floats:
     """A term at each draw."""
     if not term:
         return np.ones(len(variables[0].bin[rows]))
