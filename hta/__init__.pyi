@@ -41,7 +41,6 @@ from .decision.losses import linex as linex
 from .decision.net_benefit import eib as eib
 from .decision.net_benefit import net_benefit as net_benefit
 from .decision.noise import patient_noise as patient_noise
-from .decision.noise import without_noise as without_noise
 from .decision.precision import draws_needed as draws_needed
 from .economic.cohort import markov as markov
 from .economic.evaluation import evaluate as evaluate
@@ -66,3 +65,4 @@ from .statistical.trial.model import trial_model as trial_model
 from .study import Study as Study
 from .uncertainty.voi.partial import evppi as evppi
 from .uncertainty.voi.sample_information import evsi as evsi
+from .uncertainty.voi.without_noise import without_noise as without_noise

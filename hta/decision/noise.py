@@ -13,8 +13,8 @@ from ..core.errors import InputError
 from ..core.labels import BATCH
 from ..core.psa import PSA
 
-# A relative standard deviation, or a variance of standardised outcomes, that is no more than rounding.
-NEGLIGIBLE = 1e-12
+# The detail in which a result of `without_noise` keeps what was taken out of the cost and of the effect.
+REMOVED_NOISE = "removed_noise"
 
 
 def has_noise(psa: PSA) -> bool:
@@ -65,13 +65,13 @@ def patient_noise(psa: PSA, wtp: float, comparator: str | None = None) -> pd.Dat
         "extra_net_benefit": extra_net_benefit,
     }
 
-    covariance = _noise_covariance(psa)
+    covariance = noise_covariance(psa)
     table = pd.DataFrame(index=pd.Index(psa.strategies, name="strategy"))
     for name, rows in quantities.items():
         variance = np.einsum("ij,jk,ik->i", rows, covariance, rows)
         table[name] = np.sqrt(variance.clip(min=0))
     if psa.draws > 1:
-        total_sd = psa.sampling.sd(_outcomes(psa) @ extra_net_benefit.T)
+        total_sd = psa.sampling.sd(outcomes_of(psa) @ extra_net_benefit.T)
         total_variance = pd.Series(total_sd**2, index=table.index)
         noise_variance = table["extra_net_benefit"] ** 2
         table["parameter_sd"] = np.sqrt((total_variance - noise_variance).clip(lower=0))
@@ -79,65 +79,20 @@ def patient_noise(psa: PSA, wtp: float, comparator: str | None = None) -> pd.Dat
     return table
 
 
-def without_noise(psa: PSA) -> PSA:
-    """What would the draws look like with infinitely many simulated patients?
-
-    The draws are shrunk towards their means until their covariance is that which the parameters alone cause.
-    Acceptability curves and the value of information from the result estimate those of infinitely many
-    patients, and do so exactly if costs and effects are jointly normal.
-
-    Args:
-        psa: The result of evaluating a patient-level simulation over many draws, with its details.
-
-    Returns:
-        A PSA with the same means and parameters, and less spread.
-
-    Examples:
-        In this invented model the parameter gives cost a standard deviation of 29, and so does the noise of
-        100 patients. Together they give 41.
-
-        >>> def economics(p):
-        ...     new = hta.microsimulation(
-        ...         {"well": {}}, start="well", patients=100, parameters=p, cycles=1, counting="start",
-        ...         costs={"well": lambda patient: patient.fee + 1_000 * patient.random("bill")},
-        ...     )
-        ...     return {"New": new}
-        >>> psa = hta.evaluate(economics, {"fee": np.linspace(0, 100, 4_000)})
-        >>> round(float(psa.cost.std()), -1), round(float(hta.without_noise(psa).cost.std()), -1)
-        (40.0, 30.0)
-    """
-    if psa.draws < 2:
-        raise InputError("Taking out patient-level noise needs a PSA of many draws.")
-    outcomes = _outcomes(psa)
-    mean = psa.sampling.mean(outcomes)
-    sd = psa.sampling.sd(outcomes)
-    scale = np.where(sd > NEGLIGIBLE * np.abs(mean), sd, np.inf)  # A constant outcome is left as it is.
-    standardised = (outcomes - mean) / scale
-
-    # Change to uncorrelated combinations of the outcomes, each of variance 1.
-    covariance = np.atleast_2d(np.cov(standardised.T, aweights=psa.sampling.weights))
-    variances, axes = np.linalg.eigh(covariance)
-    varying = variances > NEGLIGIBLE
-    whitening = axes[:, varying] / np.sqrt(variances[varying])
-    unwhitening = axes[:, varying] * np.sqrt(variances[varying])
-
-    # Rotate them so that their noise is uncorrelated too. Each can then shrink by its own share of noise.
-    noise = whitening.T @ (_noise_covariance(psa) / np.outer(scale, scale)) @ whitening
-    noise_shares, rotation = np.linalg.eigh(noise)
-    components = standardised @ whitening @ rotation
-    shrinkage = 1 - np.sqrt(1 - noise_shares.clip(0, 1))
-    removed = (components * shrinkage) @ (unwhitening @ rotation).T
-
-    cost, effect = np.split(outcomes - removed * sd, 2, axis=1)
-    return PSA(psa.cost.copy(data=cost), psa.effect.copy(data=effect), psa.parameters, better=psa.better)
+def removed_noise(psa: PSA) -> tuple[Floats | float, Floats | float]:
+    """What `without_noise` took out of a PSA's costs and of its benefits, by (draw, strategy), or else 0."""
+    if REMOVED_NOISE not in psa.details:
+        return 0.0, 0.0
+    cost, effect = psa.details[REMOVED_NOISE].transpose(..., "draw", "strategy").values
+    return cost, sign_of(psa.better) * effect
 
 
-def _outcomes(psa: PSA) -> Floats:
+def outcomes_of(psa: PSA) -> Floats:
     """Costs and effects side by side, by (draw, outcome)."""
     return np.hstack([psa.cost.values, psa.effect.values])
 
 
-def _noise_covariance(psa: PSA) -> Floats:
+def noise_covariance(psa: PSA) -> Floats:
     """The covariance of the noise in one draw's outcomes, from the spread of its batches of patients."""
     if not has_noise(psa):
         raise InputError("This PSA holds no simulated patients, or was evaluated with details=False.")

@@ -3,7 +3,7 @@ import pytest
 import xarray as xr
 
 import hta
-from hta.decision.noise import patient_noise, without_noise
+from hta import patient_noise, without_noise
 from hta.report.document import Table
 from hta.report.sections import noise as section
 
@@ -49,6 +49,30 @@ def test_evpi_without_noise_is_that_of_the_parameters(psa):
     tolerance = np.hypot(4.5 * float(noisy["se"]), 0.3989 * 5 * VARIANCE_TOLERANCE / 2)
     assert hta.evpi(quiet, 1000)["estimate"] == pytest.approx(0.3989, abs=tolerance)
     np.testing.assert_allclose(quiet.cost.mean("draw"), psa.cost.mean("draw"), atol=1e-12)
+
+
+@pytest.mark.parametrize("better", ["higher", "lower"])
+def test_a_parameter_that_acts_in_one_tail_keeps_its_value(better, tmp_path):
+    def with_a_limit(p):
+        def bill(me):
+            return 5 * (me.demand > 0.9) + (me.random("luck") - 0.5) * 2 * (12 * 45) ** 0.5
+
+        options = {"start": "well", "patients": 45, "parameters": p, "cycles": 1, "counting": "start"}
+        new = hta.microsimulation({"well": {}}, costs={"well": bill}, **options)
+        return {"Old": hta.Outcome(cost=1), "New": new}
+
+    noisy = hta.evaluate(with_a_limit, {"demand": np.random.default_rng(1).random(DRAWS)}, workers=1)
+    if better == "lower":  # The same harm and noise, as DALYs.
+        swapped = noisy.details.rename(cost_by_batch="effect_by_batch", effect_by_batch="cost_by_batch")
+        noisy = hta.PSA(noisy.effect, noisy.cost, noisy.parameters, better="lower", details=swapped)
+    hta.save(without_noise(noisy), tmp_path / "quiet.nc")
+    quiet = hta.load(tmp_path / "quiet.nc")
+
+    exact = 0.1 * (5 - 1)  # One time in ten the new strategy costs 5, and the old one costs 1.
+    before, after = (hta.evppi(each, "demand", 1) for each in (noisy, quiet))
+    assert abs(after["estimate"] - exact) < 4.5 * after["se"] < 0.15 * exact
+    assert after["se"] == pytest.approx(float(before["se"]))  # The noise still limits what the draws can say.
+    assert abs(after["evpi"] - exact) < 4.5 * after["se"]
 
 
 def test_weighted_draws(psa):

@@ -4,6 +4,7 @@ import pandas as pd
 
 from ...decision import noise
 from ...decision.acceptability import evpi
+from ...uncertainty.voi.without_noise import without_noise
 from ..appraisal import Appraisal
 from ..document import Block, Format, Section, Table
 from ..formats import money, show
@@ -70,7 +71,7 @@ def _advice(share: float) -> str:
 def _evpi_table(result: Appraisal) -> Table:
     columns = {
         "As simulated": evpi(result.psa, result.wtp)["estimate"].values,
-        "Without noise": evpi(noise.without_noise(result.psa), result.wtp)["estimate"].values,
+        "Without noise": evpi(without_noise(result.psa), result.wtp)["estimate"].values,
     }
     thresholds = pd.Index([money(wtp, result.currency) for wtp in result.wtp], name="Threshold")
     frame = pd.DataFrame(columns, index=thresholds)

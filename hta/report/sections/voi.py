@@ -13,7 +13,7 @@ from ...core.errors import InputError
 from ...core.psa import PSA
 from ...decision.acceptability import evpi
 from ...uncertainty.voi.designs import Design, Simulate
-from ...uncertainty.voi.prepared import FEWEST_DRAWS, Names, PreparedPSA
+from ...uncertainty.voi.prepared import FEWEST_DRAWS, Method, Names, PreparedPSA, check_method
 from ...uncertainty.voi.research import Population
 from ..appraisal import Analysis, Appraisal
 from ..document import Block, Figure, Format, Section, Table
@@ -35,6 +35,7 @@ def value_of_information(
     wtp: float | None = None,
     top: int = 5,
     population: Population | None = None,
+    method: Method = "adaptive",
 ) -> Analysis:
     """A report section that ranks every parameter by its expected value of partial perfect information.
 
@@ -45,6 +46,7 @@ def value_of_information(
         wtp: The threshold of the ranking, in money for a unit of effect; by default the study's first.
         top: Without `groups`, how many of the most valuable parameters to plot over thresholds.
         population: Also give each value for everyone whom the decision affects.
+        method: "adaptive", or "gam" for the field's standard generalised additive model as a cross-check.
 
     Returns:
         An item for `hta.Study(sections=...)`.
@@ -60,13 +62,15 @@ def value_of_information(
         ('EVPPI of each parameter at £20,000 per QALY', ['gain', 'price'])
     """
     count("top", top, most=MOST_CURVES)
+    check_method(method)
+    title = _title(TITLE, method)
 
     def section(result: Appraisal) -> Section:
         if not result.psa.parameters.data_vars or len(result.psa.strategies) < 2:
-            return Section(TITLE, ["This needs parameters and at least two strategies."], kind="uncertainty")
+            return Section(title, ["This needs parameters and at least two strategies."], kind="uncertainty")
         if result.psa.sampling.effective_draws < FEWEST_DRAWS:
             return Section(
-                TITLE,
+                title,
                 [f"Ranking the parameters needs at least {FEWEST_DRAWS} effective draws."],
                 kind="uncertainty",
             )
@@ -74,7 +78,7 @@ def value_of_information(
         prepared = PreparedPSA.of(psa)
         if not prepared.uncertain:
             return Section(
-                TITLE,
+                title,
                 ["Every parameter is constant, so there is nothing to learn about them."],
                 kind="uncertainty",
             )
@@ -82,7 +86,7 @@ def value_of_information(
         k = result.wtp[0] if wtp is None else threshold(wtp)
         at = per_unit(result, k)
         currency = result.currency
-        ranking = voi.ranking(psa, k, parameters=prepared.uncertain)
+        ranking = voi.ranking(psa, k, parameters=prepared.uncertain, method=method)
         note = "Values do not add up: parameters learnt together can be worth more or less than their sum."
         constants = len(prepared.names) - len(prepared.uncertain)
         if constants:
@@ -100,22 +104,27 @@ def value_of_information(
         ]
 
         if groups:
-            by_group = voi.ranking(psa, k, parameters=groups)
+            by_group = voi.ranking(psa, k, parameters=groups, method=method)
             members = [f"{name}: {', '.join(prepared.scalars(names))}" for name, names in groups.items()]
             caption = f"EVPPI of groups of parameters at {at}"
             blocks.append(_ranking_table(caption, by_group, "Group", population, "; ".join(members)))
 
         plotted = groups or {name: name for name in ranking.index[:top]}
-        curves = voi.evppi(psa, plotted, threshold_grid(result))
+        curves = voi.evppi(psa, plotted, threshold_grid(result), method=method)
         blocks.append(
             Figure(
                 "EVPPI by threshold, with 95% Monte Carlo intervals",
                 lambda ax: plots.evppi(curves, currency=currency, effect_unit=result.words.priced, ax=ax),
             )
         )
-        return Section(TITLE, blocks, kind="uncertainty")
+        return Section(title, blocks, kind="uncertainty")
 
     return section
+
+
+def _title(title: str, method: Method) -> str:
+    """A section's title, which tells a cross-check from the usual section in a report that has both."""
+    return f"{title}, by generalised additive model" if method == "gam" else title
 
 
 def _thinned(psa: PSA) -> PSA:
@@ -126,7 +135,10 @@ def _thinned(psa: PSA) -> PSA:
     if step < 2:
         return psa
     rows = {"draw": slice(None, None, step)}
-    return PSA(psa.cost.isel(rows), psa.effect.isel(rows), psa.parameters.isel(rows), better=psa.better)
+    cost, effect, parameters = psa.cost.isel(rows), psa.effect.isel(rows), psa.parameters.isel(rows)
+    return PSA(
+        cost, effect, parameters, better=psa.better, details=psa.details.isel(rows, missing_dims="ignore")
+    )
 
 
 def _ranking_in_words(
@@ -177,6 +189,7 @@ def research_design(
     cost_per_person: float | Mapping[str, float] | None = None,
     delay: float = 0.0,
     recruitment: float | None = None,
+    method: Method = "adaptive",
 ) -> Analysis:
     """A report section on the expected value of sample information (EVSI) of studies of different sizes.
 
@@ -192,6 +205,7 @@ def research_design(
         cost_per_person: The cost of each person recruited: one number, or a dict by design.
         delay: Years until the results are in use.
         recruitment: People recruited a year, which makes the delay longer for a larger study.
+        method: "adaptive", or "gam" for the field's standard generalised additive model as a cross-check.
 
     Returns:
         An item for `hta.Study(sections=...)`.
@@ -218,6 +232,7 @@ def research_design(
     for cost in (fixed_cost, cost_per_person):
         if isinstance(cost, Mapping) and set(cost) != set(studies):
             raise InputError(f"Costs are given for {list(cost)}, but the designs are {list(studies)}.")
+    check_method(method)
     tried = np.unique(np.atleast_1d(sizes))
     listed = _sizes_to_list(tried)
 
@@ -227,7 +242,7 @@ def research_design(
         currency = result.currency
         values = {}
         for name, study in studies.items():
-            values[name] = voi.evsi(result.psa, study, tried, k, seed=result.seed)
+            values[name] = voi.evsi(result.psa, study, tried, k, seed=result.seed, method=method)
         blocks: list[Block] = [
             "The expected value of sample information (EVSI) is what a study's results would add to the "
             "expected net benefit of the decision, for each person affected.",
@@ -257,7 +272,7 @@ def research_design(
             if study.arms == 2 and study.test is not None:
                 chances = voi.assurance(result.psa, study, listed, seed=result.seed)
                 blocks.append(_assurance_table(name, chances))
-        return Section("Research design", blocks)
+        return Section(_title("Research design", method), blocks)
 
     return section
 

@@ -12,24 +12,28 @@ from ...core.errors import InputError
 from ...core.psa import PSA
 from ...decision.acceptability import evpi
 from .policy import contrast_variance, cost_and_effect, current_choice
-from .prepared import Group, Names, PreparedPSA, one_thread
+from .prepared import Group, Method, Names, PreparedPSA, one_thread
 from .regression import Fit
 
 
 @one_thread()
-def evppi(psa: PSA, parameters: Names | Mapping[str, Names], wtp: ArrayLike) -> xr.Dataset:
+def evppi(
+    psa: PSA, parameters: Names | Mapping[str, Names], wtp: ArrayLike, *, method: Method = "adaptive"
+) -> xr.Dataset:
     """The expected value of partial perfect information (EVPPI): what is learning some parameters worth?
 
     This is the mean of the highest net benefit to be expected once those parameters are known, less the
     highest expected net benefit now. It is estimated by regressing the increments on the parameters (Strong,
-    Oakley and Brennan 2014), so the model is not run again. The regression finds bends and interactions by
-    itself, and uses the PSA's other parameters to cut the noise.
+    Oakley and Brennan 2014), so the model is not run again. The regression finds bends, steps and
+    interactions by itself, and uses the PSA's other parameters to cut the noise.
 
     Args:
         psa: The result of a probabilistic sensitivity analysis, with its parameters.
         parameters: One name, or a list of names that are learnt together. A vector parameter's name stands
             for all its elements. A dict of such groups gives one result for each, along `group`.
         wtp: One or more thresholds, in money for a unit of effect. The regression is the same for all.
+        method: "adaptive", or "gam" for the field's standard generalised additive model as a cross-check.
+            That takes groups of up to four parameters.
 
     Returns:
         `estimate` and `se`, in money per person, over `wtp`. The standard error covers both the sampling of
@@ -59,9 +63,9 @@ def evppi(psa: PSA, parameters: Names | Mapping[str, Names], wtp: ArrayLike) -> 
     estimate = np.empty((len(groups), len(distinct)))
     se = np.empty_like(estimate)
     for row, names in enumerate(members):
-        group = prepared.group(names)
+        group = prepared.group(names, method)
         value = prepared.value(group.variables, group, distinct)
-        prepared.warn_if_unexplained(value.fit)
+        prepared.warn_if_unexplained(group, value.fit)
         estimate[row] = np.minimum(value.estimate, perfect)
         se[row] = value.se
 
@@ -82,6 +86,7 @@ def ranking(
     *,
     parameters: Names | Mapping[str, Names] | None = None,
     groups: Mapping[str, Names] | None = None,
+    method: Method = "adaptive",
 ) -> pd.DataFrame:
     """Which parameters are most worth learning, by expected value of partial perfect information (EVPPI)?
 
@@ -93,6 +98,7 @@ def ranking(
         parameters: The parameters to rank, each scalar on its own; by default all. A dict ranks named groups
             of parameters, as `hta.evppi` takes them.
         groups: Such a dict, in place of `parameters`.
+        method: "adaptive", or "gam" for the field's standard generalised additive model as a cross-check.
 
     Returns:
         A row for each parameter or group, the most valuable first: its `evppi` in money per person, the
@@ -118,7 +124,7 @@ def ranking(
         names = prepared.names if parameters is None else prepared.scalars(parameters)
         groups = {name: name for name in names}
 
-    values = evppi(psa, groups, wtp)
+    values = evppi(psa, groups, wtp, method=method)
     estimate = values["estimate"].values
     perfect = float(values["evpi"])
     columns = {

@@ -8,8 +8,8 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import NamedTuple
+from functools import cached_property, partial
+from typing import Literal, NamedTuple, get_args
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -18,25 +18,26 @@ from threadpoolctl import threadpool_limits
 
 from ...core.arguments import Floats
 from ...core.draws import scalar_table
-from ...core.errors import InputError, ModelWarning
+from ...core.errors import InputError, ModelWarning, unknown
 from ...core.monte_carlo import FEWEST_BATCHES, Sampling
 from ...core.psa import PSA
 from ...core.weights import Positions
+from ...decision.noise import removed_noise
 from .control import Controls
-from .policy import contrast_variance, cost_and_effect, current_choice, normal_gain, policy_value
+from .gam import fit_gam
+from .policy import contrast_variance, cost_and_effect, current_choice, policy_value
 from .regression import Fit, Variable, by_precision, is_constant, regress
-from .regression.fit import TINY
 from .regression.variable import LEAST_RELATIVE_RANGE
+from .undetected import undetected_value
 
 Names = str | Sequence[str]
+Method = Literal["adaptive", "gam"]
 
 FEWEST_DRAWS = 50
 MOST_VALUES = 400_000_000  # draws × parameters
 KEPT_VARIABLES = 30  # predictors that are kept in memory for the next group
 CLEAR_CHI_SQUARE = 16.0  # for one group, four standard errors from no effect
 CLEAR_CHI_SQUARE_OF_ALL = 3 * CLEAR_CHI_SQUARE  # for all parameters, among which chance finds more
-FAINT_TERMS = 4  # An effect that escapes selection is about as large as the noise of this many terms.
-PATCH_CHI_SQUARE = 25.0  # what a step or a band needs in order to be selected
 NEGLIGIBLE_WEIGHT = 1e-14  # as a share of the largest
 NEGLIGIBLE_REMAINDER = 1e-4  # A control that leaves this share of a standard deviation leaves only rounding.
 RESAMPLED_SHARE = 0.9  # Draws are taken as resampled if a smaller share than this of them is distinct.
@@ -58,14 +59,21 @@ def one_thread() -> Iterator[None]:
         yield
 
 
+def check_method(method: Method) -> None:
+    """Stop unless `method` names one of the two regressions."""
+    if method not in get_args(Method):
+        raise unknown("method", method, get_args(Method))
+
+
 @dataclass(frozen=True, eq=False)
 class Group:
-    """Parameters that are learnt together, with the outcomes to regress in order to value them."""
+    """Parameters that are learnt together, with the outcomes to regress and the method that values them."""
 
     names: list[str]  # the scalar parameters in the group that vary
     variables: list[Variable]  # a predictor for each
     outcomes: Floats  # the increments, less any control variate
     controlled: bool  # whether there is a control variate
+    method: Method
 
 
 class InformationValue(NamedTuple):
@@ -111,7 +119,10 @@ class PreparedPSA:
         if sum(each.size for each in self.theta.data_vars.values()) > MOST_VALUES:
             raise InputError(f"The parameters hold more than {MOST_VALUES:,} values. Use fewer draws.")
         self._columns = {str(name): values.to_numpy() for name, values in scalar_table(self.theta).items()}
-        increments = np.concatenate([_increments(psa.cost.values.T), _increments(psa.benefit.values.T)])
+        # A regression averages patient-level noise out by itself, and its standard error must allow for it.
+        cost_noise, benefit_noise = removed_noise(psa)
+        totals = [psa.cost.values + cost_noise, psa.benefit.values + benefit_noise]
+        increments = np.concatenate([_increments(each.T) for each in totals])
         self.rows, self.sampling = _arranged(psa.sampling, increments, list(self._columns.values()))
         self.increments = np.ascontiguousarray(increments[:, self.rows])
         self.weights = np.asarray(self.sampling.weights)
@@ -142,27 +153,30 @@ class PreparedPSA:
         """The source of every group's control variate."""
         return Controls(self.uncertain, self.variable, self.increments, self.sampling)
 
-    def group(self, parameters: Names) -> Group:
+    def group(self, parameters: Names, method: Method = "adaptive") -> Group:
         """The named parameters, with a control variate for the others where one can be trusted."""
+        check_method(method)
         chosen = set(self.scalars(parameters))
         names = [name for name in self.uncertain if name in chosen]
         variables = [self.variable(name) for name in names]
         control = None
-        if 0 < len(names) < len(self.uncertain) and len(self.increments):
+        if method == "adaptive" and 0 < len(names) < len(self.uncertain) and len(self.increments):
             control = self.controls.control(names, variables)
         if control is None:
-            return Group(names, variables, self.increments, controlled=False)
+            return Group(names, variables, self.increments, controlled=False, method=method)
         outcomes = self.increments - control
         for outcome, before in zip(outcomes, self.increments, strict=True):
             if outcome.std() < NEGLIGIBLE_REMAINDER * before.std():
                 outcome[:] = outcome @ self.weights
-        return Group(names, variables, outcomes, controlled=True)
+        return Group(names, variables, outcomes, controlled=True, method=method)
 
     def value(self, variables: list[Variable], group: Group, wtp: Floats) -> InformationValue:
         """The value of learning `variables`, which inform only the `group`, at ascending thresholds."""
         if not variables or not len(self.increments):
             return InformationValue(np.zeros(len(wtp)), np.zeros(len(wtp)), None)
         current = current_choice(group.outcomes, self.sampling, wtp)
+        if group.method == "gam":
+            return self._value_by_gam(variables, current, wtp)
         fit = regress(variables, group.outcomes, self.sampling)
         value = self._value_of_fit(fit, group, current, wtp)
         reweighted = by_precision(variables, fit, self.sampling)
@@ -184,37 +198,49 @@ class PreparedPSA:
             # Dependence too weak to detect would bias the control, so the error takes no credit for it.
             uncontrolled, uncontrolled_se = self._gain(replace(fit, outcomes=self.increments), current, wtp)
             se = np.hypot(np.maximum(se, uncontrolled_se), (estimate - uncontrolled) / 2)
-        se = np.hypot(se, self._undetected_value(fit, current, wtp))
-        return InformationValue(np.maximum(estimate, 0), se, fit)
+        variance = partial(contrast_variance, current=current, weights=fit.weights, wtp=wtp)
+        undetected = undetected_value(
+            self._gap(current, wtp),
+            total=variance(self.increments),
+            explained=variance(fit.fitted),
+            residual=variance(fit.outcomes - fit.fitted),
+            terms=len(fit.terms),
+            draws=self.sampling.effective_draws / fit.inflation,
+        )
+        return InformationValue(np.maximum(estimate, 0), np.hypot(se, undetected), fit)
+
+    def _value_by_gam(self, variables: list[Variable], current: Positions, wtp: Floats) -> InformationValue:
+        """The mean of the highest fitted net benefit, less the highest mean, as in Strong and others."""
+        smooth = fit_gam([variable.standard for variable in variables], self.increments, self.weights)
+        estimate, _ = policy_value(smooth.fitted, smooth.fitted, current, self.sampling, wtp)
+        # If the spline is right, its choices gain in the draws themselves what it predicts that they will.
+        realised, se = policy_value(smooth.fitted, self.increments, current, self.sampling, wtp)
+        variance = partial(contrast_variance, current=current, weights=self.weights, wtp=wtp)
+        undetected = undetected_value(
+            self._gap(current, wtp),
+            total=variance(self.increments),
+            explained=variance(smooth.fitted),
+            residual=variance(self.increments - smooth.fitted),
+            terms=smooth.degrees_of_freedom.max(),
+            draws=self.sampling.effective_draws,
+        )
+        return InformationValue(estimate, np.sqrt(se**2 + (estimate - realised) ** 2 + undetected**2), None)
 
     def _gain(self, fit: Fit, current: Positions, wtp: Floats) -> tuple[Floats, Floats]:
         """The mean gain from choosing by the fit, and its standard error."""
         # Choices from the fit itself are too lucky by as much as held-out ones fall short, so go halfway.
         return policy_value(fit.held_out(0.5), fit.outcomes, current, self.sampling, wtp)
 
-    def _undetected_value(self, fit: Fit, current: Positions, wtp: Floats) -> Floats:
-        """The error that the spread of the gains misses: changes of choice too faint or too rare to show."""
-        # These are variances of each strategy's net benefit over that of the current choice.
-        explained = contrast_variance(fit.fitted, current, fit.weights, wtp)
-        residual = contrast_variance(fit.outcomes - fit.fitted, current, fit.weights, wtp)
-        total = contrast_variance(self.increments, current, fit.weights, wtp)
-        draws = self.sampling.effective_draws / fit.inflation
-        noise = (total + len(fit.terms) * np.maximum(total - explained, 0) + FAINT_TERMS * residual) / draws
-
+    def _gap(self, current: Positions, wtp: Floats) -> Floats:
+        """How far mean net benefit is from that of the current choice, by (threshold, strategy)."""
         cost, effect = cost_and_effect(self.increments @ self.weights)
         benefit = wtp[:, None] * effect - cost
-        gap = np.abs(np.take_along_axis(benefit, current[:, None], axis=1) - benefit)
-        # This is half the value that two standard errors of noise could hide, so two of it reach the whole.
-        hidden = (normal_gain(gap, explained + 4 * noise) - normal_gain(gap, explained)) / 2
-        # A patch of k draws that moves by h is seen only if k × h² / residual passes a χ² value. The most
-        # that it can then be worth, k × (h − gap) / draws, is reached where h is twice the gap. Half is taken.
-        patch = PATCH_CHI_SQUARE * residual / (8 * draws * np.maximum(gap, np.sqrt(residual)) + TINY)
-        one_draws_worth = np.sqrt(total) / draws
-        return np.sqrt(hidden**2 + patch**2 + one_draws_worth**2).max(axis=1)
+        return np.abs(np.take_along_axis(benefit, current[:, None], axis=1) - benefit)
 
-    def warn_if_unexplained(self, fit: Fit | None) -> None:
+    def warn_if_unexplained(self, group: Group, fit: Fit | None) -> None:
         """Warn if no parameter explains the outcomes, which suggests that their rows are misaligned."""
-        if fit is not None and fit.excess_chi_square < CLEAR_CHI_SQUARE and self._unexplained:
+        is_clear = fit is not None and fit.excess_chi_square >= CLEAR_CHI_SQUARE
+        if group.variables and not is_clear and self._unexplained:
             warnings.warn(
                 "The parameters explain nothing of the differences in cost and effect between strategies, so "
                 "their value of information is about 0. Check that each row of parameters belongs to the "

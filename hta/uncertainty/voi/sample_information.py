@@ -11,7 +11,7 @@ from ...core.psa import PSA
 from ...statistical.streams import stream
 from .designs import Design, Simulate, Sizes, TrackedTheta, sample_sizes
 from .partial import evppi
-from .prepared import PreparedPSA, one_thread
+from .prepared import Method, PreparedPSA, one_thread
 from .regression import Variable, is_constant
 
 MOST_CELLS = 2_000_000  # sizes × thresholds
@@ -27,7 +27,13 @@ CONSTRAINT_WEIGHT = 100.0  # of the equation that makes the parts' shares add up
 
 @one_thread()
 def evsi(
-    psa: PSA, design: Design | Simulate, sizes: ArrayLike, wtp: ArrayLike, *, seed: int = 1
+    psa: PSA,
+    design: Design | Simulate,
+    sizes: ArrayLike,
+    wtp: ArrayLike,
+    *,
+    seed: int = 1,
+    method: Method = "adaptive",
 ) -> xr.Dataset:
     """The expected value of sample information (EVSI): what is running a study before deciding worth?
 
@@ -43,6 +49,8 @@ def evsi(
         sizes: The number of people in each arm: one number or many.
         wtp: One or more thresholds, in money for a unit of effect.
         seed: Fixes the simulated data.
+        method: "adaptive", or "gam" for the field's standard generalised additive model as a cross-check.
+            That takes a design with up to four summaries, which reads up to four parameters.
 
     Returns:
         `estimate` and its standard error `se`, in money per person, over `size` and `wtp`. The coordinate
@@ -70,8 +78,8 @@ def evsi(
     distinct, order = np.unique(values, return_inverse=True)
 
     simulated = _sizes_to_simulate(asked)
-    raw_estimate, raw_se, informs = _value_at_each_size(psa, design, simulated, distinct, seed)
-    bound = evppi(psa, informs, distinct)["estimate"].values
+    raw_estimate, raw_se, informs = _value_at_each_size(psa, design, simulated, distinct, seed, method)
+    bound = evppi(psa, informs, distinct, method=method)["estimate"].values
     estimate = _rising_curve(simulated, raw_estimate, raw_se, bound, asked)
     se = np.column_stack([np.interp(np.log1p(asked), np.log1p(simulated), column) for column in raw_se.T])
     se[asked == 0] = 0
@@ -105,7 +113,7 @@ def _sizes_to_simulate(sizes: Sizes) -> Sizes:
 
 
 def _value_at_each_size(
-    psa: PSA, design: Design, sizes: Sizes, wtp: Floats, seed: int
+    psa: PSA, design: Design, sizes: Sizes, wtp: Floats, seed: int, method: Method
 ) -> tuple[Floats, Floats, list[str]]:
     """Separate estimates and their errors by (size, threshold), and the parameters that the design read."""
     prepared = PreparedPSA.of(psa)
@@ -119,7 +127,7 @@ def _value_at_each_size(
             raise InputError("The design reads no parameter, so its data say nothing. Simulate them from p.")
         if list(theta.read_) != informs:  # This holds at the first size, and if a larger study reads more.
             informs = list(theta.read_)
-            group = prepared.group(informs)
+            group = prepared.group(informs, method)
         variables = [Variable(summary, prepared.weights) for summary in summaries if not is_constant(summary)]
         estimate[row], se[row], _ = prepared.value(variables, group, wtp)
     return estimate, se, informs

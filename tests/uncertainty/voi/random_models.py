@@ -1,9 +1,9 @@
 """Random economic models whose value of information is known without a regression.
 
 In each model a new strategy has a steady advantage over usual care, which a shape in the studied parameters
-overturns in some draws; or the reverse. Other parameters add noise, multiply the shape, or move with a studied
-one. Every parameter is a function of a standard normal score, so the expected net benefit given the studied
-parameters is a formula, and quadrature over their scores gives the exact value.
+overturns in some draws; or the reverse. Other parameters add noise, multiply the shape, or move with a
+studied one. Every parameter is a function of a standard normal score, so the expected net benefit given the
+studied parameters is a formula, and quadrature over their scores gives the exact value.
 """
 
 from collections.abc import Callable
@@ -56,7 +56,7 @@ def cut_points(rng, parameter, rarest=0.02):
     return parameter(-side * special.ndtri(log_uniform(rng, rarest, 0.4))), side
 
 
-# Each of these returns a function of the parameter's values that is 0 for most of them and positive elsewhere.
+# Each of these returns a function of the parameter that is 0 for most of its values and positive elsewhere.
 def hinge(rng, parameter, rarest=0.02):
     cut, side = cut_points(rng, parameter, rarest)
     cap = np.inf if rng.random() < 0.7 else abs(parameter(0.5) - parameter(0))
@@ -142,7 +142,9 @@ def several_parameters(rng):
     parameters = [positive_parameter(rng) for _ in range(rng.integers(2, 5))]
     shapes = [any_shape(rng, each) for each in parameters]
     scores, weights = quadrature(1)
-    sizes = [size_where_it_acts(f(each(scores[0])), weights) for f, each in zip(shapes, parameters, strict=True)]
+    sizes = [
+        size_where_it_acts(f(each(scores[0])), weights) for f, each in zip(shapes, parameters, strict=True)
+    ]
     return parameters, [lambda x: sum(shapes[j](x[j]) / sizes[j] for j in range(len(shapes)))]
 
 

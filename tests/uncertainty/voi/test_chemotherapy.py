@@ -79,6 +79,19 @@ def test_the_total_error_is_below_that_of_voi(script, table, truth, published):
     )
 
 
+def test_the_gam_agrees_with_voi(script, table, truth, published):
+    psa = hta.evaluate(script["economics"], table.iloc[:, 4:])
+    ours = hta.evppi(psa, {name: truth["evppi"][name]["pars"] for name in GAM}, 20_000, method="gam")
+    published(
+        "Chemotherapy, the voi package's draws",
+        "Largest difference among 19 EVPPIs by GAM",
+        expected=0,
+        ours=abs(ours["estimate"] - list(GAM.values())).max(),
+        tolerance=0.5,  # voi's values are rounded, and GCV changes little near its least value.
+        source="voi 1.0.3",
+    )
+
+
 def test_the_case_study(script, truth, published):
     result = script["study"].run()
     information, research = (analysis(result) for analysis in script["study"].sections)

@@ -65,9 +65,7 @@ def test_the_default_finds_the_shape(name):
 def test_intervals_cover(name):
     expected, results = truth(name), [hta.evppi(*simulate(name, seed), 1) for seed in range(250)]
     covered = sum(abs(each["estimate"] - expected) <= 1.96 * each["se"] for each in results)
-    # With six strategies the estimate is low by about one standard error, as the methods page says.
-    coverage = 0.86 if name == "six strategies" else 0.95
-    assert covered >= stats.binom.ppf(1e-5, 250, coverage)
+    assert covered >= 0.9 * 250
 
 
 def test_constant_noise_and_collinear_parameters_with_awkward_names():
@@ -255,7 +253,9 @@ def test_the_sweep_equals_a_loop_over_thresholds():
     ):
         seen, paid = (np.vstack([np.zeros(300), k * each[3:] - each[:3]]) for each in (guide, payoff))
         gain = paid[seen.argmax(axis=0), np.arange(300)] - paid[base]
-        assert (value, se) == pytest.approx((float(sampling.mean(gain)), sampling.se(gain)))
+        parts = sampling.weights * (gain - sampling.mean(gain))
+        for_skew = abs((parts**3).sum()) / (parts**2).sum() / 2
+        assert (value, se) == pytest.approx((float(sampling.mean(gain)), sampling.se(gain) + for_skew))
 
 
 def test_held_out_values_are_those_of_a_fit_without_the_draw():

@@ -16,7 +16,7 @@ def with_exact_steps(
 ) -> list[Variable]:
     """The variables, with each step that the terms use moved to where the squared error is least.
 
-    A draw on the wrong side of a step is given the wrong strategy, which can cost the whole height of the step.
+    A draw on the wrong side of a step gets the wrong strategy, which can cost much of the step's height.
     """
     steps = sorted({(j, shape) for term in terms for j, shape in term if is_step(shape)})
     if not steps:

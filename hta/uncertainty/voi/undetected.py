@@ -1,0 +1,34 @@
+"""The error that the spread of the gains misses: changes of choice too faint or too rare to show."""
+
+import numpy as np
+
+from ...core.arguments import Floats
+from .policy import normal_gain
+from .regression.fit import TINY
+
+FAINT_TERMS = 4  # An effect that escapes selection is about as large as the noise of this many terms.
+PATCH_CHI_SQUARE = 25.0  # what a step or a band needs in order to be selected
+
+
+def undetected_value(
+    gap: Floats, *, total: Floats, explained: Floats, residual: Floats, terms: float, draws: float
+) -> Floats:
+    """A part of the standard error at each threshold. Two of it reach the value that noise could hide.
+
+    The arrays are by (threshold, strategy), and concern net benefit over that of the current choice.
+
+    Args:
+        gap: How far its mean falls short.
+        total: Its variance.
+        explained: The variance of its fitted values.
+        residual: The variance about them, after any control variate.
+        terms: The number of terms in the regression.
+        draws: The effective number of draws.
+    """
+    noise = (total + terms * np.maximum(total - explained, 0) + FAINT_TERMS * residual) / draws
+    faint = (normal_gain(gap, explained + 4 * noise) - normal_gain(gap, explained)) / 2
+    # A patch of k draws that moves by h is missed while k × h² / residual is below the χ² value. It is worth
+    # k × (h − gap) / draws, which is greatest where h is twice the gap. At small gaps `faint` takes over.
+    patch = PATCH_CHI_SQUARE * residual / (4 * draws * np.maximum(gap, np.sqrt(residual)) + TINY) / 2
+    one_draws_worth = np.sqrt(total) / draws
+    return np.sqrt(faint**2 + patch**2 + one_draws_worth**2).max(axis=1)
