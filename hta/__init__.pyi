@@ -54,7 +54,7 @@ from .io import read_psa as read_psa
 from .io import read_table as read_table
 from .io.store import load as load
 from .io.store import save as save
-from .statistical.convergence import diagnostics as diagnostics
+from .statistical.diagnostics import diagnostics as diagnostics
 from .statistical.fitted import inference_data as inference_data
 from .statistical.fitting import fit as fit
 from .statistical.network.builder import network_meta_analysis as network_meta_analysis

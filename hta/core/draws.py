@@ -3,8 +3,11 @@
 Two optional coordinates lie along `draw`: `chain`, the chain of Markov chain Monte Carlo that a draw came
 from, and `draw_weight`, for importance weights. A constant need not lie along `draw` at all. Where each
 variable came from is in the record that `origin` describes.
+
+Chains from elsewhere may bring two more, `draw_in_chain` and `diverging`, which `outside_chains` uses up.
 """
 
+import re
 from collections.abc import Iterable, Mapping
 from itertools import product
 from typing import Any
@@ -17,11 +20,19 @@ from .arguments import Floats
 from .errors import InputError, listing, unknown
 
 WEIGHT = "draw_weight"
+DRAW_IN_CHAIN = "draw_in_chain"
+DIVERGING = "diverging"
 MAX_DRAWS = 20_000_000
 # NumPy's codes for the types that count as numbers: floats, signed and unsigned integers, and booleans.
 NUMERIC_KINDS = "fiub"
 # What other software calls the dimension of the draws.
 OTHER_NAMES_FOR_DRAW = {"index", "sample", "iteration", "draws"}
+# What samplers call the columns of a table of chains, apart from letter case, dots and underscores.
+CHAIN_COLUMNS = {
+    "chain": ("chain", "chainid"),
+    DRAW_IN_CHAIN: ("iteration", "iter", "draw"),
+    DIVERGING: ("diverging", "divergent"),
+}
 
 
 def as_draws(theta: Any) -> xr.Dataset:
@@ -43,6 +54,8 @@ def as_draws(theta: Any) -> xr.Dataset:
             "These draws are still in separate chains. Pass them through hta.combine, which checks that "
             "the chains have converged."
         )
+    if "chain" in theta.data_vars:
+        theta = theta.set_coords("chain")
     if "draw" not in theta.dims:
         misnamed = OTHER_NAMES_FOR_DRAW.intersection(theta.dims)
         if misnamed:
@@ -148,15 +161,34 @@ def row_labels(index: pd.Index) -> pd.Index:
 
 
 def _from_frame(frame: pd.DataFrame) -> xr.Dataset:
-    """Each column is a parameter, except any called `draw`, `chain` or `draw_weight`."""
+    """Each column is a parameter, except any called `draw` or `draw_weight`, and those about chains."""
+    if "chain" in frame.index.names and "chain" not in frame.columns:
+        frame = frame.reset_index()
     frame = frame.rename(columns=str)
     if frame.columns.has_duplicates:
         repeated = frame.columns[frame.columns.duplicated()]
         raise InputError(f"More than one parameter column is called {listing(repeated)}. Rename them.")
-    variables = {name: ("draw", _column_values(values)) for name, values in frame.items() if name != "draw"}
+    about_chains = _columns_about_chains(frame)
+    variables = {
+        name: ("draw", _column_values(values))
+        for name, values in frame.items()
+        if name != "draw" and name not in about_chains.values()
+    }
     index = pd.Index(frame["draw"]) if "draw" in frame else frame.index
-    theta = xr.Dataset(variables, {"draw": row_labels(index).to_numpy()})
-    return theta.set_coords([name for name in ("chain", WEIGHT) if name in theta])
+    coords = {role: ("draw", _column_values(frame[name])) for role, name in about_chains.items()}
+    theta = xr.Dataset(variables, {"draw": row_labels(index).to_numpy(), **coords})
+    return theta.set_coords(WEIGHT) if WEIGHT in theta else theta
+
+
+def _columns_about_chains(frame: pd.DataFrame) -> dict[str, str]:
+    """The table's name for each of the `CHAIN_COLUMNS` that it has. Without chains it has none."""
+    by_plain_name = {re.sub(r"[\W_]", "", name).casefold(): name for name in frame.columns}
+    found = {}
+    for role, spellings in CHAIN_COLUMNS.items():
+        names = [by_plain_name[each] for each in spellings if each in by_plain_name]
+        if names:
+            found[role] = names[0]
+    return found if "chain" in found else {}
 
 
 def _column_values(values: pd.Series) -> np.ndarray:

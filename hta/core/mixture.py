@@ -1,5 +1,6 @@
 """Structural uncertainty: the draws of several models as one set, weighted by the models' probabilities."""
 
+import zlib
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, TypeAlias
 
@@ -10,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from .arguments import Floats, shares
 from .direction import one_direction
-from .draws import WEIGHT, draw_weights
+from .draws import WEIGHT, draw_weights, scalar_table
 from .errors import InputError, listing
 from .origin import Origin, attach_all, pooled
 from .psa import PSA
@@ -18,6 +19,7 @@ from .weights import Positions, normalised
 
 # A weight for each model, by its name or in the models' order.
 ModelWeights: TypeAlias = Mapping[str, float] | pd.Series | ArrayLike
+DRAWS_SHUFFLED_TOGETHER = 16  # of each model
 
 
 def mixture(psas: Mapping[str, PSA], weights: ModelWeights) -> PSA:
@@ -57,7 +59,7 @@ def mixture(psas: Mapping[str, PSA], weights: ModelWeights) -> PSA:
     theta = pool_parameters({name: psa.parameters for name, psa in psas.items()}, weights)
 
     parts = [psa.select(strategies) for psa in psas.values()]
-    order = _interleaved([part.draws for part in parts])
+    order = _interleaved([psa.parameters for psa in psas.values()])
     outcomes = _pool([xr.Dataset({"cost": part.cost, "effect": part.effect}) for part in parts], order)
     details = _pool([part.details for part in parts], order)
     averages_by_model = _cut_to_shared([part.averages for part in parts])
@@ -80,7 +82,7 @@ def pool_parameters(thetas: Mapping[str, xr.Dataset], weights: ModelWeights) -> 
             )
     parts = list(thetas.values())
     sizes = [part.sizes["draw"] for part in parts]
-    order = _interleaved(sizes)
+    order = _interleaved(parts)
     model = np.repeat(np.arange(len(parts)), sizes)[order]
     within_model = np.concatenate([_weights_within(part) for part in parts])[order]
 
@@ -122,10 +124,21 @@ def _origin_of_choice(names: Sequence[str], probabilities: Floats) -> Origin:
     return Origin(distribution=", ".join(choices), choice_among=[str(name) for name in names])
 
 
-def _interleaved(sizes: Sequence[int]) -> Positions:
-    """An order for the models' draws, laid end to end, in which any stretch holds each in proportion."""
-    fraction_of_own_model = [(np.arange(size) + 0.5) / size for size in sizes]
-    return np.argsort(np.concatenate(fraction_of_own_model), kind="stable")
+def _interleaved(thetas: Sequence[xr.Dataset]) -> Positions:
+    """An order for the models' draws, laid end to end, in which any long stretch holds each in proportion.
+
+    Within a stretch the order is random, with a seed from the draws themselves. In a regular order, the
+    models of this average would be paired with those of any other that it is combined with.
+    """
+    sizes = [theta.sizes["draw"] for theta in thetas]
+    fraction_of_own_model = np.concatenate([(np.arange(size) + 0.5) / size for size in sizes])
+    regular = np.argsort(fraction_of_own_model, kind="stable")
+    stretch = np.arange(len(regular)) // (DRAWS_SHUFFLED_TOGETHER * len(sizes))
+
+    # Single precision keeps the seed the same on processors that round the last digits differently.
+    first_draws = [scalar_table(theta.isel(draw=slice(3))).sort_index(axis=1) for theta in thetas]
+    seed = [zlib.crc32(table.to_numpy(np.float32).tobytes()) for table in first_draws]
+    return regular[np.lexsort((np.random.default_rng(seed).random(len(regular)), stretch))]
 
 
 def _pool(parts: Sequence[xr.Dataset], order: Positions) -> xr.Dataset:

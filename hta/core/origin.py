@@ -109,6 +109,13 @@ def attach_all(theta: xr.Dataset, origins: Mapping[str, Origin]) -> xr.Dataset:
     return theta.assign({name: attach(theta[name], origin).variable for name, origin in origins.items()})
 
 
+def reordered(theta: xr.Dataset, order: np.ndarray) -> xr.Dataset:
+    """θ with all its draws in another order, which leaves their records true."""
+    origins = {str(name): origin_of(values) for name, values in theta.data_vars.items()}
+    recorded = {name: origin for name, origin in origins.items() if origin.checksums}
+    return attach_all(theta.isel(draw=order), recorded)
+
+
 def origin_of(values: xr.DataArray) -> Origin:
     """A variable's record. It is empty if there is none, or if the draws are no longer those it describes.
 

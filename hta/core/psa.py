@@ -14,6 +14,7 @@ from .direction import Direction, checked_direction, sign_of
 from .draws import MAX_DRAWS, WEIGHT, as_draws, require_finite, row_labels
 from .errors import InputError, listing, unknown
 from .monte_carlo import Sampling
+from .outside_chains import chain_order, checked_chains, in_chain_order, require_converged_outcomes
 from .weights import normalised
 
 MAX_STRATEGIES = 5_000
@@ -88,10 +89,20 @@ class PSA:
         else:
             theta = parameters_from(parameters)
             theta = theta.isel(draw=_positions_of_draws(costs.index, theta.indexes["draw"], "parameters"))
+            # A table has come from elsewhere, whereas a θ has been through `fit`, `combine` or `evaluate`.
+            if "chain" in theta.coords and not isinstance(parameters, xr.Dataset | PSA):
+                theta = checked_chains(theta)
+                require_converged_outcomes({"cost": costs, "effect": effects}, theta)
 
-        along_draw = _chains_and_weights(cost) | _chains_and_weights(theta)
+        theta = theta.assign_coords(_chains_and_weights(cost) | _chains_and_weights(theta))
         if weights is not None:
-            along_draw[WEIGHT] = ("draw", normalised(weights, len(costs)))
+            theta = theta.assign_coords({WEIGHT: ("draw", normalised(weights, len(costs)))})
+        order = chain_order(theta)
+        if order is not None:
+            costs, effects = costs.iloc[order], effects.iloc[order]
+            details = None if details is None else details.isel(draw=order, missing_dims="ignore")
+        theta = in_chain_order(theta)
+        along_draw = _chains_and_weights(theta)
         labels = {"draw": costs.index.to_numpy(), "strategy": costs.columns.to_numpy(object)}
         coords = xr.Coordinates(labels | along_draw)
 
@@ -100,7 +111,7 @@ class PSA:
         self._better = _direction_carried(effect) if better is None else checked_direction(better)
         if self._better == "lower":
             self._effect.coords[BETTER] = "lower"
-        self._parameters = theta.assign_coords(along_draw) if along_draw else theta
+        self._parameters = theta
         self.details = xr.Dataset() if details is None else details
         self.averages = xr.Dataset() if averages is None else averages
 

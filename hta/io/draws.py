@@ -73,9 +73,11 @@ class Draws:
     def add_parameters(self, table: Table, columns: Iterable[Column]) -> None:
         """Take each of these columns as a parameter, or record why it is not one."""
         remedy = f"Correct the cell, or leave the column out with {option('ignore')}."
+        has_chains = any(folded(name) == "chain" for name in table.names)
         for column in columns:
             reason = _why_not_a_parameter(column)
-            if reason is not None:
+            judges_chains = has_chains and column.is_numeric and folded(column.name) in ("chain", "divergent")
+            if reason is not None and not judges_chains:
                 self.ignore(column.name, reason)
                 continue
             name = "chain" if folded(column.name) == "chain" else column.name

@@ -15,6 +15,7 @@ import xarray as xr
 
 from ..core.draws import as_draws
 from ..core.errors import InputError, listing, unknown
+from ..core.outside_chains import checked_chains
 from ..core.psa import PSA
 from . import store
 from .cell_text import folded
@@ -135,14 +136,15 @@ def interpret(*files: File, **options: Any) -> Interpretation:
     return Interpretation(psa, summary, currency)
 
 
-def read_draws(*files: File, **options: Any) -> xr.Dataset:
+def read_draws(*files: File, check: bool = True, **options: Any) -> xr.Dataset:
     """Read draws of the parameters, θ, that were made elsewhere, such as in Stan, JAGS or BUGS.
 
-    The draws are not checked for convergence.
+    Draws that have chains must have converged.
 
     Args:
         *files: The paths of tables with a row for each draw, of Stan's CSV files (one for each chain), or of
             CODA's index and chains.
+        check: False lets through chains that have not converged.
         **options: The fields of `hta.io.ReaderOptions`. A message asks for one where it is needed.
 
     Returns:
@@ -166,7 +168,7 @@ def read_draws(*files: File, **options: Any) -> xr.Dataset:
         draws.add_parameter_table(table, settings)
     if not draws.parameters:
         raise InputError(f"{tables[0].source} has no column of numbers that could be a parameter.")
-    return _as_theta(draws)
+    return checked_chains(as_draws(_parameter_table(draws)), check=check)
 
 
 def read_table(file: File, **options: Any) -> pd.DataFrame:
@@ -334,11 +336,9 @@ def _only_currency(draws: Draws) -> str | None:
     return currencies[0] if currencies else None
 
 
-def _as_theta(draws: Draws) -> xr.Dataset:
-    theta = as_draws(pd.DataFrame(draws.parameters, copy=False))
-    if "chain" in theta.coords:
-        theta = theta.assign_coords(chain=theta["chain"].astype(int))
-    return theta
+def _parameter_table(draws: Draws) -> pd.DataFrame:
+    table = pd.DataFrame(draws.parameters, copy=False)
+    return table.astype({"chain": int}) if "chain" in table else table
 
 
 def _as_psa(draws: Draws, options: ReaderOptions) -> PSA:
@@ -357,7 +357,7 @@ def _as_psa(draws: Draws, options: ReaderOptions) -> PSA:
     if "life years" in outcomes:
         life_years = outcomes["life years"]
         details = xr.Dataset({"life_years": life_years}, {"draw": np.arange(len(life_years))})
-    theta = _as_theta(draws) if draws.parameters else None
+    theta = _parameter_table(draws) if draws.parameters else None
     return PSA(outcomes["cost"], outcomes["effect"], theta, details=details)
 
 

@@ -43,6 +43,10 @@ class BuiltInModel(Generic[AnyEvidence]):
         """The `tune`, `target_accept` and `low_rank` that suit this model, where the usual ones do not."""
         return {}
 
+    def convergence_advice(self) -> str:
+        """What a user who cannot rewrite the model can do if it does not converge."""
+        return "The data say little of these parameters. Give them more informative priors."
+
     def origin(self, variable: str) -> Origin:
         """What the model knows of one of its variables. `hta.fit` adds how it was sampled."""
         return Origin()

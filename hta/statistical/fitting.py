@@ -11,11 +11,11 @@ import xarray as xr
 
 from ..core.arguments import count
 from ..core.collector import collecting_rarely
+from ..core.convergence import faults, is_helper
 from ..core.draws import MAX_DRAWS
 from ..core.errors import ConvergenceError, InputError, listing
 from ..core.origin import Origin, attach_all
 from .built_in import BuiltInModel, is_model
-from .convergence import faults, is_helper
 from .runs import Plan
 from .streams import DEFAULT_DRAWS
 
@@ -140,7 +140,7 @@ def fit(
     (Hoffman and Gelman 2014) where there are gradients. The rest are drawn forward from their priors.
 
     The chains pass with R-hat at most 1.01, bulk and tail effective sample sizes of at least 400 (Vehtari and
-    others 2021), and no divergences. Otherwise up to three more careful runs follow.
+    others 2021), and no more than stray divergences. Otherwise up to three more careful runs follow.
 
     If the fast sampler fails, as it may under a new version of a library, PyMC's own is used with a warning.
 
@@ -196,7 +196,7 @@ def fit(
         posterior = structure.labelled({name: values[kept] for name, values in sampled.arrays.items()})
         posterior = posterior.assign_coords(draw=np.arange(draws), chain=("draw", kept // plan.length))
         if check and not sampled.convergence.passed:
-            raise _not_converged(posterior, sampled)
+            raise _not_converged(posterior, sampled, structure)
     else:
         posterior = structure.labelled(forward.all_variables({}, draws, seed))
         posterior = posterior.assign_coords(draw=np.arange(draws))
@@ -232,20 +232,32 @@ def _sampler_settings(model: Any, **asked: Any) -> dict[str, Any]:
     return settings | {"tune": count("tune", settings["tune"], least=50, most=1_000_000)}
 
 
-def _not_converged(posterior: xr.Dataset, sampled: "Sampled") -> ConvergenceError:
-    if sampled.convergence.divergences:
-        remedy = (
-            "Write random effects in non-centred form (effect = mean + sd × z, with z standard normal), or "
-            "give their standard deviation a more informative prior."
-        )
-    else:
-        remedy = (
-            "The data may not identify these parameters, or the posterior may have several modes: give "
-            "them more informative priors, remove redundant ones, or order interchangeable ones. If R-hat "
-            "is near 1, ask for more draws."
-        )
+def _not_converged(posterior: xr.Dataset, sampled: "Sampled", structure: "Structure") -> ConvergenceError:
+    remedy = _remedy(structure, diverged=sampled.convergence.diverged)
     return ConvergenceError(
         f"The model has not converged in {sampled.attempts} attempts. "
         f"{faults(posterior, sampled.convergence)} {remedy} "
         "To inspect the chains, use hta.inference_data(hta.fit(model, check=False))."
+    )
+
+
+def _remedy(structure: "Structure", *, diverged: bool) -> str:
+    """What the user can do about it in this model."""
+    if isinstance(structure.model, BuiltInModel):
+        return structure.model.convergence_advice()
+    if not diverged:
+        return (
+            "The data may not identify these parameters, or the posterior may have several modes: give "
+            "them more informative priors, remove redundant ones, or order interchangeable ones. If R-hat "
+            "is near 1, ask for more draws."
+        )
+    centred = structure.centred_effects()
+    if centred:
+        return (
+            f"Write {listing(centred)} in non-centred form (effect = mean + sd × z, with z standard normal), "
+            "or give the standard deviation a more informative prior."
+        )
+    return (
+        "The posterior bends sharply somewhere, as it does where a vague prior meets few data. Narrow the "
+        "priors to plausible values, and centre and scale any covariates."
     )

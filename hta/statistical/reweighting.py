@@ -22,8 +22,8 @@ from pytensor.graph import Variable
 from pytensor.graph.traversal import ancestors
 
 from ..core.arguments import Floats
+from ..core.convergence import is_helper
 from ..core.errors import InputError, listing
-from .convergence import is_helper
 from .dist.base import Distribution, Univariate
 from .dist.families import Normal
 from .engine.arrays import OverDraws, tensor

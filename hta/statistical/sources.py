@@ -9,15 +9,19 @@ import pandas as pd
 import xarray as xr
 
 from ..core.arguments import count
-from ..core.draws import MAX_DRAWS, NUMERIC_KINDS, WEIGHT, as_draws, stack_chains
-from ..core.errors import ConvergenceError, InputError, listing
-from ..core.origin import Origin, attach_all
+from ..core.chains import FEWEST_DRAWS
+from ..core.convergence import is_helper
+from ..core.draws import DIVERGING, DRAW_IN_CHAIN, MAX_DRAWS, NUMERIC_KINDS, WEIGHT, as_draws, stack_chains
+from ..core.errors import InputError, listing
+from ..core.outside_chains import checked_chains
 from .built_in import is_model
-from .chains import FEWEST_DRAWS
-from .convergence import Convergence, faults, is_helper
 from .dist.base import Distribution
 from .fitting import fit
+from .pairing import joint_weights, paired
 from .streams import DEFAULT_DRAWS
+
+# Fewer plain values than this may be one for each state or age, and are not taken as draws without `draws`.
+FEWEST_LISTED_DRAWS = 100
 
 
 class _NamedDistribution(NamedTuple):
@@ -31,6 +35,7 @@ class _Part:
 
     where: str  # such as "source 2", for messages
     content: Any  # a model to fit, a `_NamedDistribution` to draw from, or a Dataset that is ready
+    is_list: bool = False  # whether it was given as values that nothing marks as draws
 
     @property
     def parameter_names(self) -> list[Hashable]:
@@ -49,7 +54,8 @@ def combine(
 
     Models are fitted and distributions are drawn from, each with its own random numbers, so adding one leaves
     the draws of the others as they were. Draws that exist already are paired by position, and must be equal
-    in number. If several sources have importance weights, these are multiplied.
+    in number. If several sources have importance weights, these are multiplied. A source with a `chain` must
+    have converged, and its rows are put chain by chain.
 
     Args:
         *sources: Each is a PyMC model, a fitted θ, an ArviZ result, a DataFrame with a row for each draw, or
@@ -57,7 +63,8 @@ def combine(
             constant, a list or array holds one value for each draw, and a dict or Series of numbers is a
             labelled constant.
         draws: The number of draws in θ. By default it is the number that exist already; if there are none it
-            is 4,000, or 1 if every parameter is a constant.
+            is 4,000, or 1 if every parameter is a constant. It must be given if a list of under 100 values
+            would otherwise set the number drawn from a distribution or model.
         seed: Fixes the random numbers.
         check: False lets through chains that have not converged, whether sampled here or elsewhere.
         progress: Whether to show a bar while a model is fitted. By default one shows in a terminal or
@@ -83,15 +90,18 @@ def combine(
         raise InputError("There is no evidence to combine. Give a model, a table of draws or distributions.")
     parts = []
     for number, source in enumerate(sources, start=1):
-        parts += [_Part(f"source {number}", content) for content in _contents(source, check)]
-    # Both checks come before any model is fitted, which may take a while.
+        parts += _parts(source, f"source {number}", check)
+    # These checks come before any model is fitted, which may take a while.
+    if draws is None:
+        _refuse_short_lists(parts)
     draws = _number_of_draws(parts, draws)
     _require_distinct_names(parts)
+    existing = iter(paired([part.content for part in parts if isinstance(part.content, xr.Dataset)], seed))
 
     datasets = []
     for part in parts:
         if isinstance(part.content, xr.Dataset):
-            datasets.append(part.content)
+            datasets.append(next(existing))
         elif isinstance(part.content, _NamedDistribution):
             name, distribution = part.content
             datasets.append(distribution.sample(draws, seed=seed, name=name).to_dataset())
@@ -103,18 +113,20 @@ def combine(
 # Reading the sources.
 
 
-def _contents(source: Any, check: bool) -> list[Any]:
-    """The content of each `_Part` of a source."""
+def _parts(source: Any, where: str, check: bool) -> list[_Part]:
     if is_model(source):
-        return [source]
+        return [_Part(where, source)]
     if isinstance(source, xr.Dataset):
-        return [_from_dataset(source, check)]
+        return [_Part(where, _from_dataset(source, check))]
     if isinstance(source, pd.DataFrame):
-        return [as_draws(source)]
+        return [_Part(where, checked_chains(as_draws(source), check=check))]
     if isinstance(source, xr.DataTree) or type(source).__name__ == "InferenceData":
-        return [_from_arviz(source, check)]
+        return [_Part(where, _from_arviz(source, check))]
     if isinstance(source, Mapping):
-        return [_from_entry(name, value, check) for name, value in source.items()]
+        return [
+            _Part(where, _from_entry(name, value, check), isinstance(value, list | tuple | np.ndarray))
+            for name, value in source.items()
+        ]
     raise InputError(
         "Evidence must be a PyMC model, a fitted θ, an ArviZ result, a DataFrame or a dict such as "
         f"{{'cost': hta.dist.gamma(mean=100, se=10)}}, not {type(source).__name__}."
@@ -122,41 +134,30 @@ def _contents(source: Any, check: bool) -> list[Any]:
 
 
 def _from_dataset(dataset: xr.Dataset, check: bool) -> xr.Dataset:
+    if "sample" in dataset.dims and {"chain", "draw"} <= set(dataset.coords):  # as from `arviz.extract`
+        dataset = dataset.reset_index("sample").rename_vars(draw=DRAW_IN_CHAIN).rename_dims(sample="draw")
     if "draw" not in dataset.dims:
         return dataset.drop_vars("draw", errors="ignore")
     if "chain" in dataset.dims:
-        return _from_chains(dataset, divergences=0, check=check)
-    return as_draws(dataset)
+        return _from_chains(dataset, check)
+    return checked_chains(as_draws(dataset), check=check)
 
 
 def _from_arviz(result: Any, check: bool) -> xr.Dataset:
     if "posterior" not in result:
         raise InputError("The ArviZ result has no posterior group. Pass the result of sampling.")
-    divergences = 0
+    posterior = xr.Dataset(result["posterior"].data_vars)
     if "sample_stats" in result and "diverging" in result["sample_stats"].data_vars:
-        divergences = int(result["sample_stats"]["diverging"].sum())
-    return _from_chains(xr.Dataset(result["posterior"].data_vars), divergences, check)
+        diverging = result["sample_stats"]["diverging"].reindex_like(posterior, fill_value=False)
+        posterior = posterior.assign_coords({DIVERGING: diverging.variable})
+    return _from_chains(posterior, check)
 
 
-def _from_chains(posterior: xr.Dataset, divergences: int, check: bool) -> xr.Dataset:
-    """θ from chains that were sampled elsewhere, with their diagnostics."""
+def _from_chains(posterior: xr.Dataset, check: bool) -> xr.Dataset:
+    """θ from a whole run of a sampler, with its diagnostics."""
     if not {"chain", "draw"} <= set(posterior.dims) or posterior.sizes["draw"] < FEWEST_DRAWS:
         raise InputError(f"A posterior needs dimensions chain and draw, with at least {FEWEST_DRAWS} draws.")
-    posterior = posterior.transpose("chain", "draw", ...)
-    theta = as_draws(stack_chains(posterior)).copy()
-    sampled = {
-        str(name): values.values
-        for name, values in posterior.data_vars.items()
-        if values.dims[:2] == ("chain", "draw") and values.dtype.kind in NUMERIC_KINDS
-    }
-    convergence = Convergence.of(sampled, divergences, "sampled elsewhere")
-    if check and not convergence.passed:
-        raise ConvergenceError(
-            f"These chains have not converged. {faults(theta, convergence)} Sample for longer, with a higher "
-            "target_accept if there are divergences, or pass the model itself so that it is fitted for you."
-        )
-    origins = {name: Origin(diagnostics=each) for name, each in convergence.by_variable().items()}
-    return attach_all(theta, origins)
+    return checked_chains(as_draws(stack_chains(posterior)).copy(), check=check, whole_run=True)
 
 
 def _from_entry(name: Any, value: Any, check: bool) -> _NamedDistribution | xr.Dataset:
@@ -189,6 +190,21 @@ def _labelled_constant(name: str, series: pd.Series) -> xr.DataArray:
 
 
 # Checking that they fit together.
+
+
+def _refuse_short_lists(parts: Sequence[_Part]) -> None:
+    """Stop if a few values, which may be meant as a constant vector, would set how many draws are made."""
+    ready = [part for part in parts if isinstance(part.content, xr.Dataset)]
+    drawn = [part for part in ready if "draw" in part.content.dims]
+    if len(ready) == len(parts) or not drawn or not all(part.is_list for part in drawn):
+        return
+    length = drawn[0].content.sizes["draw"]
+    if length < FEWEST_LISTED_DRAWS:
+        raise InputError(
+            f"The {length} values of {listing(drawn[0].parameter_names)} would be taken as draws, so the "
+            f"whole analysis would have only {length}. If they are constants, label them, as in "
+            f"{{'well': 0.9, 'ill': 0.6}}. If they are draws, give draws={length}."
+        )
 
 
 def _number_of_draws(parts: Sequence[_Part], asked: int | None) -> int:
@@ -229,10 +245,11 @@ def _require_distinct_names(parts: Sequence[_Part]) -> None:
 
 def _merged(datasets: Sequence[xr.Dataset], draws: int) -> xr.Dataset:
     """The datasets side by side: paired by position along `draw`, and by label along any other dimension."""
-    coords: dict[Hashable, Any] = {"draw": _draw_labels(datasets, draws)}
-    weights = [dataset[WEIGHT].values for dataset in datasets if WEIGHT in dataset.coords]
-    if weights:
-        coords[WEIGHT] = ("draw", np.prod(weights, axis=0))
+    labels_of_draws = [dataset["draw"].values for dataset in datasets if "draw" in dataset.indexes]
+    coords: dict[Hashable, Any] = {"draw": labels_of_draws[0] if labels_of_draws else np.arange(draws)}
+    weights = joint_weights(datasets)
+    if weights is not None:
+        coords[WEIGHT] = ("draw", weights)
 
     variables: dict[Hashable, xr.Variable] = {}
     lengths: dict[Hashable, int] = {}
@@ -250,22 +267,6 @@ def _merged(datasets: Sequence[xr.Dataset], draws: int) -> xr.Dataset:
     if clashes:
         raise InputError(f"{listing(clashes)} names both a parameter and a dimension. Rename one.")
     return xr.Dataset(variables, coords, attrs)
-
-
-def _draw_labels(datasets: Sequence[xr.Dataset], draws: int) -> np.ndarray:
-    """The labels of the first source that has draws. The same labels in another order suggest a mistake."""
-    drawn = [dataset for dataset in datasets if "draw" in dataset.indexes]
-    if not drawn:
-        return np.arange(draws)
-    first, *others = drawn
-    for other in others:
-        labels = other.indexes["draw"]
-        if not labels.equals(first.indexes["draw"]) and labels.isin(first["draw"].values).all():
-            raise InputError(
-                f"The draws of {listing(other.data_vars)} have the labels of {listing(first.data_vars)} in "
-                "another order. Sort both if they belong together; otherwise drop the labels of one."
-            )
-    return first["draw"].values
 
 
 def _in_known_order(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
-from hta.statistical.chains import effective_size
+from hta.core.chains import effective_size
 
 STANDARD_ERRORS = 4.5
 

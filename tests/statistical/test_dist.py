@@ -35,7 +35,7 @@ def test_every_summary_and_the_draws_agree_with_scipy(ours, theirs):
     assert ours.cdf(x) == pytest.approx(theirs.cdf(x))
     assert ours.logpdf(x) == pytest.approx(theirs.logpdf(x))
     assert ours.support == pytest.approx(theirs.support())
-    assert stats.kstest(ours.sample(20_000), theirs.cdf).pvalue > 1e-6
+    assert stats.kstest(ours.sample(20_000, seed=1), theirs.cdf).pvalue > 1e-6
 
 
 @quick
@@ -64,14 +64,14 @@ def test_a_reported_ratio_is_the_median():
 
 def test_labels_keep_their_numbers_in_any_order():
     utility = dist.beta(mean={"well": 0.9, "ill": 0.5}, se=pd.Series({"ill": 0.1, "well": 0.01}), dim="state")
-    draws = utility.sample(20_000)
+    draws = utility.sample(20_000, seed=1)
     assert draws["state"].values.tolist() == ["well", "ill"]
     assert_moments(draws, np.array([0.9, 0.5]), np.array([0.01, 0.1]))
 
 
 def test_dirichlet_rows_add_to_one_and_keep_impossible_moves_at_zero():
     counts = pd.DataFrame([[6, 3, 1], [0, 0.01, 0.02], [0, 0, 1]], list("abc"), list("abc"))
-    draws = dist.dirichlet(counts).sample(20_000)
+    draws = dist.dirichlet(counts).sample(20_000, seed=1)
     assert draws.dims == ("draw", "from", "to")
     assert np.allclose(draws.sum("to"), 1)
     assert (draws.sel({"from": "b", "to": "a"}) == 0).all()
@@ -85,7 +85,7 @@ def test_dirichlet_rows_add_to_one_and_keep_impossible_moves_at_zero():
 def test_multivariate_normal_matches_its_covariance_by_label():
     covariance = pd.DataFrame([[1e6, -0.8], [-0.8, 1e-6]], ["b", "a"], ["b", "a"])
     normal = dist.multivariate_normal({"a": 1, "b": 2}, covariance)
-    centred = normal.sample(40_000).values - [1, 2]
+    centred = normal.sample(40_000, seed=1).values - [1, 2]
     assert_mean(centred[:, :, None] * centred[:, None, :], np.array([[1e-6, -0.8], [-0.8, 1e6]]))
     same = dist.multivariate_normal([1, 2], se=[1, 2], correlation=0.5)
     assert same.logpdf([0, 1]) == pytest.approx(
@@ -97,7 +97,7 @@ def test_mixture_summaries_agree_with_its_draws():
     mixed = dist.Mixture(
         [dist.beta(30, 10), dist.Mixture([dist.beta(1, 1), dist.beta(2, 9)], [0.5, 0.5])], [0.6, 0.4]
     )
-    draws = mixed.sample(40_000).values
+    draws = mixed.sample(40_000, seed=1).values
     assert mixed.weights == pytest.approx([0.6, 0.2, 0.2])
     assert_moments(draws, mixed.mean, mixed.sd)
     assert mixed.cdf(mixed.quantile([0.1, 0.7])) == pytest.approx([0.1, 0.7])
@@ -119,6 +119,15 @@ def test_mixture_summaries_agree_with_its_draws():
         (lambda: dist.normal(1, 0), "plain number"),
         (lambda: dist.normal(interval=(2, 1)), "above its lower end"),
         (lambda: dist.lognormal(median=3, interval=(1, 2)), "inside the interval"),
+        (lambda: dist.gamma(mean=1_000, interval=(400, 5_000)), "its interval is 7.59.? to 4,244"),
+        (lambda: dist.lognormal(median=0.94, interval=(0.57, 0.96)), "give interval alone"),
+        (lambda: dist.lognormal(mean=0.6, interval=(0.57, 0.96)), "do not fit"),
+        (lambda: dist.normal(1, interval=(0, 5)), "do not fit"),
+        (lambda: dist.beta(mean={"a": 0.5, "b": 0.3}, interval=(0.25, 0.75), dim="arm"), "0.3 at arm 'b'"),
+        (lambda: dist.dirichlet([0.8, 0.15, 0.05]), "proportions.*n="),
+        (lambda: dist.dirichlet(pd.DataFrame([[0.67, 0.32], [0, 1]])), "proportions"),
+        (lambda: dist.multivariate_normal([0, 0], [[1, None], [None, 1]]), "finite"),
+        (lambda: dist.multivariate_normal([0, 0], [[1, "x"], [0, 1]]), "must hold numbers"),
         (lambda: dist.dirichlet([0, 0]), "above 0 somewhere"),
         (lambda: dist.dirichlet(mean=[0.5, 0.6], n=5), "add up to 1"),
         (lambda: dist.multivariate_normal([0, 0], [[1, 0], [0.5, 1]]), "Cholesky"),
@@ -128,3 +137,37 @@ def test_mixture_summaries_agree_with_its_draws():
 def test_impossible_figures_are_named(build, words):
     with pytest.raises(hta.InputError, match=words):
         build()
+
+
+def test_intervals_as_papers_report_them_are_accepted():
+    for events, n in [(1, 50), (2, 50), (5, 20), (19, 20), (30, 1_000)]:
+        for method in ("exact", "wilson"):
+            ends = np.round(stats.binomtest(events, n).proportion_ci(method=method), 3)
+            assert dist.beta(mean=events / n, interval=ends).mean == pytest.approx(events / n)
+    for events in (1, 2, 10):
+        exact = stats.gamma.ppf([0.025, 0.975], [events, events + 1])
+        assert dist.gamma(mean=events, interval=exact).mean == pytest.approx(events)
+    assert dist.gamma(mean=100, interval=(50, 150)).mean == pytest.approx(100)
+    assert dist.lognormal(median=0.99, interval=(0.98, 1.01)).quantile(0.5) == pytest.approx(0.99)
+    assert dist.dirichlet([0.5, 0.5]).mean.tolist() == [0.5, 0.5]
+
+
+def test_one_triangle_of_a_covariance_is_enough():
+    whole = np.array([[4, 1, -2], [1, 9, 3], [-2, 3, 16.0]])
+    lower = np.where(np.tri(3), whole, np.nan)
+    labelled = pd.DataFrame(lower, list("abc"), list("abc"))
+    as_text = labelled.astype(object).where(labelled.notna(), "")
+    for triangle in (lower, lower.T, [[4], [1, 9], [-2, 3, 16]], labelled, as_text.iloc[::-1]):
+        assert (dist.multivariate_normal({"a": 0, "b": 0, "c": 0}, triangle).cov == whole).all()
+
+
+def test_samples_are_independent_unless_they_are_of_one_named_parameter():
+    def correlation(first, second):
+        return abs(np.corrcoef(first, second)[0, 1])
+
+    gain, cost = dist.normal(0.3, 0.1), dist.normal(5_000, 2_000)
+    bound = 6 / np.sqrt(4_000)
+    assert correlation(gain.sample(), dist.normal(0.3, 0.1).sample()) < bound
+    assert correlation(gain.sample(seed=1), cost.sample(seed=1)) < bound
+    assert (gain.sample(seed=2) == gain.sample(seed=2)).all()
+    assert (gain.sample(name="gain") == hta.combine({"gain": gain})["gain"]).all()

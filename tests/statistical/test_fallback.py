@@ -18,10 +18,10 @@ from pytensor.link.numba.dispatch import scalar as scalar_dispatch
 from scipy import stats
 
 import hta
+from hta.core.chains import effective_size
 from hta.core.draws import scalar_table
 from hta.statistical import cache
 from hta.statistical._native import kernel, nuts, storage
-from hta.statistical.chains import effective_size
 from hta.statistical.comparison import prediction
 from hta.statistical.fitted import fit_of
 from hta.statistical.importance import pareto_smooth

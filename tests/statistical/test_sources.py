@@ -8,6 +8,7 @@ import xarray as xr
 
 import hta
 from hta import dist
+from hta.core.monte_carlo import Sampling
 
 
 def chains(offset=0.0, divergences=0):
@@ -87,6 +88,7 @@ def test_chains_from_elsewhere_must_have_converged():
         hta.combine(chains(offset=1)["posterior"].to_dataset())
     with pytest.raises(hta.ConvergenceError, match="3 transitions diverged"):
         hta.combine(chains(divergences=3))
+    assert (hta.diagnostics(hta.combine(chains(divergences=1)))["divergences"] == 1).all()
     assert hta.diagnostics(hta.combine(chains(offset=1), check=False)).loc["d[B]", "r_hat"] > 1.3
 
 
@@ -97,3 +99,50 @@ def test_literature_values_and_diagnostics_load_nothing_heavy():
         "assert not {'pymc', 'pytensor', 'arviz', 'numba', 'matplotlib', 'scipy.stats'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def averaged(name, weights, sizes=(2000, 2000)):
+    """A parameter that is near 0 under one model and near 1 under the other."""
+    rng = np.random.default_rng(ord(name))
+    models = {str(k): hta.combine({name: rng.normal(k, 0.01, size)}) for k, size in enumerate(sizes)}
+    return hta.comparison.average(models, weights)
+
+
+def assert_expectations(theta, first, second):
+    values = np.column_stack([theta["x"], theta["y"], theta["x"] * theta["y"]])
+    sampling = Sampling.of(values, weights=theta["draw_weight"].values)
+    # A mean of independent values between 0 and 1 has a standard error of at most 0.5 / √n.
+    bound = 4.5 * 0.5 / np.sqrt(sampling.effective_draws)
+    assert sampling.mean(values) == pytest.approx([first, second, first * second], abs=bound)
+
+
+@pytest.mark.parametrize("shares", [(0.2, 0.7), (0.2, 0.2), (0.5, 0.5)])
+@pytest.mark.parametrize("sizes", [(2000, 2000), (1000, 3000)])
+def test_two_model_averages_keep_their_own_weights_and_are_independent(shares, sizes):
+    x, y = (averaged(name, [1 - share, share], sizes) for name, share in zip("xy", shares, strict=True))
+    both = hta.combine(x, y.rename(model="model_of_y"))
+    assert_expectations(both, *shares)
+    assert hta.origins(both).loc["y", "distribution"].startswith("Averaged")
+    assert_expectations(hta.combine(x[["x"]], y[["y"]]), *shares)
+
+
+def test_weighted_tables_that_are_sorted_by_model_are_independent():
+    model = np.repeat([0.0, 1.0], 2000)
+    x = pd.DataFrame({"x": model, "draw_weight": np.where(model, 0.2, 0.8)})
+    y = pd.DataFrame({"y": model, "draw_weight": np.where(model, 0.7, 0.3)})
+    assert_expectations(hta.combine(x, y), 0.2, 0.7)
+
+
+def test_parts_of_one_weighted_theta_stay_paired_and_count_their_weights_once():
+    theta = averaged("x", [0.8, 0.2])
+    joined = hta.combine(theta[["x"]], theta[["model"]])
+    assert (joined["x"].round() == joined["model"]).all()
+    assert np.average(joined["model"], weights=joined["draw_weight"]) == pytest.approx(0.2)
+
+
+def test_a_short_list_does_not_set_the_number_of_draws():
+    evidence = {"utility": [0.9, 0.6, 0.3], "x": dist.normal(0, 1)}
+    with pytest.raises(hta.InputError, match="3 values of 'utility'.*label them.*draws=3"):
+        hta.combine(evidence)
+    assert hta.combine(evidence, draws=3)["x"].shape == (3,)
+    assert hta.combine(evidence | {"utility": np.linspace(0, 1, 500)})["x"].shape == (500,)

@@ -22,6 +22,7 @@ import xarray as xr
 from ...core.arguments import count, hidden
 from ...core.draws import MAX_DRAWS, as_draws
 from ...core.errors import InputError
+from ...core.outside_chains import checked_chains, in_chain_order
 from ...core.psa import PSA
 from ...core.typical_times import require_in_step
 from ..context import current_chunk
@@ -106,7 +107,7 @@ def evaluate(
     if workers is not None:
         workers = count("workers", workers, most=MOST_WORKERS)
 
-    theta = as_draws(theta)
+    theta = in_chain_order(checked_chains(as_draws(theta)))
     require_in_step(theta)
     run = _Run(economics, theta, check=check, details=details)
     if checkpoint is not None:

@@ -6,7 +6,7 @@ from ...core.arguments import Floats
 from ...core.descriptions import origins
 from ...core.draws import draw_weights, element_names, scalar_table
 from ...core.monte_carlo import Sampling
-from ...statistical.convergence import diagnostics as sampler_diagnostics
+from ...statistical.diagnostics import diagnostics as sampler_diagnostics
 from ..appraisal import Appraisal
 from ..document import Format, Section, Table
 

@@ -10,6 +10,7 @@ from ...core.draws import as_draws
 from ...core.errors import InputError, listing, unknown
 from ...core.mixture import ModelWeights, pool_parameters
 from ...core.origin import attach_all, origin_of
+from ...core.outside_chains import checked_chains, in_chain_order
 from ...core.psa import PSA
 from ..built_in import is_model
 from ..fitting import fit
@@ -112,4 +113,4 @@ def _parameters(name: str, source: Any) -> xr.Dataset:
         return source.parameters
     if not isinstance(source, xr.Dataset):
         raise InputError(f"Model {name!r} must be a PyMC model or θ, not {type(source).__name__}.")
-    return as_draws(source)
+    return in_chain_order(checked_chains(as_draws(source)))

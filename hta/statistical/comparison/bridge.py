@@ -9,8 +9,8 @@ import numpy as np
 import scipy
 
 from ...core.arguments import Floats
+from ...core.chains import effective_size
 from ...core.errors import ConvergenceError, InputError, listing
-from ..chains import effective_size
 from ..fitting import Fit
 from ..runs import unflatten
 from ..streams import stream

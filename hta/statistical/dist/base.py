@@ -77,9 +77,24 @@ class Distribution(ABC):
         low, high = tails(level)
         return self.quantile(low), self.quantile(high)
 
-    def sample(self, draws: int = DEFAULT_DRAWS, *, seed: int = 1, name: str = "value") -> xr.DataArray:
-        """Labelled draws. Each `name` has its own stream of random numbers under a `seed`."""
-        values = self.random(stream(seed, name), count("draws", draws, most=MAX_DRAWS))
+    def sample(
+        self, draws: int = DEFAULT_DRAWS, *, seed: int | None = None, name: str | None = None
+    ) -> xr.DataArray:
+        """Labelled draws, which are independent of those of any other parameter.
+
+        With a `name` they are those that `hta.combine` gives a parameter of that name, under `seed` or else
+        under 1. With a `seed` alone, the distribution's figures and label stand for the name. With neither,
+        nothing tells this parameter from another of the same distribution, so each call gives new draws.
+        """
+        if name is not None:
+            rng = stream(1 if seed is None else seed, name)
+        elif seed is not None:
+            figures = {key: values.tolist() for key, values in self.settings().items()}
+            rng = stream(seed, repr(self), repr(figures), self.label, self.source)
+        else:
+            rng = np.random.default_rng()
+        name = "value" if name is None else name
+        values = self.random(rng, count("draws", draws, most=MAX_DRAWS))
         labels = self.labels
         if self.shape and not labels:
             labels = {UNNAMED: np.arange(self.shape[0])}

@@ -12,11 +12,13 @@ from numpy.typing import ArrayLike
 
 from ...core.arguments import Floats, Numbers, shares
 from ...core.errors import InputError, listing
-from .base import Distribution, Stated
+from .base import Distribution, Stated, brief
 from .families import Normal
 
 # How far a correlation matrix may be from a valid one through rounding alone.
 ROUNDING = 1e-8
+# How far published proportions may be from adding up to 1.
+ROUNDED_PROPORTIONS = 0.02
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -166,9 +168,22 @@ def dirichlet(
         given.require(a >= 0, "counts", "at least 0")
         row_has_counts = np.broadcast_to(a.any(axis=-1, keepdims=True), a.shape)
         given.require(row_has_counts, "counts", "above 0 somewhere")
+        _refuse_proportions(a)
     else:
         raise InputError("dirichlet needs counts by category, or mean shares by category and one n.")
     return Dirichlet(a, labels=given.labels, source=source, label=label, unit=unit)
+
+
+def _refuse_proportions(counts: Floats) -> None:
+    """Proportions would stand for a sample of one. Equal ones are a known vague prior, such as Jeffreys's."""
+    for row in counts.reshape(-1, counts.shape[-1]):
+        possible = row[row > 0]
+        if abs(row.sum() - 1) <= ROUNDED_PROPORTIONS and np.ptp(possible) > 0:
+            raise InputError(
+                f"dirichlet: {brief(row)} add up to 1, so they are proportions, and say nothing of how "
+                "uncertain they are. Give them as mean= with the size of their sample as n=, or multiply "
+                "each row by that size."
+            )
 
 
 def multivariate_normal(
@@ -188,7 +203,8 @@ def multivariate_normal(
 
     Args:
         mean: The estimates.
-        covariance: Their covariance matrix. A DataFrame is matched to the labels of `mean`.
+        covariance: Their covariance matrix. A DataFrame is matched to the labels of `mean`. One triangle is
+            enough, with the other cells empty or as rows of growing length.
         se: Their standard errors.
         correlation: Their correlation matrix, matched likewise, or one number for every pair.
         dim: The name of the dimension of the estimates.
@@ -233,16 +249,30 @@ def _checked_matrix(name: str, given: Any, labels: np.ndarray) -> Floats:
         if not set(given.index) == set(given.columns) == set(labels.tolist()):
             raise InputError(f"{what} must have the rows and columns {listing(labels)}, as mean does.")
         given = given.loc[labels, labels]
-    matrix = np.array(given, dtype=float)
+    matrix = _from_triangle(what, given)
     size = len(labels)
     if matrix.shape != (size, size) or not np.isfinite(matrix).all() or (np.diag(matrix) <= 0).any():
         raise InputError(f"{what} must be {size} × {size}, finite, with a positive diagonal.")
     correlation = matrix / np.sqrt(np.outer(np.diag(matrix), np.diag(matrix)))
     if not np.allclose(correlation, correlation.T, rtol=0, atol=ROUNDING):
-        raise InputError(f"{what} must be symmetric. For a Cholesky factor L, give L @ L.T.")
+        raise InputError(f"{what} must be symmetric. To give one triangle, leave the other cells empty, not 0. "
+        "For a Cholesky factor L, give L @ L.T.")
     if np.linalg.eigvalsh(correlation)[0] < -ROUNDING:
         raise InputError(
             f"{what} is not positive semi-definite, so no distribution has it. "
             "Check for a typing error, or take it from the source with more decimals."
         )
     return matrix
+
+
+def _from_triangle(what: str, given: Any) -> Floats:
+    """A matrix in which each empty cell takes the value across the diagonal, as papers print only one."""
+    try:
+        # A table fills out short rows with empty cells.
+        cells = pd.DataFrame(given if isinstance(given, pd.DataFrame) else [np.ravel(row) for row in given])
+        matrix = cells.apply(pd.to_numeric).to_numpy(dtype=float, na_value=np.nan)
+    except (TypeError, ValueError):
+        raise InputError(f"{what} must hold numbers, or be empty on one side of the diagonal.") from None
+    if matrix.shape != matrix.T.shape:
+        return matrix
+    return np.where(np.isnan(matrix), matrix.T, matrix)

@@ -2,7 +2,8 @@
 
 `se` is the standard error of the reported estimate, which is the distribution's standard deviation; `sd`
 is another name for it. An `interval` alone is matched exactly, with equal tails at `level`. With a central
-estimate as well, that estimate is kept and the interval's width gives the spread.
+estimate as well, that estimate is kept and the interval's width gives the spread. If the
+result does not have about that interval, the figures are refused.
 """
 
 from collections.abc import Callable
@@ -13,8 +14,9 @@ import numpy as np
 import scipy
 
 from ...core.arguments import Numbers, tails
+from ...core.draws import place
 from ...core.errors import InputError, listing
-from .base import Stated
+from .base import Stated, Univariate
 from .families import Beta, Gamma, LogNormal, Normal, Uniform
 
 # The names of an interval's ends among the figures, as messages show them.
@@ -23,6 +25,10 @@ HIGH = "the interval's upper end"
 # The shapes among which a beta or gamma with a stated interval is sought.
 LEAST_SHAPE = 1e-3
 GREATEST_SHAPE = 1e13
+# How far an end of a distribution's interval may be from the stated one, as a share of the stated width.
+MOST_MISS = 1 / 8
+# The most that is added to that, because the stated figures are rounded.
+MOST_ROUNDING = 1 / 10
 
 Interval = tuple[Any, Any] | None
 
@@ -92,7 +98,9 @@ def beta(
         too_large = "se" if "se" in given.arrays else HIGH
         given.require(sample_size > 0, too_large, "smaller: se² < mean × (1 − mean)")
         a, b = mean * sample_size, (1 - mean) * sample_size
-    return Beta(a[()], b[()], labels=given.labels, source=source, label=label, unit=unit)
+    built = Beta(a[()], b[()], labels=given.labels, source=source, label=label, unit=unit)
+    _require_stated_interval(built, given, level)
+    return built
 
 
 def gamma(
@@ -160,7 +168,9 @@ def gamma(
     else:
         mean, se = _mean_and_se(given, level, "events and exposure, or shape with rate or scale")
         shape, rate = (mean / se) ** 2, mean / se**2
-    return Gamma(shape[()], rate[()], labels=given.labels, source=source, label=label, unit=unit)
+    built = Gamma(shape[()], rate[()], labels=given.labels, source=source, label=label, unit=unit)
+    _require_stated_interval(built, given, level)
+    return built
 
 
 def lognormal(
@@ -228,7 +238,9 @@ def lognormal(
         log_mean = given["mu"]
     else:
         log_mean = np.log(given[LOW] * given[HIGH]) / 2
-    return LogNormal(log_mean, log_sd, labels=given.labels, source=source, label=label, unit=unit)
+    built = LogNormal(log_mean, log_sd, labels=given.labels, source=source, label=label, unit=unit)
+    _require_stated_interval(built, given, level)
+    return built
 
 
 def normal(
@@ -273,7 +285,9 @@ def normal(
         se = (given[HIGH] - given[LOW]) / _width(level)
     else:
         mean, se = _mean_and_se(given, level, "or mean and sd")
-    return Normal(mean, se, labels=given.labels, source=source, label=label, unit=unit)
+    built = Normal(mean, se, labels=given.labels, source=source, label=label, unit=unit)
+    _require_stated_interval(built, given, level)
+    return built
 
 
 def uniform(
@@ -328,6 +342,40 @@ def _mean_and_se(given: Stated, level: float, other_forms: str) -> tuple[Numbers
     if given.are("mean", LOW, HIGH):
         return given["mean"], (given[HIGH] - given[LOW]) / _width(level)
     raise _wrong_figures(given, other_forms)
+
+
+def _require_stated_interval(built: Univariate, given: Stated, level: float) -> None:
+    """Stop if a distribution that kept the stated estimate is far from having the stated interval too."""
+    centre = "median" if "median" in given.arrays else "mean"
+    if not given.are(centre, LOW, HIGH):
+        return
+    stated = np.array([given[LOW], given[HIGH]])
+    own = np.array(built.interval(level))
+    rounding = np.vectorize(_last_digit)(given[centre], *stated)
+    if isinstance(built, LogNormal):
+        misses, width = np.abs(np.log(own / stated)), np.log(stated[1] / stated[0])
+        rounding = rounding / given[centre]
+    else:
+        misses, width = np.abs(own - stated), stated[1] - stated[0]
+    is_far = misses.max(axis=0) > MOST_MISS * width + np.minimum(rounding, MOST_ROUNDING * width)
+    if not is_far.any():
+        return
+    first = int(np.argmax(is_far))
+    low, high = stated.reshape(2, -1)[:, first]
+    own_low, own_high = own.reshape(2, -1)[:, first]
+    estimate = f"{centre} {np.ravel(given[centre])[first]:g}{place(given.arrays[centre], is_far)}"
+    raise InputError(
+        f"{given.family}: the {estimate} and the interval {low:g} to {high:g} do not fit one distribution "
+        f"of this family. With that {centre} and width, its interval is {own_low:,.4g} to {own_high:,.4g}. "
+        "Check the figures for a slip. If they are right, give interval alone to match its ends, or mean "
+        "and se, or choose another family."
+    )
+
+
+def _last_digit(*figures: float) -> float:
+    """The finest unit to which any of these figures is written, such as 0.01 for 0.74, and at most 1."""
+    decimals = [np.format_float_positional(figure).partition(".")[2] for figure in figures]
+    return 10.0 ** -max(map(len, decimals))
 
 
 def _wrong_figures(given: Stated, other_forms: str) -> InputError:

@@ -93,6 +93,16 @@ def is_custom(op: Op) -> bool:
     return hasattr(op, "_random_fn")
 
 
+def takes_many_draws(op: RandomVariable) -> bool:
+    """Whether a distribution's NumPy function is sure to take parameters that have an axis of draws.
+
+    PyTensor's own all do, and so do those of PyMC whose parameters and values are single numbers.
+    """
+    module = type(op).__module__
+    is_elementwise = op.ndim_supp == 0 and not any(op.ndims_params)
+    return module.startswith("pytensor.") or (module.startswith("pymc.") and is_elementwise)
+
+
 def is_flat(variable: Variable) -> bool:
     """Whether a variable has an improper, flat prior."""
     return type(variable.owner.op).__name__ in FLAT_DISTRIBUTIONS

@@ -13,14 +13,14 @@ from pymc.distributions.shape_utils import change_dist_size
 from pymc.logprob.utils import replace_rvs_by_values
 from pymc.pytensorf import compile as compile_random
 from pymc.pytensorf import find_rng_nodes
-from pytensor.graph import Variable
+from pytensor.graph import Apply, Variable
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.type_other import NoneTypeT
 
 from ..streams import stream
 from .arrays import OverDraws, over_draws, tensor
-from .compat import is_custom
+from .compat import is_custom, takes_many_draws
 from .fingerprint import content_digest
 from .structure import Structure
 
@@ -75,8 +75,12 @@ class ForwardSampler:
             each for each in structure.deterministics if each not in self.exact_deterministics
         ]
         known = dict(sampled)
-        for variable in structure.unsampled + random_deterministics:
-            known[variable.name] = self.draw(variable, known, draws, seed)
+        to_draw = structure.unsampled + random_deterministics
+        if self._share_random_numbers(to_draw):
+            known |= self._draw_together(to_draw, known, draws, seed)
+        else:
+            for variable in to_draw:
+                known[variable.name] = self.draw(variable, known, draws, seed)
         known |= self.deterministics_at(known, draws)
         return {each.name: known[each.name] for each in structure.free + structure.deterministics}
 
@@ -98,51 +102,93 @@ class ForwardSampler:
         with self.structure.wide_integers():
             rng = stream(seed, self.structure.stream_label, content_digest([variable]))
             (graph,) = replace_rvs_by_values([variable], rvs_to_values=replacements)
-            placeholders = set(self.placeholders.values())
-            parents = {each: known[each.name] for each in ancestors([graph]) if each in placeholders}
+            parents = self._parents([graph], known)
 
             op = graph.owner.op
             has_one_generator = len(find_rng_nodes([graph])) == 1
             if isinstance(op, RandomVariable) and has_one_generator and not is_custom(op):
                 return _draw_with_numpy(graph, parents, draws, rng)
-            return _draw_with_pytensor(graph, parents, draws, rng)
+            has_fixed_parameters = not parents and not _is_random(graph.owner.inputs)
+            if isinstance(op, SymbolicRandomVariable) and has_fixed_parameters and graph.ndim == 0:
+                (values,) = _draw_with_pytensor([change_dist_size(graph, draws)], {}, 1, rng)
+                return values[0]
+            (values,) = _draw_with_pytensor([graph], parents, draws, rng)
+            return values
+
+    def _share_random_numbers(self, variables: Sequence[Variable]) -> bool:
+        """Whether two of these are built on one random operation that no variable of the model stands for.
+
+        That is so of a `.dist()` in a Deterministic, and of whatever is computed from that Deterministic.
+        """
+        seen: set[Apply] = set()
+        for variable in variables:
+            others = [each for each in self.placeholders if each is not variable]
+            own = _random_operations([variable], apart_from=others)
+            if own & seen:
+                return True
+            seen |= own
+        return False
+
+    def _draw_together(
+        self, variables: Sequence[Variable], known: Mapping[str, np.ndarray], draws: int, seed: int
+    ) -> Draws:
+        """Joint draws of several variables, one for each draw of those that are `known`."""
+        replacements = {old: new for old, new in self.placeholders_and_data.items() if old not in variables}
+        with self.structure.wide_integers():
+            rng = stream(seed, self.structure.stream_label, content_digest(variables))
+            graphs = replace_rvs_by_values(variables, rvs_to_values=replacements)
+            arrays = _draw_with_pytensor(graphs, self._parents(graphs, known), draws, rng)
+        return {variable.name: array for variable, array in zip(variables, arrays, strict=True)}
+
+    def _parents(
+        self, graphs: Sequence[Variable], known: Mapping[str, np.ndarray]
+    ) -> dict[Variable, np.ndarray]:
+        """The placeholders in some graphs, each with its draws."""
+        placeholders = set(self.placeholders.values())
+        return {each: known[each.name] for each in ancestors(graphs) if each in placeholders}
 
 
 def _draw_with_numpy(
     graph: Variable, parents: Mapping[Variable, np.ndarray], draws: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """All the draws of a standard distribution, in one call with its parameters at every draw."""
+    """The draws of a distribution that has a NumPy function, from its parameters at every draw."""
     op, node = graph.owner.op, graph.owner
     inputs, arrays = list(parents), list(parents.values())
-    size = op.size_param(node)
-    if isinstance(size.type, NoneTypeT):
+    size_graph = op.size_param(node)
+    if isinstance(size_graph.type, NoneTypeT):
         parameters = over_draws(inputs, op.dist_params(node))(arrays, draws)
-        shape = None
+        size = None
     else:
-        *parameters, sizes = over_draws(inputs, [*op.dist_params(node), size])(arrays, draws)
-        shape = (draws, *sizes[0].tolist())
-    return np.asarray(op.rng_fn(rng, *parameters, shape), dtype=graph.dtype)
+        *parameters, sizes = over_draws(inputs, [*op.dist_params(node), size_graph])(arrays, draws)
+        size = tuple(sizes[0].tolist())
+    if takes_many_draws(op):
+        values = op.rng_fn(rng, *parameters, None if size is None else (draws, *size))
+    else:
+        values = [op.rng_fn(rng, *(each[draw, ...] for each in parameters), size) for draw in range(draws)]
+    return np.asarray(values, dtype=graph.dtype)
 
 
 def _draw_with_pytensor(
-    graph: Variable, parents: Mapping[Variable, np.ndarray], draws: int, rng: np.random.Generator
-) -> np.ndarray:
-    """The draws of any other random graph, such as a truncated distribution: mostly one at a time."""
-    has_fixed_parameters = not parents and not _is_random(graph.owner.inputs)
-    all_at_once = isinstance(graph.owner.op, SymbolicRandomVariable) and has_fixed_parameters
-    output = change_dist_size(graph, draws, expand=True) if all_at_once else tensor(graph)
+    graphs: Sequence[Variable], parents: Mapping[Variable, np.ndarray], draws: int, rng: np.random.Generator
+) -> list[np.ndarray]:
+    """The draws of any random graphs, such as a truncated distribution, one at a time as in `pm.draw`."""
+    outputs = [tensor(graph) for graph in graphs]
     with pytensor.config.change_flags(cxx=""):
         seed = int(rng.integers(2**62))
-        function = compile_random(list(parents), output, random_seed=seed, mode="FAST_COMPILE")
-        if all_at_once:
-            return function()
-        return np.array([function(*(values[draw] for values in parents.values())) for draw in range(draws)])
+        function = compile_random(list(parents), outputs, random_seed=seed, mode="FAST_COMPILE")
+        by_draw = [function(*(values[draw] for values in parents.values())) for draw in range(draws)]
+    return [np.array(values) for values in zip(*by_draw, strict=True)]
 
 
 def _is_random(outputs: Sequence[Variable], apart_from: Sequence[Variable] = ()) -> bool:
-    """Whether a graph draws random numbers anywhere but in, or behind, the variables in `apart_from`."""
+    return bool(_random_operations(outputs, apart_from))
+
+
+def _random_operations(outputs: Sequence[Variable], apart_from: Sequence[Variable]) -> set[Apply]:
+    """Where a graph draws random numbers, other than in or behind the variables in `apart_from`."""
+    operations = set()
     for variable in ancestors(outputs, blockers=apart_from):
         is_drawn = variable.owner and isinstance(variable.owner.op, RandomVariable | SymbolicRandomVariable)
         if is_drawn and variable not in apart_from:
-            return True
-    return False
+            operations.add(variable.owner)
+    return operations

@@ -96,6 +96,16 @@ class Structure:
             if sampled.intersection(ancestors([each], blockers=self.observed))
         ]
 
+    def centred_effects(self) -> list[str]:
+        """The normal random effects that are written with a standard deviation that is itself sampled."""
+        names = []
+        for variable in self.sampled:
+            if compat.distribution_name(variable) in ("Normal", "StudentT", "LogNormal"):
+                sd = variable.owner.op.dist_params(variable.owner)[-1]
+                if self.free_behind([sd]):
+                    names.append(variable.name)
+        return names
+
     def is_drawable(self, variable: Variable) -> bool:
         """Whether forward draws have the variable's density. A transform such as `ordered` changes it."""
         if not compat.has_random_draws(variable):

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..convergence import Convergence
+from ...core.convergence import Convergence
 from ..engine.forward import Draws, ForwardSampler
 from ..engine.starting import checked_start
 from ..runs import Plan, Run, unflatten
@@ -16,6 +16,11 @@ LONGEST_WARM_UP = 2_000
 MOST_THINNING = 16
 # With fewer effective draws than this, and no divergences, correlation is the likely cause.
 VERY_FEW_EFFECTIVE = 200
+# Above this share of the transitions, slightly smaller steps would not end the divergences.
+MANY_DIVERGENT = 0.005
+# Steps this small follow any part of a posterior that matters. The few transitions that still diverge have
+# run into a steep edge, as where a survival curve would fall before the end of a follow-up with no events.
+ACCEPTANCE_OF_SMALLEST_STEPS = 0.999
 # Beyond these, the last and longest attempt is not worth its time.
 HOPELESS_R_HAT = 1.1
 HOPELESS_DIVERGENCES = 50
@@ -56,7 +61,9 @@ def sample_posterior(
         unconstrained = unflatten(run.points.reshape(draws, -1), start)
         arrays = forward.all_variables(structure.constrained(unconstrained), draws, seed)
         chains = {name: by_chain(arrays[name], plan) for name in informed}
-        convergence = Convergence.of(chains, run.divergences, run.sampler)
+        convergence = Convergence.of(chains, run.divergences, draws * plan.thin, run.sampler)
+        if plan.target_accept >= ACCEPTANCE_OF_SMALLEST_STEPS:
+            convergence = replace(convergence, most_divergent_share=MANY_DIVERGENT)
         if convergence.passed or not retry or not _is_worth_retrying(convergence, attempt):
             break
         plan = _more_careful(plan, convergence, coordinates=run.points.shape[2])
@@ -80,12 +87,13 @@ def _more_careful(plan: Plan, convergence: Convergence, coordinates: int) -> Pla
     """The plan for the next attempt: smaller steps against divergences, a longer run against slow mixing."""
     if plan.tune < LONGEST_WARM_UP:
         plan = replace(plan, tune=min(2 * plan.tune, LONGEST_WARM_UP))
-    if convergence.divergences:
-        plan = replace(plan, target_accept=1 - (1 - plan.target_accept) / 5)
+    if convergence.diverged:
+        are_many = convergence.divergences > MANY_DIVERGENT * convergence.transitions
+        plan = replace(plan, target_accept=1 - (1 - plan.target_accept) / (25 if are_many else 5))
     if not convergence.mixed:
         plan = replace(plan, thin=min(3 * plan.thin, MOST_THINNING))
         very_slow = convergence.effective_draws < VERY_FEW_EFFECTIVE
-        if very_slow and not convergence.divergences and coordinates > 1:
+        if very_slow and not convergence.diverged and coordinates > 1:
             # Adapting to correlations usually cures this. If it was on, it may be the cause.
             plan = replace(plan, low_rank=not plan.low_rank)
     return plan

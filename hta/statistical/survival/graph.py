@@ -40,6 +40,18 @@ class SurvivalModel(BuiltInModel[Survival], pm.Model):
         """A family's parameters are strongly correlated, and a cured share can bend the posterior sharply."""
         return {"low_rank": True, "target_accept": 0.95 if self.evidence.form.cure else 0.9}
 
+    def convergence_advice(self) -> str:
+        form = self.evidence.form
+        simpler = ["a family with fewer parameters"]
+        if len(self.evidence.patients.arms) > 1 and not form.joint:
+            simpler.append("arms='joint'")
+        if form.cure:
+            simpler.append("no cured share")
+        return (
+            f"The events may be too few for this model. Try {', or '.join(simpler)}; or add what is known "
+            "from elsewhere, with priors= or external=."
+        )
+
     def origin(self, variable: str) -> Origin:
         """Every variable records the model's form, from which `hta.survival.curve` rebuilds the curve."""
         form = self.evidence.form

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from ...core.convergence import is_helper
 from ...core.draws import NUMERIC_KINDS, element_names, scalar_table
 from ...core.errors import InputError, listing, unknown
 from ...core.labels import Labels, laid_out
 from ...core.origin import origin_of
 from ...statistical.built_in import BuiltInModel
-from ...statistical.convergence import is_helper
 from ...statistical.dist.base import Distribution
 from ...statistical.fitted import fit_behind, fits_of
 

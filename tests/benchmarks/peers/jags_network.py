@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from hta.statistical.chains import mixing
+from hta.core.chains import mixing
 
 from ..harness import cpu_seconds
 

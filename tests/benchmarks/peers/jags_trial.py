@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from hta.statistical.chains import mixing
+from hta.core.chains import mixing
 
 from .jags_network import CHAINS, _dump, _seconds
 

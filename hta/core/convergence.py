@@ -1,24 +1,24 @@
 """Whether the draws of Markov chain Monte Carlo (MCMC) can be trusted."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..core.arguments import Floats
-from ..core.draws import element_names
-from ..core.errors import listing
-from ..core.origin import Diagnostics, origin_of
-from ..core.psa import parameters_from
+from .arguments import Floats
 from .chains import mixing
+from .draws import element_names
+from .errors import listing
+from .origin import Diagnostics
 
 MOST_R_HAT = 1.01
 # Among a builder's hundreds of helper variables, one would pass the usual limit by chance.
 MOST_HELPER_R_HAT = 1.05
 FEWEST_EFFECTIVE = 400
+# A sampler now and then diverges in the far tail of a sound model. To allow none would refuse fits at random.
+MOST_DIVERGENT_SHARE = 0.001
 LARGEST_R_HAT = 1e6  # stuck chains give infinity, which JSON cannot hold
 STATISTICS = ("r_hat", "ess_bulk", "ess_tail")
 
@@ -29,19 +29,34 @@ class Convergence:
 
     For each variable, `statistics` has a row each for R-hat and the bulk and tail effective sample sizes, and
     a column for each scalar. A constant's column is NaN, and counts for nothing below.
+
+    Attributes:
+        transitions: The number of steps among which the `divergences` were counted.
+        fewest_effective: The effective sample size that the run must reach.
+        most_divergent_share: The share of the transitions that may diverge.
     """
 
     statistics: Mapping[str, Floats]
     divergences: int
     sampler: str
     chains: int
+    transitions: int
+    fewest_effective: float = FEWEST_EFFECTIVE
+    most_divergent_share: float = MOST_DIVERGENT_SHARE
 
     @classmethod
-    def of(cls, posterior: Mapping[str, np.ndarray], divergences: int, sampler: str) -> "Convergence":
+    def of(
+        cls, posterior: Mapping[str, np.ndarray], divergences: int, transitions: int, sampler: str
+    ) -> "Convergence":
         """Diagnose arrays of (chain, draw, ...)."""
         chains = max(map(len, posterior.values()), default=0)
         statistics = {name: mixing(values) for name, values in posterior.items()}
-        return cls(statistics, divergences, sampler, chains)
+        return cls(statistics, divergences, sampler, chains, transitions)
+
+    @property
+    def most_r_hat(self) -> float:
+        """The limit of R-hat. By chance alone, it exceeds 1 in inverse proportion to the effective draws."""
+        return 1 + (MOST_R_HAT - 1) * FEWEST_EFFECTIVE / self.fewest_effective
 
     @property
     def r_hat(self) -> float:
@@ -63,15 +78,20 @@ class Convergence:
     def mixed(self) -> bool:
         """Whether the chains agree, and are worth enough independent draws."""
         for name, (r_hat, _, _) in self.statistics.items():
-            limit = MOST_HELPER_R_HAT if is_helper(name) else MOST_R_HAT
+            limit = max(MOST_HELPER_R_HAT, self.most_r_hat) if is_helper(name) else self.most_r_hat
             if (r_hat > limit).any():
                 return False
-        return self.effective_draws >= FEWEST_EFFECTIVE
+        return self.effective_draws >= self.fewest_effective
+
+    @property
+    def diverged(self) -> bool:
+        """Whether there are more than stray divergences."""
+        return self.divergences > self.most_divergent_share * self.transitions
 
     @property
     def passed(self) -> bool:
-        """Whether the chains have mixed, with no divergences."""
-        return self.mixed and not self.divergences
+        """Whether the chains have mixed, with at most stray divergences."""
+        return self.mixed and not self.diverged
 
     def by_variable(self, most_effective: float = np.inf) -> dict[str, Diagnostics]:
         """Each variable's diagnostics, rounded for its record, and with effective sample sizes capped."""
@@ -98,36 +118,6 @@ def is_helper(name: object) -> bool:
     return str(name).rpartition("::")[2].startswith("_")
 
 
-def diagnostics(theta: Any) -> pd.DataFrame:
-    """How well did the chains converge for each parameter that was sampled by MCMC?
-
-    The figures are read from the record that each variable carries, so stored results have them too.
-    Parameters that were drawn directly, or changed or thinned since they were sampled, are not listed.
-
-    Args:
-        theta: The parameters θ, or a PSA that has them.
-
-    Returns:
-        A row for each scalar: `r_hat`, which is near 1 if the chains agree; the effective sample sizes
-        `ess_bulk` and `ess_tail` (Vehtari and others 2021); and the run's `divergences`, `sampler` and
-        `chains`. A constant has no R-hat or effective sample size.
-
-    Examples:
-        >>> trial = pd.DataFrame({"events": [12], "n": [40]})  # invented
-        >>> table = hta.diagnostics(hta.fit(hta.models.proportions(trial)))
-        >>> bool(table.loc["p", "r_hat"] <= 1.01), int(table.loc["p", "divergences"])
-        (True, 0)
-    """
-    tables = []
-    for name, values in parameters_from(theta).items():
-        recorded = origin_of(values).diagnostics
-        if recorded is not None:
-            tables.append(pd.DataFrame(asdict(recorded), index=element_names(str(name), values)))
-    columns = [*STATISTICS, "divergences", "sampler", "chains"]
-    table = pd.concat(tables)[columns] if tables else pd.DataFrame(columns=columns)
-    return table.astype(dict.fromkeys(STATISTICS, float)).rename_axis("parameter")
-
-
 def faults(theta: xr.Dataset, convergence: Convergence) -> str:
     """What is wrong, in words, with the worst parameters first."""
     elements = []
@@ -139,18 +129,19 @@ def faults(theta: xr.Dataset, convergence: Convergence) -> str:
     effective = table[["ess_bulk", "ess_tail"]].min(axis=1).sort_values()
 
     sentences = []
-    too_high = r_hat[r_hat > MOST_R_HAT]
+    too_high = r_hat[r_hat > convergence.most_r_hat]
     if not too_high.empty:
         sentences.append(
-            f"R-hat is above {MOST_R_HAT} (up to {too_high.iloc[0]:.3f}) for {listing(too_high.index)}."
+            f"R-hat is above {convergence.most_r_hat:.3g} (up to {too_high.iloc[0]:.3f}) "
+            f"for {listing(too_high.index)}."
         )
-    too_few = effective[effective < FEWEST_EFFECTIVE]
+    too_few = effective[effective < convergence.fewest_effective]
     if not too_few.empty:
         sentences.append(
-            f"There are fewer than {FEWEST_EFFECTIVE} effective draws (down to {too_few.iloc[0]:.0f}) "
-            f"for {listing(too_few.index)}."
+            f"There are fewer than {convergence.fewest_effective:.0f} effective draws "
+            f"(down to {too_few.iloc[0]:.0f}) for {listing(too_few.index)}."
         )
-    if convergence.divergences:
+    if convergence.diverged:
         sentences.append(
             f"{convergence.divergences:,} transitions diverged, so part of the posterior may be missed; "
             f"the slowest to mix are {listing(effective.dropna().index[:3])}."

@@ -9,7 +9,7 @@ Throughout, `series` is an array over (quantity, chain, draw).
 import numpy as np
 import scipy
 
-from ..core.arguments import Floats
+from .arguments import Floats
 
 VALUES_AT_ONCE = 500_000
 FEWEST_DRAWS = 8

@@ -4,7 +4,7 @@ import pytest
 from scipy import signal, stats
 
 import hta
-from hta.statistical.chains import mixing
+from hta.core.chains import mixing
 from hta.statistical.importance import pareto_smooth
 
 rng = np.random.default_rng(1)
