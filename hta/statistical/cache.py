@@ -1,11 +1,17 @@
 """A per-user store of compiled code and sampler runs. Losing any of it costs only time.
 
 Each entry is one file, named by two digests: one of its key and the installed software, so that an upgrade
-never meets an old entry, and one of its content, so that a damaged file is noticed.
+never meets an old entry, and a signature of its content.
+
+Loading compiled code runs it, and the cache may be on a drive that others can write to. So the signature is
+made with a secret that stays in the user's own folder, and an entry without it is ignored, as a damaged one
+is.
 """
 
+import hmac
 import os
 import platform
+import secrets
 import sys
 from contextlib import suppress
 from functools import cache
@@ -24,7 +30,8 @@ Kind = Literal["code", "fits"]
 SUFFIXES: dict[Kind, str] = {"code": ".bin", "fits": ".nc"}
 MOST_BYTES = 1_000_000_000  # for each kind of entry; the least recently used go first
 KEY_DIGITS = 40
-CHECKSUM_DIGITS = 64
+SIGNATURE_DIGITS = 64
+SECRET_BYTES = 32
 
 # The packages, and the files of this one, that decide what a model compiles to and samples.
 PACKAGES = ("pymc", "pytensor", "nutpie", "numba", "llvmlite", "numpy", "scipy")
@@ -37,11 +44,11 @@ def directory() -> Path:
 
 
 def read(kind: Kind, key: str) -> bytes | None:
-    """An entry, or None if it is absent or damaged."""
+    """An entry, or None if it is absent, damaged or not signed by this user."""
     with suppress(OSError):
         for path in (directory() / kind).glob(f"{_key_digest(key)}-*"):
             content = path.read_bytes()
-            if path.stem.endswith(_checksum(content)):
+            if path.stem.endswith(_signature(key, content)):
                 with suppress(OSError):
                     path.touch()  # It now counts as recently used.
                 return content
@@ -53,7 +60,7 @@ def write(kind: Kind, key: str, content: bytes) -> None:
     folder = directory() / kind
     with suppress(OSError):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        write_bytes(folder / f"{_key_digest(key)}-{_checksum(content)}{SUFFIXES[kind]}", content)
+        write_bytes(folder / f"{_key_digest(key)}-{_signature(key, content)}{SUFFIXES[kind]}", content)
         _drop_least_recently_used(kind)
 
 
@@ -84,13 +91,29 @@ def _key_digest(key: str) -> str:
     return _checksum((software() + key).encode())[:KEY_DIGITS]
 
 
+def _signature(key: str, content: bytes) -> str:
+    """It covers the key, so that one model's entry cannot be passed off as another's."""
+    return hmac.new(_secret(), _key_digest(key).encode() + content, sha256).hexdigest()
+
+
+@cache
+def _secret() -> bytes:
+    """This user's secret, made on first use. `HTA_CACHE_DIR` does not move it."""
+    folder = Path(platformdirs.user_state_dir("hta"), "private")
+    path = folder / "cache-secret"
+    if not path.exists():
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        write_bytes(path, secrets.token_bytes(SECRET_BYTES))
+    return path.read_bytes()
+
+
 def _checksum(content: bytes) -> str:
     return sha256(content).hexdigest()
 
 
 def _drop_least_recently_used(kind: Kind) -> None:
     """Keep the entries of one kind within `MOST_BYTES`. Files with other names are not ours to delete."""
-    pattern = "?" * KEY_DIGITS + "-" + "?" * CHECKSUM_DIGITS + SUFFIXES[kind]
+    pattern = "?" * KEY_DIGITS + "-" + "?" * SIGNATURE_DIGITS + SUFFIXES[kind]
     statuses = {path: path.stat() for path in (directory() / kind).glob(pattern)}
     newest_first = sorted(statuses, key=lambda path: statuses[path].st_mtime, reverse=True)
     total = 0

@@ -15,6 +15,8 @@ from hta.statistical.engine.fingerprint import graph_digest
 from hta.statistical.fitted import fit_of
 from hta.statistical.reuse import reusing_fits
 
+from . import estimates
+
 
 def build(data=(1.0, 2.0), sd=2.0, noise=1.0, labels="ab", factor=2, start=None):
     with pm.Model(coords={"arm": list(labels)}) as model:
@@ -151,3 +153,34 @@ def test_another_process_gives_the_same_bits_and_need_not_compile(tmp_path, stat
         return subprocess.check_output([sys.executable, "-c", SCRIPT, state], env=variables)
 
     assert run(0, states[0]) == run(1, states[1])
+
+
+def patients_model(costs, ages):
+    with pm.Model() as model:
+        pm.Normal("cost", pm.Normal("slope", 0, 100) * ages, 500, observed=costs)
+    return model
+
+
+def test_the_cache_holds_no_patients_data_and_serves_other_data(store):
+    for seed in (1, 2):
+        rng = np.random.default_rng(seed)
+        ages = rng.uniform(40, 80, 37)
+        costs = rng.normal(30 * seed * ages, 500)
+        theta = hta.fit(patients_model(costs, ages))
+        precision = 1 / 100**2 + ages @ ages / 500**2
+        estimates.assert_agrees(estimates.mean(theta["slope"].values), ages @ costs / 500**2 / precision)
+        stored = b"".join(path.read_bytes() for path in cache.directory().rglob("*.bin"))
+        assert stored and not any(value.tobytes() in stored for value in [*ages, *costs])
+
+
+def test_an_entry_that_another_user_wrote_or_renamed_is_never_read(store, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(cache, "_secret", lambda: b"another user's")
+        cache.write("code", "theirs", b"their code")
+    assert cache.read("code", "theirs") is None
+
+    cache.write("code", "mine", b"my code")
+    assert cache.read("code", "mine") == b"my code"
+    (entry,) = cache.directory().glob(f"code/{cache._key_digest('mine')}-*")
+    entry.rename(entry.with_name(entry.name.replace(cache._key_digest("mine"), cache._key_digest("other"))))
+    assert cache.read("code", "other") is None

@@ -8,6 +8,7 @@ other package may use them.
 `sample` is the only way in. It turns every failure in here into `NativeError`, on which the caller uses
 PyMC's own sampler. For the same reason, the modules below are imported only once it is called.
 
+- `density` takes the data out of a log density.
 - `kernel` compiles a log density and its gradient.
 - `storage` keeps compiled code, in this process and in the cache.
 - `nuts` runs nutpie on it.

@@ -123,7 +123,7 @@ class Kernel:
 
 
 def compile_density(values: Sequence[Variable], data: Sequence[Variable], logp: Variable) -> Kernel:
-    """Machine code for `logp`, as a function of the sampled `values` and of the shared variables `data`."""
+    """Machine code for `logp`, as a function of the sampled `values` and of `data`."""
     inputs, outputs = with_plain_inputs([*values, *data], [logp])
     point = inputs[: len(values)]
     (logp,) = stabilised(outputs)

@@ -18,6 +18,7 @@ from ...core.arguments import Floats, hidden
 from ..engine.starting import cannot_start, jittered
 from ..engine.structure import Structure
 from ..runs import Plan, Run, flatten, sampling_bar
+from .density import Density
 from .kernel import Kernel, Table
 from .storage import copy_kernel, density_kernel
 
@@ -37,9 +38,10 @@ STATISTICS = {
 
 def run_nuts(structure: Structure, start: Sequence[np.ndarray], plan: Plan, progress: bool | None) -> Run:
     """Compile the model's density if need be, and sample from it."""
+    density = Density.of(structure)
     with tqdm(desc="Compiling", bar_format="{desc}…", leave=False, disable=hidden(progress)):
-        kernel = density_kernel(structure)
-    table = kernel.table(start, structure.logp_data_values())
+        kernel = density_kernel(density)
+    table = kernel.table(start, density.data_values)
 
     centre = flatten(start)
     is_finite = partial(kernel.is_finite, table=table)

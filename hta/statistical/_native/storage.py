@@ -28,7 +28,7 @@ from .. import cache
 from ..engine.arrays import Program
 from ..engine.compat import PYTENSOR_2
 from ..engine.fingerprint import digest
-from ..engine.structure import Structure
+from .density import Density
 from .kernel import Kernel, compile_copy, compile_density
 from .processor import processor
 
@@ -44,14 +44,15 @@ class SpecialFunction(NamedTuple):
     argument_types: tuple[str, ...]
 
 
-def density_kernel(structure: Structure) -> Kernel:
-    """The code for a model's log density. A model that has no digest is compiled every time."""
-    compile_it = partial(compile_density, structure.values, structure.logp_data, structure.logp)
-    if structure.density_digest is None:
+def density_kernel(density: Density) -> Kernel:
+    """The code for a model's log density. A density that has no key is compiled every time."""
+    compile_it = partial(compile_density, density.values, density.data, density.logp)
+    key = density.key()
+    if key is None:
         with _portable_code():
             return compile_it()
     options = pytensor.config.floatX, pytensor.config.numba__fastmath
-    return _kept(digest(structure.density_digest, options), compile_it)
+    return _kept(digest(key, options), compile_it)
 
 
 def copy_kernel() -> Kernel:

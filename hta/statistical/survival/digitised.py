@@ -62,9 +62,13 @@ def read_curve(curve: pd.DataFrame, time: Hashable, survival: Hashable) -> Digit
     rows = curve.index
     if (np.maximum.accumulate(times) - times).max() > time_jitter:
         order = np.lexsort((-shares, times))
-        times, shares, rows = times[order], shares[order], rows[order]
+    else:
+        # A tracer may list the points at one time from the bottom up.
+        run_of_equal_times = np.cumsum(np.diff(times, prepend=times[0]) != 0)
+        order = np.lexsort((-shares, run_of_equal_times))
+    times, shares, rows = times[order], shares[order], rows[order]
 
-    level_shares = _never_rising(shares, times, rows)
+    level_shares = _never_rising(shares, times, rows, time_jitter)
     level_times = _never_falling(times, level_shares)
     adjustments = []
     for what, moved in {"survival values": shares - level_shares, "times": level_times - times}.items():
@@ -99,14 +103,20 @@ def read_risk_table(at_risk: AtRisk, time: Hashable, arm: Hashable | None) -> Ri
     return RiskTable(times[known], counts[known].astype(int).tolist())
 
 
-def _never_rising(shares: Floats, times: Floats, rows: pd.Index) -> Floats:
-    """Survival held from 0 to 1, with any rise levelled. A rise of more than jitter is an error."""
+def _never_rising(shares: Floats, times: Floats, rows: pd.Index, time_jitter: float) -> Floats:
+    """Survival held from 0 to 1, with any rise levelled. A rise of more than jitter is an error.
+
+    A drawn step has a width, so its points may come in any order. Each point is therefore judged only against
+    those that are earlier by more than jitter.
+    """
     levelled = np.minimum.accumulate(np.clip(shares, 0, 1))
-    too_high = np.minimum(shares, 1) - levelled > JITTER + ROUNDING
+    clearly_earlier = np.searchsorted(np.maximum.accumulate(times), times - time_jitter)
+    before = np.append(1.0, levelled)[clearly_earlier]
+    too_high = np.minimum(shares, 1) - before > JITTER + ROUNDING
     if too_high.any():
         at = int(np.argmax(too_high))
         raise InputError(
-            f"Survival rises from {levelled[at]:.4g} to {shares[at]:.4g} in row {rows[at]}, at time "
+            f"Survival rises from {before[at]:.4g} to {shares[at]:.4g} in row {rows[at]}, at time "
             f"{times[at]:g}. A survival curve cannot rise, and this is too much for jitter. Digitise that "
             "part again, and check that the rows are of one arm."
         )

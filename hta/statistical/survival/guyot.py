@@ -26,6 +26,9 @@ from .nonparametric import kaplan_meier
 
 # The patients' curve may be this far from the published one, beyond the step that two patients make.
 GREATEST_MISFIT = 0.03
+# Neighbouring units of time, such as weeks and months, differ by a factor of at least 3. A curve that is
+# digitised only to its last drop, or a table that stops early, is seldom out by as much as this.
+OTHER_UNIT = 2.5
 
 
 def reconstruct(
@@ -72,7 +75,9 @@ def reconstruct(
         where = "" if label is None else f" in arm {label!r}"
         digitised = read_curve(points, time, survival)
         total_events = events_by_arm.get(label)
-        patients = _patients(digitised, read_risk_table(at_risk, time, label), total_events)
+        table = read_risk_table(at_risk, time, label)
+        patients = _patients(digitised, table, total_events)
+        _require_one_unit(digitised, table, patients, where)
         _require_agreement(digitised, patients, where)
 
         implied = patients["event"].sum()
@@ -235,6 +240,30 @@ def _censored_as_before(interval: _Interval, censored_before: int) -> _Leavers:
 def _most_censored(interval: _Interval) -> int:
     """The most censoring that the last interval can hold. Someone is still there at the curve's end."""
     return _accounting_for(interval, leaving=max(interval.at_risk - 1, 0)).censored
+
+
+def _require_one_unit(curve: DigitisedCurve, table: RiskTable, patients: pd.DataFrame, where: str) -> None:
+    """Censoring can reconcile almost any table with a curve, even one whose times are in another unit."""
+    end = curve.time[-1]
+    last = np.flatnonzero(table.at_risk)[-1]
+    if table.times[last] > OTHER_UNIT * end:
+        raise InputError(
+            f"The curve{where} ends at time {end:g}, but {table.at_risk[last]} are at risk at "
+            f"{table.times[last]:g}. Give `curve` and `at_risk` in one unit of time. If they are, and the "
+            "curve goes on level, add a point where it ends."
+        )
+    span = table.times[-1]
+    if not 0 < span < end / OTHER_UNIT:
+        return
+    leavers = patients[patients["time"] < span]
+    censored = (leavers["event"] == 0).sum()
+    would_leave_nobody = censored / span * end > len(patients)
+    if would_leave_nobody and censored > len(leavers) / 2:
+        raise InputError(
+            f"The curve{where} runs to time {end:g}, but the numbers at risk stop at {span:g}, and would "
+            f"have {censored} of {len(patients)} patients censored by then. Give `curve` and `at_risk` in "
+            "one unit of time. If they are, give the later numbers at risk too."
+        )
 
 
 def _require_agreement(curve: DigitisedCurve, patients: pd.DataFrame, where: str) -> None:

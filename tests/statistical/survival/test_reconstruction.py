@@ -99,3 +99,27 @@ def test_jitter_is_smoothed_and_reported_but_a_real_rise_names_its_row():
 def test_impossible_numbers_at_risk(at_risk, message):
     with pytest.raises(hta.InputError, match=message):
         hta.survival.reconstruct(pd.DataFrame({"time": [0, 1, 3], "survival": [1, 0.7, 0.5]}), at_risk)
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.filterwarnings("ignore:Digitiser jitter")
+def test_the_points_of_a_thick_vertical_step_may_come_in_any_order(seed):
+    rng = np.random.default_rng(seed)
+    rows = [(0.0, 1.0)]
+    for time, top, bottom in [(2.0, 1.0, 0.9), (5.0, 0.9, 0.7), (9.0, 0.7, 0.55)]:
+        for pixel in (-0.02, 0.0, 0.02):
+            rows += [(time + pixel, level) for level in rng.permutation(np.linspace(bottom, top, 30))]
+    points = pd.DataFrame([*rows, (12.0, 0.55)], columns=["time", "survival"])
+    events = hta.survival.reconstruct(points, {0: 100, 12: 55}).query("event == 1")
+    assert events["time"].round().value_counts().to_dict() == {2: 10, 5: 20, 9: 15}
+
+
+@pytest.mark.parametrize("factor", [12, 4.35, 30.4, 1 / 12, 1 / 4.35, 1 / 365])
+@pytest.mark.parametrize("rate", [0.04, 0.15])
+def test_a_curve_and_a_table_in_different_units_are_refused(factor, rate):
+    years = np.linspace(0, 5, 41)
+    points = pd.DataFrame({"time": years, "survival": np.exp(-rate * years)})
+    at_risk = {0: 400, 1: 310, 2: 230, 3: 150, 4: 80}
+    assert len(hta.survival.reconstruct(points, at_risk)) == 400
+    with pytest.raises(hta.InputError, match="one unit of time"):
+        hta.survival.reconstruct(points, {factor * time: number for time, number in at_risk.items()})
