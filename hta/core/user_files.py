@@ -6,13 +6,27 @@ import site
 import sys
 import sysconfig
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, wraps
+from itertools import product
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
-SYSTEM_FOLDERS = ("/proc", "/sys", "/dev", "/etc", "/usr/share")
+# On Windows these would be ordinary folders, such as C:\dev.
+SYSTEM_FOLDERS = () if os.name == "nt" else ("/proc", "/sys", "/etc", "/usr/share")
+# These hand a file's name to compiled code, which opens it without Python's knowledge.
+COMPILED_READERS = {
+    "pandas": ("read_parquet", "read_orc", "read_hdf", "read_spss"),
+    "xarray": ("open_dataset", "load_dataset", "open_dataarray", "load_dataarray", "open_datatree"),
+    "h5py:File": ("__init__",),
+    "pyarrow.parquet": ("read_table",),
+    "pyarrow.parquet:ParquetFile": ("__init__",),
+    "pyarrow.feather": ("read_table", "read_feather"),
+    "pyarrow.csv": ("read_csv",),
+    "sqlite3": ("connect",),
+}
 
 # It is called with a file's path, and with whether the file is being opened for writing.
 Watcher = Callable[[Path, bool], None]
@@ -28,6 +42,17 @@ def digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def has_digest(path: Path, expected: str) -> bool:
+    """Whether a file has this hash, with either kind of line end. Git and Windows convert between them."""
+    if digest(path) == expected:
+        return True
+    with path.open("rb") as file:
+        if b"\0" in file.read(8000):  # This is how Git tells a binary file.
+            return False
+    unix = path.read_bytes().replace(b"\r\n", b"\n")
+    return any(hashlib.sha256(text).hexdigest() == expected for text in (unix, unix.replace(b"\n", b"\r\n")))
+
+
 def is_users(file: str | Path) -> bool:
     """Whether this is a user's file: one outside Python, its installed packages, hta and the system."""
     path = Path(file).resolve()
@@ -41,14 +66,49 @@ def watching(watcher: Watcher) -> Iterator[None]:
     _install_audit_hook()
     token = _WATCHERS.set((*_WATCHERS.get(), watcher))
     try:
-        yield
+        with _compiled_readers_reporting():
+            yield
     finally:
         _WATCHERS.reset(token)
 
 
+@contextmanager
+def _compiled_readers_reporting() -> Iterator[None]:
+    """A block in which each of the `COMPILED_READERS` tells the watchers what it reads.
+
+    They raise no audit event, so wrapping them is the only way to know. They are put back afterwards.
+    """
+    with ExitStack() as stack:
+        for owner_name, names in COMPILED_READERS.items():
+            owner = resolve_name(owner_name)
+            for name in names:
+                reader = getattr(owner, name)
+                stack.callback(setattr, owner, name, reader)
+                setattr(owner, name, _reporting(reader))
+        yield
+
+
+def _reporting(reader: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(reader)
+    def read(*arguments: Any, **options: Any) -> Any:
+        given = [*arguments, *options.values()]
+        source = next((each for each in given if isinstance(each, str | os.PathLike)), None)
+        # Unlike Path.exists, this says False of a name that no file could have, such as an address.
+        if source and os.path.exists(source):  # noqa: PTH110
+            # A Parquet data set may be a folder.
+            files = sorted(Path(source).rglob("*.parquet")) if Path(source).is_dir() else [Path(source)]
+            for watcher, file in product(_WATCHERS.get(), files):
+                watcher(file.resolve(), False)
+        return reader(*arguments, **options)
+
+    return read
+
+
 @cache
 def _installed_folders() -> list[Path]:
-    python = [*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib")]
+    # On Windows `site` also lists the environment's own folder, which may be the study's.
+    packages = [folder for folder in site.getsitepackages() if Path(folder) != Path(sys.prefix)]
+    python = [*packages, site.getusersitepackages(), sysconfig.get_path("stdlib")]
     this_package = str(Path(__file__).parents[1])
     return [Path(folder).resolve() for folder in [*python, *SYSTEM_FOLDERS, this_package]]
 

@@ -28,7 +28,7 @@ run.perf_counter = run.process_time = count(0, 0.001).__next__
 SHARE = {share}
 
 def economics(p):
-    if 100 in p.draw and len(p.draw) == 10 and os.getenv("STOP"):
+    if 100 in p.draw and len(p.draw) == 10 and sys.argv[1:]:
         os._exit(9)
     print(len(p.draw), end=" ", flush=True)
     extra = pd.read_csv("extra.csv")["cost"][0] * (p.draw == 13)
@@ -196,20 +196,91 @@ def test_a_checkpoint_is_never_stale(tmp_path):
 
 @pytest.mark.long
 def test_a_killed_process_resumes_unless_something_changed(tmp_path):
-    def launch(share=1, price=2, extra=0, **environment):
+    def launch(*arguments, share=1, price=2, extra=0):
         (tmp_path / "run.py").write_text(SCRIPT.format(share=share))
         drug = f"class Drug:\n    def price(self, p):\n        return 2 + ({price} - 2) * (p.draw == 13)\n"
         (tmp_path / "prices.py").write_text(drug)
         (tmp_path / "extra.csv").write_text(f"cost\n{extra}\n")
-        command = [sys.executable, "-B", "run.py"]
-        done = subprocess.run(
-            command, cwd=tmp_path, env=os.environ | environment, capture_output=True, text=True
-        )
+        command = [sys.executable, "-B", "run.py", *arguments]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
         words = done.stdout.split()
         return words.count("10"), [float(word) for word in words[-2:]]
 
-    assert launch(STOP="1")[0] == 10
+    assert launch("stop")[0] == 10
     assert launch() == (2, [14280, 1])
     assert launch(share=5) == (12, [14280, 5])
     assert launch(price=3) == (12, [14293, 1])
     assert launch(extra=7) == (12, [14287, 1])
+
+
+OWN_MODULES = {
+    "own_prices": "RARE = 0",
+    "own_late_prices": "RARE = 0",
+    "own_model": """
+import functools, os, typing
+import hta, own_prices
+
+RARE = 0
+
+class Fixed(typing.NamedTuple):
+    cost: float = 0.0
+
+@functools.lru_cache
+def nothing():
+    return Fixed().cost
+
+class Model:
+    _rare = 0
+
+    def __call__(self, p):
+        from own_late_prices import RARE as late
+
+        rare = RARE + self._rare + own_prices.RARE + late + float(os.environ.get("RARE_COST", 0)) + nothing()
+        return {"A": hta.Outcome(rare * (p.draw == DRAW))}
+""",
+}
+
+
+@pytest.mark.parametrize("how", ["workers", "checkpoint"])
+def test_no_change_to_the_users_modules_is_missed(how, tmp_path, monkeypatch):
+    """Each change touches only one draw, which the spot checks do not hold."""
+    monkeypatch.syspath_prepend(tmp_path)
+    modules = {}
+    for name, source in OWN_MODULES.items():
+        (tmp_path / f"{name}.py").write_text(source)
+        monkeypatch.setitem(sys.modules, name, None)  # so that it is forgotten afterwards
+        del sys.modules[name]
+        modules[name] = __import__(name)
+    own = modules["own_model"]
+    own.DRAW = min(set(THETA.index) - set(np.concatenate(run.spot_check_positions(as_draws(THETA)))))
+    options = {"workers": 2} if how == "workers" else {"checkpoint": tmp_path / "parts"}
+
+    def total():
+        return float(hta.evaluate(own.Model(), THETA, **options).cost.sum())
+
+    assert total() == 0
+    places = [*((module, "RARE") for module in modules.values()), (own.Model, "_rare")]
+    for changes, (holder, name) in enumerate(places, start=1):
+        setattr(holder, name, 1)
+        assert total() == changes
+    monkeypatch.setenv("RARE_COST", "1")
+    assert total() == 5
+
+
+def test_a_function_that_uses_another_installed_package_stays_here_unless_asked(tmp_path, slow, monkeypatch):
+    import platformdirs
+
+    economics = noting_processes(tmp_path / "processes")
+    (tmp_path / "processes").mkdir()
+    unchecked = min(set(THETA.index) - set(np.concatenate(run.spot_check_positions(as_draws(THETA)))))
+
+    def priced(p):
+        return {
+            "A": economics(p)["A"] * 0
+            + hta.Outcome(getattr(platformdirs, "PRICE", 0) * (p.draw == unchecked))
+        }
+
+    for price in (1, 2):
+        monkeypatch.setattr(platformdirs, "PRICE", price, raising=False)
+        assert hta.evaluate(priced, THETA, chunk_size=20, checkpoint=tmp_path / "parts").cost.sum() == price
+    assert [file.name for file in (tmp_path / "processes").iterdir()] == [str(os.getpid())]

@@ -4,23 +4,28 @@ A checkpoint is used only by a run with the same digest, so that a changed model
 """
 
 import hashlib
+import os
 import pickle
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType, SimpleNamespace
+from types import CodeType, FunctionType, MemberDescriptorType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from ...core.errors import InputError
 from ...core.user_files import digest, is_users, watching
+from .own_code import global_names, is_own, modules_of, other_package, packages_imported_by
 
 PACKAGE = Path(__file__).parents[2]
 # Python's and numba's caches of compiled code, which are read on import but are no data.
 COMPILED = (".pyc", ".nbi", ".nbc")
+# What Python itself puts in a class, besides names between double underscores.
+CLASS_BOOKKEEPING = ("_abc_impl",)
+PLAIN_VALUES = (bool, int, float, str, np.generic, np.ndarray)
 
 
 def fingerprint(*objects: object) -> str:
@@ -80,65 +85,95 @@ class _DependencyPickler(pickle.Pickler):
 def _contents(item: Any) -> object:
     """What stands for a piece of code in the digest; None for anything that pickle should treat as usual."""
     if isinstance(item, CodeType):
-        return item.co_code, item.co_consts, item.co_names, item.co_varnames, item.co_exceptiontable
+        named_in_environment = [os.environ.get(each) for each in item.co_consts if _is_name(each)]
+        code = item.co_code, item.co_consts, item.co_names, item.co_varnames, item.co_exceptiontable
+        return code, named_in_environment
+    package = other_package(item)
+    if package is not None and not _is_local(item):
+        return item.__name__, _package_digest(package)
     if isinstance(item, ModuleType):
         return _module_contents(item)
     if isinstance(item, FunctionType):
-        # A lambda or an inner function cannot be named, whoever wrote it.
-        is_local = "<" in item.__qualname__
-        return _function_contents(item) if is_local or _is_users_module(item.__module__) else None
+        return _function_contents(item) if _is_local(item) or is_own(item.__module__) else None
     if isinstance(item, type):
-        return _class_contents(item) if _is_users_module(item.__module__) else None
+        return _class_contents(item) if is_own(item.__module__) else None
     if isinstance(item, property):
         return item.fget
+    if isinstance(item, MemberDescriptorType):
+        return item.__name__
     if hasattr(type(item), "__get__"):
         # A static method, a cache or a compiled function stands for the function inside it.
         return getattr(item, "__wrapped__", None) or getattr(item, "func", None)
     return None
 
 
+def _is_name(constant: object) -> bool:
+    return isinstance(constant, str) and constant.isidentifier()
+
+
+def _is_local(item: Any) -> bool:
+    """Whether this is a function that cannot be found by its name, as a lambda cannot, whoever wrote it."""
+    if not isinstance(item, FunctionType):
+        return False
+    found = sys.modules.get(item.__module__)
+    for name in item.__qualname__.split("."):
+        found = getattr(found, name, None)
+    return found is not item
+
+
 def _module_contents(module: ModuleType) -> tuple[str, object]:
     """All that a user's module defines, or else a library's version."""
-    if not _is_users_module(module.__name__):
+    if not is_own(module.__name__):
         return module.__name__, getattr(module, "__version__", None)
     return module.__name__, {name: item for name, item in vars(module).items() if not name.startswith("__")}
+
+
+def _package_digest(package: str) -> str:
+    """An installed package's source, and the numbers and text in its modules, which a script may have set."""
+    hashed = hashlib.sha256()
+    for module in modules_of(package).values():
+        members = vars(module)
+        file = Path(members.get("__file__") or "")
+        if file.suffix == ".py" and file.is_file():
+            hashed.update(file.read_bytes())
+        for name, value in members.items():
+            if not name.startswith("__") and _is_plain(value):
+                hashed.update(pickle.dumps((name, value)))
+    return hashed.hexdigest()
+
+
+def _is_plain(value: object) -> bool:
+    if type(value) is dict:
+        return all(isinstance(each, PLAIN_VALUES) for each in (*value, *value.values()))
+    if type(value) in (list, tuple):
+        return all(isinstance(each, PLAIN_VALUES) for each in value)  # type: ignore[attr-defined]
+    return isinstance(value, PLAIN_VALUES)
 
 
 def _function_contents(function: FunctionType) -> tuple[object, ...]:
     """A function's code, with every value that it can reach by name."""
     namespace = function.__globals__
     used = {}
-    if _is_users_module(namespace.get("__name__")):
-        used = {name: namespace[name] for name in _names_in(function.__code__) if name in namespace}
+    if is_own(namespace.get("__name__")):
+        used = {name: namespace[name] for name in global_names(function) if name in namespace}
+        for package in packages_imported_by(function):
+            used[f"import {package}"] = modules_of(package) if is_own(package) else sys.modules[package]
     captured = [cell.cell_contents for cell in function.__closure__ or ()]
     return function.__code__, function.__defaults__, function.__kwdefaults__, vars(function), captured, used
 
 
 def _class_contents(cls: type) -> tuple[object, ...]:
-    """A class's methods and public values. Its other private members are Python's own bookkeeping."""
+    """A class's methods and values, whether public or private."""
     members = {
         name: member
         for name, member in vars(cls).items()
-        if not name.startswith("_") or isinstance(member, FunctionType)
+        if name not in CLASS_BOOKKEEPING and (not name.startswith("__") or _is_method(member))
     }
     return cls.__qualname__, cls.__bases__, members
 
 
-def _names_in(code: CodeType) -> Iterator[str]:
-    """The global names and attributes that some code uses, with those of the functions inside it."""
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _names_in(constant)
-
-
-def _is_users_module(name: str | None) -> bool:
-    """Whether a module is neither installed, nor Python's own, nor hta."""
-    name = name or ""
-    if name.partition(".")[0] in sys.stdlib_module_names:
-        return False
-    file = getattr(sys.modules.get(name), "__file__", None)
-    return file is None or is_users(file) or not Path(file).exists()
+def _is_method(member: object) -> bool:
+    return isinstance(member, FunctionType | staticmethod)
 
 
 @cache

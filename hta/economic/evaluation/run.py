@@ -114,9 +114,9 @@ def evaluate(
         run.resume_from(Path(checkpoint))
     run.choose_sizes(chunk_size)
     if client is not None:
-        run.move_to(on_cluster(client), threads_of(client))
+        run.move_to(on_cluster(client), threads_of(client), local=False, asked=True)
     elif workers is not None and workers > 1:
-        run.move_to(on_cores(workers), workers)
+        run.move_to(on_cores(workers), workers, local=True, asked=True)
 
     collector = Collector(run.theta)
     # Inside an economic function, the cores belong to the outer run.
@@ -206,22 +206,32 @@ class _Run:
             self.chunk_size = max(1, min(LARGEST_CHUNK, int(fitting)))
         self._resize_parts(max(self._spot_check_speeds) * FIRST_PART_SECONDS)
 
-    def move_to(self, runner: Runner, workers: int) -> None:
-        """Compute the remaining parts on workers, once a spot check there gives what it gave here."""
+    def move_to(self, runner: Runner, workers: int, *, local: bool, asked: bool) -> None:
+        """Compute the remaining parts on workers, once a spot check there gives what it gave here.
+
+        Unless the user `asked` for workers, a function that uses a package which they would import afresh
+        stays here.
+        """
+        from .shipping import Shipped
+
         spot_check = self.spot_checks()[0]
         theta = self.theta.isel(draw=spot_check.positions)
         try:
-            [on_worker] = runner([partial(evaluate_chunk, self.economics, theta, details=False)])
+            shipped = Shipped(self.economics, local=local)
+            if shipped.other_packages and not asked:
+                return
+            [on_worker] = runner([partial(evaluate_chunk, shipped, theta, details=False)])
         except Exception as error:
             raise InputError(
                 f"The economic function runs here but not on a worker ({error!r}). It must be able to travel "
-                "by cloudpickle, and the workers need the same modules and files. Or pass workers=1."
+                "by cloudpickle, and the workers need the same packages and files. Or pass workers=1."
             ) from error
         if not spot_check.agrees_with(on_worker):
             raise InputError(
-                "The economic function gives other results on a worker than here. Look for a module that "
+                "The economic function gives other results on a worker than here. Look for a package that "
                 "differs there or was changed after import, or for unseeded random numbers."
             )
+        self.economics = shipped
         self.runner = runner
         self._resize_parts(min(self.part_size, self.draws / (PARTS_PER_WORKER * workers)))
 
@@ -257,7 +267,7 @@ class _Run:
                     may_add_workers = False
                     # A function that cannot run on workers simply stays here.
                     with suppress(InputError):
-                        self.move_to(on_cores(workers), workers)
+                        self.move_to(on_cores(workers), workers, local=True, asked=False)
 
     def _compute(self, start: int, stop: int) -> Iterator[Results]:
         """The parts that hold the draws from position `start` up to `stop`, each saved as it arrives."""
