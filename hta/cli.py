@@ -152,6 +152,11 @@ def _add_output_options(command: argparse.ArgumentParser) -> None:
     command.add_argument(
         "--out", type=Path, default=Path("out"), metavar="DIR", help="the output folder; out by default"
     )
+    command.add_argument(
+        "--overwrite",
+        action="store_true",
+        help="replace the output of another study or command in that folder",
+    )
     for name, purpose in FORMATS.items():
         command.add_argument(
             f"--{name}", dest="formats", action="append_const", const=name, default=[], help=purpose
@@ -195,8 +200,12 @@ def _run(options: argparse.Namespace) -> int:
     from .submission.manifest import run
 
     job = study_job(options.study, redact=options.redact)
-    run(job, options.out, formats=options.formats, reuse=not options.refit)
-    return SUCCEEDED
+    is_valid = run(
+        job, options.out, formats=options.formats, reuse=not options.refit, overwrite=options.overwrite
+    )
+    if not is_valid:
+        print("hta: error: the model fails its validation, so there is no recommendation.", file=sys.stderr)
+    return SUCCEEDED if is_valid else FAILED
 
 
 def _analyse(options: argparse.Namespace) -> int:
@@ -211,7 +220,7 @@ def _analyse(options: argparse.Namespace) -> int:
         "title": options.title or f"Analysis of {options.files[0].name}",
     }
     job = analysis_job(options.files, reader=reader_options(options), study=study)
-    run(job, options.out, formats=options.formats, reuse=False)
+    run(job, options.out, formats=options.formats, reuse=False, overwrite=options.overwrite)
     return SUCCEEDED
 
 

@@ -1,5 +1,7 @@
 """One analysis, from evidence to report."""
 
+import sys
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,14 +12,13 @@ from typing import Any
 import xarray as xr
 
 from .core.arguments import choice, count, thresholds
-from .core.errors import InputError, unknown
-from .core.origin import Origin, attach, lasting_origin
+from .core.errors import InputError
 from .core.psa import PSA
 from .report import cheers, outline
 from .report.appraisal import Analysis, Appraisal
 from .report.document import Report
 from .report.files import FORMATS, render_files
-from .report.folder import publish
+from .report.folder import kept_as, publish
 from .report.notes import model_warnings
 from .report.sections.models import notes_on_models
 from .report.terminal import summary
@@ -48,7 +49,8 @@ class Study:
         description: The question and its context. A blank line starts a new paragraph.
         sections: Further analyses from `hta.sections`, or your own functions from a `Result` to a `Section`.
         reference_case: A preset from `hta.agency`. The report flags departures from it.
-        confidential: Values that replace list values in `evidence`. A redacted run never uses them.
+        confidential: Values that replace list values in `evidence`, by parameter or by element, such as
+            "price[New]". A redacted run never uses them.
         cheers: Text for items of the Consolidated Health Economic Evaluation Reporting Standards (CHEERS
             2022) that the study cannot fill in itself, by item number or topic.
         formats: What to write beside the HTML report: any of "word", "excel" and "figures".
@@ -85,7 +87,7 @@ class Study:
     description: str = ""
     sections: Sequence[Analysis] = ()
     reference_case: Any = None
-    confidential: Mapping[str, float] = field(default_factory=dict)
+    confidential: Mapping[str, Any] = field(default_factory=dict)
     cheers: Mapping[int | str, str] = field(default_factory=dict)
     formats: Sequence[str] = ()
 
@@ -131,7 +133,7 @@ class Study:
                 psa = self._evaluate(theta)
                 if self.confidential and not redact:
                     at_list_values = psa
-                    psa = self._evaluate(_at_confidential_values(theta, self.confidential))
+                    psa = self._at_confidential_values(at_list_values)
         return Result(
             psa=psa,
             wtp=list(dict.fromkeys(thresholds(self.wtp).tolist())),
@@ -165,7 +167,7 @@ class Study:
                 "A study with a finished `psa` takes no evidence, economics, draws or confidential values."
             )
 
-    # The next two import what they need themselves, so that a study of a finished PSA starts quickly.
+    # The next three import what they need themselves, so that a study of a finished PSA starts quickly.
 
     def _draw_parameters(self, sources: list[Any]) -> xr.Dataset:
         from .statistical.sources import combine
@@ -180,28 +182,11 @@ class Study:
         assert self.economics is not None
         return evaluate(self.economics, theta)
 
+    def _at_confidential_values(self, at_list: PSA) -> PSA:
+        from .agency.confidential import at_confidential_values
 
-def _at_confidential_values(theta: xr.Dataset, confidential: Mapping[str, float]) -> xr.Dataset:
-    for name, value in confidential.items():
-        if name not in theta.data_vars:
-            error = unknown("parameter", name, theta.data_vars)
-            raise InputError(f"{error} Give its list value in `evidence`.")
-        theta = theta.assign({name: _confidential(theta[name], value)})
-    return theta
-
-
-def _confidential(at_list: xr.DataArray, value: float) -> xr.DataArray:
-    """A parameter fixed at its confidential value. It keeps its meaning, but not its distribution."""
-    listed = lasting_origin(at_list)
-    origin = Origin(
-        label=listed.label,
-        unit=listed.unit,
-        survival=listed.survival,
-        trial=listed.trial,
-        distribution="Fixed",
-        source="Confidential",
-    )
-    return attach(xr.full_like(at_list, value, dtype=float), origin)
+        assert self.economics is not None
+        return at_confidential_values(self.economics, at_list, self.confidential)
 
 
 class Result(Appraisal):
@@ -239,7 +224,9 @@ class Result(Appraisal):
         """The report, with its `sections` in order. They are computed once, when it is first used."""
         return outline.build(self)
 
-    def write(self, folder: str | PathLike[str], *, formats: Sequence[str] = ()) -> None:
+    def write(
+        self, folder: str | PathLike[str], *, formats: Sequence[str] = (), overwrite: bool = False
+    ) -> None:
         """Write `report.html`, its numbers in `results.json`, and the PSA in `draws.nc`.
 
         Earlier output is replaced only when the new is complete. The folder does not record the study's
@@ -248,9 +235,13 @@ class Result(Appraisal):
         Args:
             folder: Where to write. It is made if it does not exist.
             formats: Any of "word", "excel" and "figures", beside those that the study asks for.
+            overwrite: Whether to replace the output of a command, or of a study with another title or script.
         """
         files = render_files(self, self.report, [*self.formats, *formats])
-        publish(Path(folder), files, {"redacted": self.redacted})
+        script = Path(getattr(sys.modules["__main__"], "__file__", None) or "").name
+        record = {"redacted": self.redacted, "title": self.title, "script": script}
+        for copy in publish(Path(folder), files, record, overwrite=overwrite):
+            warnings.warn(kept_as(copy), stacklevel=2)
 
     def __repr__(self) -> str:
         return summary(self)

@@ -1,6 +1,6 @@
 """The highest price at which a strategy is cost-effective, and results at list and confidential prices."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import cache, partial
 from numbers import Real
 from typing import Any, NamedTuple
@@ -19,7 +19,8 @@ from ..core.psa import PSA, parameters_from
 from ..economic.evaluation import evaluate
 from ..economic.evaluation.chunk import Economics
 from ..uncertainty.sensitivity.overrides import overridden
-from ..uncertainty.sensitivity.scenario import base_psa, compare_scenarios, same_outcomes
+from ..uncertainty.sensitivity.scenario import base_psa, compare_scenarios
+from .confidential import Confidential, at_confidential_values
 
 MOST_DOUBLINGS = 30
 PRECISION = 1e-10  # relative, of a price and of a lead in net benefit
@@ -138,7 +139,7 @@ def highest_unit_price(
 def list_and_confidential(
     economics: Economics,
     theta: Any,
-    confidential: Mapping[str, float],
+    confidential: Confidential,
     wtp: float,
     *,
     comparator: str | None = None,
@@ -150,7 +151,7 @@ def list_and_confidential(
     Args:
         economics: The economic function, as `hta.evaluate` takes it.
         theta: Draws of the parameters with the list prices, or a PSA that holds them.
-        confidential: The values that replace list values, by parameter.
+        confidential: The values that replace list values, by parameter or by element, such as "price[New]".
         wtp: One threshold, in money for a unit of effect.
         comparator: The strategy that increments are against; by default the first.
 
@@ -166,9 +167,7 @@ def list_and_confidential(
         {'List': 32000.0, 'Confidential': 24000.0}
     """
     at_list = base_psa(economics, theta)
-    actual = evaluate(economics, overridden(at_list.parameters, confidential, 1), progress=False)
-    if same_outcomes(at_list, actual):
-        raise InputError(f"The confidential values of {listing(confidential)} change no cost. Check them.")
+    actual = at_confidential_values(economics, at_list, confidential)
     table = compare_scenarios({"List": at_list, "Confidential": actual}, wtp, comparator=comparator)
     return table.rename_axis(index={"scenario": "prices"})
 

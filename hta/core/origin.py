@@ -28,6 +28,7 @@ from .curves.form import Covariate, SurvivalForm
 from .draws import element_names
 
 ATTRIBUTE = "hta_origin"
+CONFIDENTIAL = "Confidential"  # the source of a value that marks every report made from it
 
 
 @dataclass(frozen=True)

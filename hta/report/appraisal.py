@@ -4,9 +4,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import pandas as pd
 import xarray as xr
 
 from ..core.errors import InputError
+from ..core.origin import CONFIDENTIAL, last_recorded
 from ..core.psa import PSA
 from .document import Section
 from .effect_words import EffectWords
@@ -33,9 +35,22 @@ class Appraisal:
     cheers: Mapping[int | str, str] = field(default_factory=dict)
     formats: Sequence[str] = ()
     notes: Sequence[str] = ()  # what the report's first page must say, such as warnings from the run
+    # The findings of each validation that has been run. Both the summary and the report need them.
+    findings: dict[Any, pd.DataFrame] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
         self.words.require_consistent()
+
+    @property
+    def marking(self) -> str:
+        """The warning that heads everything from a confidential or redacted study, or else no text."""
+        if self.redacted:
+            return "Redacted: every figure is at list values. Results at confidential values are withheld."
+        # Stored draws keep their records, so a later analysis of them is marked too.
+        sources = [last_recorded(values).source for values in self.theta.data_vars.values()]
+        if self.at_list_values is not None or CONFIDENTIAL in sources:
+            return "Confidential: results use confidential values."
+        return ""
 
     @property
     def words(self) -> EffectWords:

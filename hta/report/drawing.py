@@ -1,19 +1,24 @@
 """Figures as images, which look the same whatever the user's matplotlib settings."""
 
 import io
-from collections.abc import Mapping
-from contextlib import AbstractContextManager
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, Literal
 
+from matplotlib import get_cachedir, rcParams
 from matplotlib import style as matplotlib_style
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure as MatplotlibFigure
 
+from ..core.errors import InputError
 from .document import Figure, Report
-from .plots import style
+from .plots import fonts, style
 
 WIDTH = 7.0  # inches
 SVG_POINTS_PER_INCH = 72
+MARKING_COLOUR = "#B34700"
+MISSING_GLYPH = r"Glyph \d+ .* missing from font|Matplotlib currently does not support"
 # In an SVG, only the parts that are rasterised, such as a dense scatter, have a resolution.
 DOTS_PER_INCH = {"svg": 150, "png": 220}
 # Without its date and software, a file has the same bytes in every run.
@@ -26,13 +31,16 @@ class Drawing:
     If its x axis is the willingness to pay, a line marks the threshold `wtp`.
     """
 
-    def __init__(self, figure: Figure, number: int, wtp: float) -> None:
+    def __init__(self, figure: Figure, number: int, wtp: float, marking: str = "") -> None:
         self._number = number
-        with self._settings():
+        with self._settings(), _text_need_not_be_drawn():
             self._figure = MatplotlibFigure(figsize=(WIDTH, figure.height), layout="constrained")
             FigureCanvasAgg(self._figure)  # This attaches itself, so that no window or pyplot is needed.
             self._ax = self._figure.add_subplot()
             figure.draw(self._ax)
+            if marking:
+                # A figure is copied into slides and papers, away from the page that is marked.
+                self._figure.suptitle(marking, x=0.01, ha="left", fontsize=8, color=MARKING_COLOUR)
             if style.has_threshold_axis(self._ax):
                 self._ax.set_xlim(self._ax.get_xlim())  # Fixed limits do not stretch to the marker.
                 self._ax.axvline(wtp, **style.threshold_marker())
@@ -44,7 +52,8 @@ class Drawing:
         """The content of an image file."""
         buffer = io.BytesIO()
         metadata = dict.fromkeys(METADATA_LEFT_OUT[kind])
-        with self._settings():
+        glyphs = _text_need_not_be_drawn() if kind == "svg" else _every_character_drawn()
+        with self._settings(), glyphs:
             self._figure.savefig(buffer, format=kind, dpi=DOTS_PER_INCH[kind], metadata=metadata)
         return buffer.getvalue()
 
@@ -62,11 +71,37 @@ class Drawing:
             "y": [*self._ax.get_ylim(), (1 - box.y0) * height, (1 - box.y1) * height],
         }
 
-    def _settings(self) -> AbstractContextManager[None]:
+    @contextmanager
+    def _settings(self) -> Iterator[None]:
         """Matplotlib's defaults, with text kept as text, and with ids that differ only between figures."""
-        return matplotlib_style.context(
+        with matplotlib_style.context(
             ["default", {"svg.hashsalt": str(self._number), "svg.fonttype": "none"}]
-        )
+        ):
+            rcParams["font.family"] = fonts.families()
+            yield
+
+
+@contextmanager
+def _text_need_not_be_drawn() -> Iterator[None]:
+    """An SVG holds its text as text, for which the reader's own program finds a font."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", MISSING_GLYPH)
+        yield
+
+
+@contextmanager
+def _every_character_drawn() -> Iterator[None]:
+    """A PNG would show a box for a character that no installed font has."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", MISSING_GLYPH, UserWarning)
+        try:
+            yield
+        except UserWarning as missing:
+            raise InputError(
+                f"A figure's label cannot be drawn for Word or as a PNG. {missing} Install a font that has "
+                f"it, such as Noto Sans CJK, and delete matplotlib's list of fonts in {get_cachedir()}. The "
+                "HTML report needs no font."
+            ) from None
 
 
 # The drawing of each figure, by the figure's number.
@@ -79,5 +114,5 @@ def draw_figures(report: Report) -> Drawings:
     for section in report.numbered():
         for number, block in section.blocks:
             if isinstance(block, Figure):
-                drawings[number] = Drawing(block, number, report.wtp)
+                drawings[number] = Drawing(block, number, report.wtp, report.marking)
     return drawings

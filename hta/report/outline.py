@@ -14,6 +14,7 @@ from .appraisal import Appraisal
 from .document import Report, Section
 from .notes import model_warnings
 from .sections import decision, inputs, models, noise, results, uncertainty
+from .sections.validation import Validation, failed_tests
 
 # A function that writes a section, or gives None if the study has nothing for it to say.
 Writer = Callable[[Appraisal], Section | None]
@@ -41,17 +42,18 @@ def _contents(result: Appraisal, requested: list[Section]) -> list[Writer | Sect
     if decision_is_uncertain:
         contents.append(uncertainty.convergence)
 
-    # The checks. They are imported only when needed, so that a report on a finished PSA starts quickly.
+    # The checks. The first is imported only when needed, so that a report on a finished PSA starts quickly.
     if result.reference_case is not None:
         from .sections.agency import reference_case
 
         contents.append(reference_case)
     if result.economics is not None:
-        from .sections.validation import validation
-
         contents.append(noise.patient_noise)
-        if not any(section.kind == "validation" for section in requested):
-            contents.append(validation())
+        # A user's own account of validation takes the place of the tests, unless it would hide a failure.
+        has_own_account = any(section.kind == "validation" for section in requested)
+        has_tests = any(isinstance(analysis, Validation) for analysis in result.analyses)
+        if not has_own_account or (failed_tests(result) and not has_tests):
+            contents.append(Validation())
     return contents
 
 
@@ -76,7 +78,7 @@ def build(result: Appraisal) -> Report:
     return Report(
         title=result.title,
         subtitle=_subtitle(result),
-        marking=_marking(result),
+        marking=result.marking,
         currency=result.currency,
         wtp=result.wtp[0],
         verdicts=decision.verdicts(result, decision.threshold_grid(result)),
@@ -127,12 +129,3 @@ def _subtitle(result: Appraisal) -> str:
     psa = result.psa
     draws = f"{psa.draws:,} draws" if psa.draws > 1 else "Deterministic analysis"
     return f"{draws} · {len(psa.strategies)} strategies · comparator: {result.comparator}"
-
-
-def _marking(result: Appraisal) -> str:
-    """The warning that heads a confidential or redacted report."""
-    if result.redacted:
-        return "Redacted: every figure is at list values. Results at confidential values are withheld."
-    if result.at_list_values is not None:
-        return "Confidential: results use confidential values."
-    return ""

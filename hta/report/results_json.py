@@ -11,6 +11,7 @@ from ..decision.increments import break_even, incremental, pairwise
 from .appraisal import Appraisal
 from .document import Report, Table
 from .sections.decision import choices
+from .sections.validation import failed_tests
 
 FORMAT = 1
 
@@ -21,10 +22,10 @@ def render(result: Appraisal, report: Report) -> bytes:
     other_means = psa.means().drop(columns=["cost", "effect"])
     content = {
         "format": FORMAT,
+        **_warnings(result),
         "title": result.title,
         "currency": result.currency,
         "effect_unit": result.effect_unit,
-        **({"better": "lower"} if psa.better == "lower" else {}),
         "draws": psa.draws,
         "comparator": result.comparator,
         "strategies": _named_rows(incremental(psa).join(other_means)),
@@ -35,6 +36,16 @@ def render(result: Appraisal, report: Report) -> bytes:
     }
     text = json.dumps(_as_json(content), indent=1, allow_nan=False)
     return f"{text}\n".encode()
+
+
+def _warnings(result: Appraisal) -> dict[str, Any]:
+    """What a reader must know before using the numbers. Each entry is there only if it applies."""
+    entries = {
+        "marking": result.marking,
+        "failed_tests": failed_tests(result),
+        "better": "lower" if result.psa.better == "lower" else None,
+    }
+    return {key: value for key, value in entries.items() if value}
 
 
 def _named_rows(by_strategy: pd.DataFrame) -> list[dict[Any, Any]]:
@@ -56,7 +67,7 @@ def _thresholds(result: Appraisal) -> list[dict[str, Any]]:
     for position, (wtp, decision) in enumerate(zip(result.wtp, decisions, strict=True)):
         row = {
             "wtp": wtp,
-            "best": decision["best"],
+            "best": None if failed_tests(result) else decision["best"],
             "evpi": decision.get("evpi"),
             "evpi_se": decision.get("evpi_se"),
             "probability_best": by_strategy("estimate", position),

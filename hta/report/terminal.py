@@ -6,6 +6,7 @@ from .appraisal import Appraisal
 from .formats import TextTable, as_text
 from .sections.decision import verdicts
 from .sections.results import incremental_table
+from .sections.validation import failed_tests
 
 LINE_WIDTH = 100
 
@@ -14,8 +15,10 @@ def summary(result: Appraisal) -> str:
     """The title, the incremental analysis, and the recommendation at each threshold."""
     draws = f"{result.psa.draws:,} draws" if result.psa.draws > 1 else "deterministic"
     table = as_text(incremental_table(result, result.psa, ""), result.currency)
-    recommendations = [textwrap.fill(text, LINE_WIDTH) for text in verdicts(result, result.wtp).values()]
-    return "\n".join([f"{result.title} ({draws})", "", *_aligned_lines(table), "", *recommendations])
+    heading = [line for line in (result.marking, f"{result.title} ({draws})") if line]
+    sentences = dict.fromkeys([*verdicts(result, result.wtp).values(), *failed_tests(result).values()])
+    recommendations = [textwrap.fill(text, LINE_WIDTH) for text in sentences]
+    return "\n".join([*heading, "", *_aligned_lines(table), "", *recommendations])
 
 
 def _aligned_lines(table: TextTable) -> list[str]:

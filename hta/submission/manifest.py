@@ -1,5 +1,6 @@
 """Running a job into a folder, with a record of everything that the results depend on."""
 
+import hashlib
 import platform
 from collections.abc import Sequence
 from importlib.metadata import version
@@ -7,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from ..report.files import ALWAYS_WRITTEN, render_files
-from ..report.folder import MANIFEST, publish, require_writable
+from ..report.folder import MANIFEST, kept_as, publish, require_writable
+from ..report.sections.validation import failed_tests
 from ..study import Result
 from .inputs import InputHashes
 from .jobs import Job, relative, running
@@ -15,34 +17,49 @@ from .jobs import Job, relative, running
 PACKAGES = ("hta-bayes", "arviz", "numba", "numpy", "nutpie", "pandas", "pymc", "pytensor", "scipy", "xarray")
 
 
-def run(job: Job, out: Path, *, formats: Sequence[str], reuse: bool) -> None:
-    """Run a job, print its summary, and write its files and their manifest to the folder `out`."""
-    folder = out.resolve()
-    # A folder that will be refused is refused now, before the user has waited for the run.
-    require_writable(folder, ALWAYS_WRITTEN, redacted=job.is_redacted)
-    with running(job, reuse=reuse) as (result, input_hashes):
-        print(result, end="\n\n", flush=True)
-        files = render_files(result, result.report, [*result.formats, *formats])
+def run(job: Job, out: Path, *, formats: Sequence[str], reuse: bool, overwrite: bool) -> bool:
+    """Run a job, print its summary, and write its files and their manifest to the folder `out`.
 
-    record = {
+    Returns:
+        Whether the model passed its validation.
+    """
+    folder = out.resolve()
+    record: dict[str, Any] = {
         "redacted": job.is_redacted,
         "command": job.command,
         "home": relative(job.home, folder),
         "files": job.files,
+    }
+    # A folder that will be refused is refused now, before the user has waited for the run.
+    require_writable(folder, ALWAYS_WRITTEN, record, overwrite=overwrite)
+    with running(job, reuse=reuse) as (result, input_hashes):
+        print(result, end="\n\n", flush=True)
+        files = render_files(result, result.report, [*result.formats, *formats])
+
+    record |= {
         "options": job.options,
         "seed": result.seed,
         "settings": settings(result),
         # A script's hash would let a reader who has the rest of it test guesses at a confidential value.
         "inputs": {} if job.is_redacted else hashes_by_name(job, input_hashes),
         "packages": package_versions(),
+        "report_edition": report_edition(),
     }
-    copies = publish(folder, files, record)
-
-    for copy in copies:
-        shown = out / copy.relative_to(folder)
-        print(f"A file had been edited since the last run; that version is now {shown}.")
+    if result.marking:
+        record["marking"] = result.marking
+    for copy in publish(folder, files, record, overwrite=overwrite):
+        print(kept_as(out / copy.relative_to(folder)))
     others = sorted({Path(name).parts[0] for name in files} - {"report.html"})
     print(f"Wrote {out / 'report.html'}, with {', '.join(others)} and {MANIFEST}.")
+    return not failed_tests(result)
+
+
+def report_edition() -> str:
+    """A digest of the code that writes reports, since only the same code gives the same words."""
+    folder = Path(__file__).parents[1] / "report"
+    files = sorted(path for path in folder.rglob("*") if path.suffix in (".py", ".html", ".css", ".js"))
+    source = "".join(path.read_text("utf-8") for path in files) + version("matplotlib")
+    return hashlib.sha256(source.encode()).hexdigest()[:16]
 
 
 def settings(result: Result) -> dict[str, Any]:

@@ -5,24 +5,29 @@ Each comparison gives a sentence for every difference that it finds.
 
 import json
 import math
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Iterable, Iterator
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import numpy as np
 
 from ..core.errors import InputError
 from ..core.psa import PSA
-from ..core.user_files import digest
+from ..core.user_files import has_digest
 from ..io import store
-from ..report import results_json
-from ..report.folder import read_manifest, recover
+from ..report.files import render_files
+from ..report.folder import OUTPUT_NAME, read_manifest, recover
+from ..report.sections.validation import failed_tests
 from .jobs import Job, running
-from .manifest import hashes_by_name, package_versions, settings
+from .manifest import hashes_by_name, package_versions, report_edition, settings
+from .report_text import (
+    ABSOLUTE_TOLERANCE,
+    RELATIVE_TOLERANCE,
+    compare_recommendation,
+    compare_reports,
+    formats_of,
+)
 
-# Another processor may round the last digits differently.
-RELATIVE_TOLERANCE = 1e-9
-ABSOLUTE_TOLERANCE = 1e-12
 DIFFERENCES_SHOWN = 15
 
 # What a manifest must have for its job to be run again. One that `Result.write` wrote has none of these.
@@ -39,11 +44,17 @@ def verify(folder: Path, moved_to: Path | None) -> bool:
         then = manifest["packages"].get(name)
         if then != now:
             print(f"Note: this is {name} {now}; the output was made with {then}.")
+    if not _is_same_edition(manifest):
+        print(
+            "Note: another version of hta or matplotlib wrote the report, so only its recommendation can "
+            "be compared."
+        )
 
     # Changed files are shown first, since an edited script may not run at all.
     changed_files = [
-        *_changed_files("Input", job.home, manifest["inputs"]),
+        *_changed_files("Input", job.home, _beside_the_study(manifest)),
         *_changed_files("Output", folder, manifest["outputs"]),
+        *_unlisted_outputs(folder, manifest),
     ]
     _show(changed_files)
     changed_results = list(_compare_with_fresh_run(job, folder, manifest))
@@ -53,9 +64,10 @@ def verify(folder: Path, moved_to: Path | None) -> bool:
     if differences:
         print(f"Not verified: {differences:,} differences.")
         return False
+    compared = "results, draws and report" if _is_same_edition(manifest) else "results and draws"
     print(
         f"Verified: {len(manifest['inputs'])} input and {len(manifest['outputs'])} output files are "
-        "unchanged, and a fresh run gives the same results and draws."
+        f"unchanged, and a fresh run gives the same {compared}."
     )
     return True
 
@@ -92,18 +104,61 @@ def _changed_files(kind: str, folder: Path, hashes: dict[str, str]) -> Iterator[
     for name, recorded in hashes.items():
         if not (folder / name).is_file():
             yield f"{kind} {name} is missing."
-        elif digest(folder / name) != recorded:
+        elif not has_digest(folder / name, recorded):
             yield f"{kind} {name} has changed."
 
 
+def _is_same_edition(manifest: dict[str, Any]) -> bool:
+    return manifest.get("report_edition") == report_edition()
+
+
+def _beside_the_study(manifest: dict[str, Any]) -> dict[str, str]:
+    """The inputs that move with the study. Any other, such as on a shared drive, is found by running it."""
+    return {
+        name: recorded
+        for name, recorded in manifest["inputs"].items()
+        if name in manifest["files"] or not (name.startswith("../") or PureWindowsPath(name).anchor)
+    }
+
+
+def _unlisted_outputs(folder: Path, manifest: dict[str, Any]) -> Iterator[str]:
+    """A report that was left or copied into the folder would be read as part of the output."""
+    for path in sorted([*folder.glob("*"), *folder.glob("figures/*")]):
+        name = path.relative_to(folder).as_posix()
+        if OUTPUT_NAME.fullmatch(name) and name not in manifest["outputs"]:
+            yield f"Output {name} is not in the manifest, so it is not from this run."
+
+
+def _compare_other_inputs(job: Job, manifest: dict[str, Any], read: Iterable[str]) -> Iterator[str]:
+    """Match the inputs from outside the study's folder with those that a fresh run `read`, by file name."""
+    beside = _beside_the_study(manifest)
+    unmatched = [name for name in read if name not in beside]
+    for name, recorded in manifest["inputs"].items():
+        if name in beside:
+            continue
+        namesakes = [each for each in unmatched if Path(each).name == Path(name).name]
+        same = [each for each in namesakes if has_digest(job.home / each, recorded)]
+        if not same:
+            yield f"Input {name} has changed." if namesakes else f"Input {name} is no longer read."
+        if namesakes:
+            unmatched.remove((same or namesakes)[0])
+    for name in unmatched:
+        yield f"Input {name} is not in the manifest."
+
+
 def _compare_with_fresh_run(job: Job, folder: Path, manifest: dict[str, Any]) -> Iterator[str]:
-    """Run the job again, without stored fits, and compare its inputs, settings, results and draws."""
+    """Run the job again, without stored fits, and compare its inputs, settings, results, draws and report."""
     with running(job, reuse=False) as (result, input_hashes):
-        fresh_results = json.loads(results_json.render(result, result.report))
+        fresh_files = render_files(result, result.report, formats_of(manifest["outputs"]))
+    fresh_results = json.loads(bytes(fresh_files["results.json"]))
+    for test in failed_tests(result):
+        yield f"The model fails the test {test!r}."
     if not job.is_redacted:  # A redacted manifest lists no inputs.
-        for name in hashes_by_name(job, input_hashes):
-            if name not in manifest["inputs"]:
-                yield f"Input {name} is not in the manifest."
+        yield from _compare_other_inputs(job, manifest, hashes_by_name(job, input_hashes))
+    if _is_same_edition(manifest):
+        yield from compare_reports(folder, manifest["outputs"], fresh_files)
+    else:
+        yield from compare_recommendation(folder, result.report)
     yield from _compare_json("manifest.json: seed", manifest.get("seed"), result.seed)
     yield from _compare_json("manifest.json: settings", manifest.get("settings"), settings(result))
     try:

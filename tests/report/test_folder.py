@@ -69,3 +69,43 @@ def test_a_crash_at_any_step_leaves_one_whole_output(tmp_path, monkeypatch, move
         publish(tmp_path, NEW, FULL)
     recover(tmp_path)
     assert contents(tmp_path) == (OLD if moves < 3 else NEW)
+
+
+@pytest.mark.parametrize("then", [recover, lambda folder: publish(folder, NEW, FULL)])
+def test_edits_saved_after_a_run_met_the_document_open_are_kept(tmp_path, monkeypatch, then):
+    publish(tmp_path, OLD | {"report.docx": b"old"}, FULL)
+    replace = Path.replace
+
+    def as_on_windows(source, target):
+        if target == tmp_path / "report.docx":
+            raise PermissionError(errno.EACCES, "Access is denied")
+        return replace(source, target)
+
+    with monkeypatch.context() as patch, pytest.raises(hta.InputError, match="report.docx is open"):
+        patch.setattr(Path, "replace", as_on_windows)
+        publish(tmp_path, NEW | {"report.docx": b"new"}, FULL)
+    assert contents(tmp_path) == OLD | {"report.docx": b"old"}
+
+    (tmp_path / "report.docx").write_text("a day of edits")
+    with pytest.warns(UserWarning, match="report.edited-1.docx"):
+        then(tmp_path)
+    assert (tmp_path / "report.edited-1.docx").read_text() == "a day of edits"
+
+
+def test_an_edited_document_is_kept_when_the_next_run_writes_none(tmp_path):
+    publish(tmp_path, OLD | {"report.docx": b"old"}, FULL)
+    (tmp_path / "report.docx").write_text("edits")
+    assert [path.read_text() for path in publish(tmp_path, NEW, FULL)] == ["edits"]
+
+
+def test_only_the_same_study_replaces_an_output_unasked(tmp_path):
+    first = FULL | {"command": "run", "home": "..", "files": ["study.py"]}
+    publish(tmp_path, OLD, first)
+    others = [{"files": ["other.py"]}, {"home": "../other"}, {"command": "analyse"}]
+    for record in [*(first | change for change in others), FULL | {"title": "Mine", "script": ""}]:
+        with pytest.raises(hta.InputError, match=r"holds the output of `hta run \.\./study\.py`.*overwrite"):
+            publish(tmp_path, NEW, record)
+    assert contents(tmp_path) == OLD
+    publish(tmp_path, NEW, record, overwrite=True)
+    with pytest.raises(hta.InputError, match="a study called 'Mine'"):
+        publish(tmp_path, OLD, record | {"title": "Yours"})

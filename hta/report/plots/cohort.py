@@ -204,4 +204,6 @@ def _draw_state(ax: Axes, state: Hashable, place: tuple[float, float], is_dead: 
         "edgecolor": style.GREY if is_dead else style.colour(0),
     }
     name = style.plain(textwrap.fill(str(state), 14))
-    return ax.text(*place, name, ha="center", va="center", fontsize=font_size, color=style.INK, bbox=box)
+    return style.text(
+        ax, *place, name, ha="center", va="center", fontsize=font_size, color=style.INK, bbox=box
+    )

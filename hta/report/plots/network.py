@@ -232,7 +232,7 @@ def network_graph(source: Any, *, name: str | None = None, ax: Axes | None = Non
     ax.scatter(points[:, 0], points[:, 1], s=areas, color=style.colour(0))
     for (x, y), treatment in zip(points, network.treatments, strict=True):
         text = style.plain(fill(_label(treatment, "Treatment"), 24))
-        ax.text(1.17 * x, 1.17 * y, text, ha=_outward_alignment(x), va="center", fontsize=9)
+        style.text(ax, 1.17 * x, 1.17 * y, text, ha=_outward_alignment(x), va="center", fontsize=9)
     ax.set(xlim=(-2, 2), ylim=(-1.3, 1.3), aspect="equal")
     ax.set_axis_off()
     return ax

@@ -5,9 +5,11 @@ from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.text import Text
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from ..formats import with_currency
+from . import fonts
 
 # Okabe and Ito's palette, which stays distinct under the common forms of colour blindness.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -29,7 +31,9 @@ def axes(ax: Axes | None = None, *, height: float = 4.0) -> Axes:
         _, ax = pyplot.subplots(figsize=(7, height), layout="constrained")
     ax.spines[["top", "right"]].set_visible(False)
     ax.spines[["left", "bottom"]].set_color(GREY)
-    ax.tick_params(color=GREY, labelsize=9)
+    ax.tick_params(color=GREY, labelsize=9, labelfontfamily=fonts.families())
+    for label in (ax.title, ax.xaxis.label, ax.yaxis.label):
+        label.set_fontfamily(fonts.families())
     ax.grid(color="#e8e8e8", linewidth=0.6)
     ax.set_axisbelow(True)
     return ax
@@ -51,6 +55,11 @@ def plain(text: object) -> str:
     return "\N{ZERO WIDTH SPACE}" + escaped if escaped.startswith("_") else escaped
 
 
+def text(ax: Axes, x: float, y: float, words: str, **options: Any) -> Text:
+    """Write on the axes, in fonts that have the user's characters."""
+    return ax.text(x, y, words, family=fonts.families(), **options)
+
+
 def legend(ax: Axes, title: str | None = None) -> None:
     """Add a legend beside the axes, where it hides no data. A long one is cut short, and says so."""
     handles, labels = ax.get_legend_handles_labels()
@@ -66,8 +75,8 @@ def legend(ax: Axes, title: str | None = None) -> None:
         wrapped,
         title=title,
         frameon=False,
-        fontsize=9,
-        title_fontsize=9,
+        prop={"family": fonts.families(), "size": 9},
+        title_fontproperties={"family": fonts.families(), "size": 9},
         loc="upper left",
         bbox_to_anchor=(1, 1),
         alignment="left",

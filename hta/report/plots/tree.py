@@ -121,7 +121,7 @@ class _TreeDrawing:
         """Write one row of the columns to the right of the tree."""
         for column, text in [(COST_COLUMN, cost), (EFFECT_COLUMN, effect)]:
             x = self.width * column
-            self.ax.text(x, row, style.plain(text), ha="right", va="center", fontsize=8, weight=weight)
+            style.text(self.ax, x, row, style.plain(text), ha="right", va="center", fontsize=8, weight=weight)
 
     def _draw_leaf(self) -> float:
         row = self.next_row
@@ -140,9 +140,15 @@ class _TreeDrawing:
             )
             room = int(CHARACTERS_ACROSS * (end - level - 0.2) / self.width)
             name = _wrapped(line.name, room)
-            self.ax.text(level + 0.17, line.row - 0.04, name, va="bottom", fontsize=8, color=style.INK)
-            self.ax.text(
-                level + 0.17, line.row + 0.07, line.probability, va="top", fontsize=7.5, color=style.GREY
+            style.text(self.ax, level + 0.17, line.row - 0.04, name, va="bottom", fontsize=8, color=style.INK)
+            style.text(
+                self.ax,
+                level + 0.17,
+                line.row + 0.07,
+                line.probability,
+                va="top",
+                fontsize=7.5,
+                color=style.GREY,
             )
         self.ax.plot(level, middle, marker, color=colour, markersize=8)
         return middle

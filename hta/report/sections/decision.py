@@ -4,7 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
+from ...core.errors import listing
 from ...decision.acceptability import ceaf, evpi
 from ...decision.increments import break_even
 from ...decision.net_benefit import net_benefit
@@ -12,6 +14,7 @@ from ...decision.precision import Z_95, lead_of_best
 from ..appraisal import Appraisal
 from ..document import Block, Format, Section, Table
 from ..formats import money
+from .validation import failed_tests
 
 GRID_STEPS = 200
 ROUND_STEPS = (1, 2, 2.5, 5, 10)
@@ -21,7 +24,9 @@ BEYOND_A_CHANGE = 1.25  # and go on to this many times its threshold.
 
 def decision(result: Appraisal) -> Section:
     """Which strategy is best at which thresholds, followed by the study's own description."""
-    blocks: list[Block] = [_where_the_choice_changes(result), *_close_calls(result), threshold_table(result)]
+    blocks: list[Block] = [_basis(result)]
+    if not failed_tests(result):
+        blocks = [_where_the_choice_changes(result), *_close_calls(result), *blocks, threshold_table(result)]
     for paragraph in result.description.split("\n\n"):
         if paragraph.strip():
             blocks.append(" ".join(paragraph.split()))
@@ -62,6 +67,10 @@ def choices(result: Appraisal, wtp: Sequence[float]) -> pd.DataFrame:
 
 def verdicts(result: Appraisal, wtp: Sequence[float]) -> dict[float, str]:
     """The recommendation in words, at each threshold."""
+    failed = failed_tests(result)
+    if failed:
+        withheld = f"No recommendation: the model fails its validation, in {listing(failed)}."
+        return dict.fromkeys(wtp, withheld)
     sentences = {}
     for k, row in zip(wtp, choices(result, wtp).to_dict("records"), strict=True):
         sentences[k] = f"At {per_unit(result, k)}, choose {row['best']}."
@@ -99,6 +108,35 @@ def threshold_table(result: Appraisal) -> Table:
 def per_unit(result: Appraisal, wtp: float) -> str:
     """A threshold in words, such as "£20,000 per QALY"."""
     return f"{money(wtp, result.currency)} per {result.words.priced}"
+
+
+def _basis(result: Appraisal) -> str:
+    """The horizon and the discount rates, as the strategies' models have them."""
+    averages = result.psa.averages
+    sentences = []
+    if "trace" in averages:
+        traces = averages["trace"].dropna("strategy", how="all")
+        ends = {trace.dropna("time", how="all")["time"].max().item() for trace in traces}
+        years = " or ".join(f"{end:.4g}" for end in sorted(ends))
+        sentences.append(f"The time horizon is {years} {'year' if years == '1' else 'years'}.")
+    else:
+        sentences.append("No single time horizon is recorded with these results.")
+    rates = {measure: _first_rates(averages, measure) for measure in ("cost", "effect")}
+    if all(rates.values()):
+        sentences.append(
+            f"In the first year, costs are discounted at {rates['cost']} and effects at {rates['effect']}."
+        )
+    else:
+        sentences.append("No discount rate is recorded: the totals are taken as they were given.")
+    return " ".join(sentences)
+
+
+def _first_rates(averages: xr.Dataset, measure: str) -> str:
+    name = f"discount_rate_{measure}"
+    if name not in averages:
+        return ""
+    rates = averages[name].dropna("strategy").values
+    return " or ".join(dict.fromkeys(f"{100 * rate:.4g}%" for rate in rates))
 
 
 def _where_the_choice_changes(result: Appraisal) -> str:

@@ -1,25 +1,28 @@
 """The validation appendix."""
 
 import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
 
-from ...core.errors import InputError, ModelWarning
+from ...core.errors import InputError, ModelWarning, unknown
 from ...uncertainty.validation.findings import FAILED, NOT_APPLICABLE, PASSED, REVIEW
-from ...uncertainty.validation.suite import check
 from ..appraisal import Analysis, Appraisal
 from ..document import Section, Table
 
 TITLE = "Validation of the model"
 
 
-def validation(**options: Any) -> Analysis:
+def validation(*, accept: Mapping[str, str] | None = None, **options: Any) -> Analysis:
     """An appendix of black-box tests, which look for errors in how the economic function is implemented.
 
-    A failed test is also a warning, so that it reaches the terminal and the report's first page.
+    Every study with an economic function has these tests, and one that fails any gives no recommendation.
 
     Args:
+        accept: By the name of a test, the reason why its failure is intended. The report gives the reason,
+            and marks the test "to review".
         **options: Those of `hta.validation.check`, such as `equal_when`. The threshold is the study's first,
             and the unit of effect and the seed are the study's unless given.
 
@@ -38,17 +41,56 @@ def validation(**options: Any) -> Analysis:
         >>> table.frame.loc["Equal inputs give equal strategies", "Status"]
         'passed'
     """
+    return Validation(accept or {}, options)
 
-    def section(result: Appraisal) -> Section:
-        if result.economics is None:
-            raise InputError("Validation needs the economic function, which a PSA made elsewhere lacks.")
-        settings: dict[str, Any] = {"effect_unit": result.effect_unit, "seed": result.seed} | options
-        findings = check(result.economics, result.psa, result.wtp[0], **settings)
+
+@dataclass(frozen=True, eq=False)
+class Validation:
+    """The black-box tests with some options, as an analysis."""
+
+    accept: Mapping[str, str] = field(default_factory=dict)
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+    def __call__(self, result: Appraisal) -> Section:
+        findings = self.findings(result)
         for test, detail in findings.loc[findings["status"] == FAILED, "detail"].items():
             warnings.warn(f"The model fails the test '{test}'. {detail}", ModelWarning, stacklevel=2)
         return Section(TITLE, [_introduction(findings), _table(findings)], appendix=True, kind="validation")
 
-    return section
+    def findings(self, result: Appraisal) -> pd.DataFrame:
+        """The table of `hta.validation.check`, which is worked out once for a result."""
+        key = self if self.accept or self.options else None
+        if key not in result.findings:
+            result.findings[key] = self._checked(result)
+        return result.findings[key]
+
+    def _checked(self, result: Appraisal) -> pd.DataFrame:
+        # It is imported only now, so that a report on a finished PSA starts quickly.
+        from ...uncertainty.validation.suite import check
+
+        if result.economics is None:
+            raise InputError("Validation needs the economic function, which a PSA made elsewhere lacks.")
+        settings: dict[str, Any] = {"effect_unit": result.effect_unit, "seed": result.seed, **self.options}
+        findings = check(result.economics, result.psa, result.wtp[0], **settings)
+        for test, reason in self.accept.items():
+            if test not in findings.index:
+                raise unknown("test", test, findings.index)
+            if findings.loc[test, "status"] == FAILED:
+                detail = f"{findings.loc[test, 'detail']} The authors accept this: {reason}"
+                findings.loc[test, ["status", "detail"]] = [REVIEW, detail]
+        return findings
+
+
+def failed_tests(result: Appraisal) -> dict[str, str]:
+    """What was found in each test that the study's model fails, by the test's name."""
+    if result.economics is None:
+        return {}
+    requested = [analysis for analysis in result.analyses if isinstance(analysis, Validation)]
+    failed: dict[str, str] = {}
+    for each in requested or [Validation()]:
+        findings = each.findings(result)
+        failed |= findings.loc[findings["status"] == FAILED, "detail"].to_dict()
+    return failed
 
 
 def _introduction(findings: pd.DataFrame) -> str:

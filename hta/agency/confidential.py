@@ -1,0 +1,88 @@
+"""Putting confidential values, such as discounted prices, in the place of list values."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from ..core.draws import element_names, scalar_table
+from ..core.errors import InputError, listing, unknown
+from ..core.origin import CONFIDENTIAL, Origin, attach_all, lasting_origin
+from ..core.psa import PSA
+from ..economic.evaluation import evaluate
+from ..economic.evaluation.chunk import Economics
+from ..uncertainty.sensitivity.overrides import overridden
+
+# By parameter or element, such as "price" or "price[New]": a number, or a vector's numbers by label.
+Confidential: TypeAlias = Mapping[str, Any]
+
+DRAWS_TRIED_FIRST = 16
+
+
+def at_confidential_values(economics: Economics, at_list: PSA, confidential: Confidential) -> PSA:
+    """The PSA of the same draws with the confidential values, each of which must change a result."""
+    theta = at_list.parameters
+    values = _by_element(theta, confidential)
+    for name, value in values.items():
+        _require_an_effect(economics, at_list, name, value)
+    return evaluate(economics, _recorded(overridden(theta, values, seed=1), theta, list(values)))
+
+
+def _by_element(theta: xr.Dataset, confidential: Confidential) -> dict[str, Any]:
+    """A value for each single number of θ that is named. No message may show a value."""
+    values: dict[str, Any] = {}
+    for name, given in confidential.items():
+        if name.partition("[")[0] not in theta.data_vars and name not in theta.data_vars:
+            raise InputError(
+                f"{unknown('parameter', name, theta.data_vars)} Give its list value in `evidence`."
+            )
+        if isinstance(given, xr.DataArray) and given.ndim == 1 and "draw" not in given.dims:
+            given = given.to_series()
+        if isinstance(given, Mapping | pd.Series):
+            values |= _by_element(theta, {f"{name}[{label}]": each for label, each in given.items()})
+            continue
+        elements = list(scalar_table(theta.isel(draw=[0]), name))
+        if len(elements) > 1:
+            raise InputError(
+                f"{name!r} has the elements {listing(elements)}, and one confidential value would replace "
+                f"them all. Say which it is for, as in confidential={{{elements[-1]!r}: value}}."
+            )
+        values[elements[0]] = given
+    return values
+
+
+def _require_an_effect(economics: Economics, at_list: PSA, name: str, value: Any) -> None:
+    """Stop if the model ignores a value, since results at list prices would pass for confidential ones."""
+    theta = at_list.parameters
+    changed = overridden(theta, {name: value}, seed=1)
+    if scalar_table(changed, name).equals(scalar_table(theta, name)):
+        return  # It is the list value.
+    for draws in (slice(DRAWS_TRIED_FIRST), slice(None)):
+        tried = evaluate(economics, changed.isel(draw=draws), check=False, details=False, progress=False)
+        for found, listed in ((tried.cost, at_list.cost), (tried.effect, at_list.effect)):
+            if not np.allclose(found, listed.isel(draw=draws), rtol=1e-12, atol=0):
+                return
+    raise InputError(
+        f"The confidential value of {name!r} changes no cost or effect. If the economic function reads a "
+        f"quantity that was worked out from {name!r} beforehand, work it out inside the function instead."
+    )
+
+
+def _recorded(changed: xr.Dataset, at_list: xr.Dataset, elements: list[str]) -> xr.Dataset:
+    """θ with a record on each changed parameter, which keeps its meaning but not its distribution."""
+    origins = {}
+    for name, values in at_list.data_vars.items():
+        own = element_names(str(name), values)
+        fixed = [element for element in own if element in elements]
+        if not fixed:
+            continue
+        listed = lasting_origin(values)
+        distribution = "Fixed"
+        if listed.distribution and fixed != own:
+            distribution = f"{listed.distribution}, but fixed for {', '.join(fixed)}"
+        meaning = Origin(label=listed.label, unit=listed.unit, survival=listed.survival, trial=listed.trial)
+        origins[str(name)] = replace(meaning, distribution=distribution, source=CONFIDENTIAL)
+    return attach_all(changed, origins)
