@@ -321,7 +321,7 @@ def _headings(frame: pd.DataFrame) -> list[str]:
 def _rows_for_sex(frame: pd.DataFrame, sex: str | None, what: str) -> pd.DataFrame:
     """One sex's rows, or all of them if the table is not by sex. `what` names the table in messages."""
     if "sex" in _headings(frame):
-        sexes = labels(frame, "sex").tolist()
+        sexes = labels(frame, "sex", any_case=True).tolist()
         wanted = str(sex).casefold()
         frame = frame.iloc[[row for row, each in enumerate(sexes) if str(each).casefold() == wanted]]
         if frame.empty:

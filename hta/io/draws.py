@@ -10,6 +10,7 @@ import pandas as pd
 
 from ..core.arguments import Floats
 from ..core.errors import InputError, listing, unknown
+from ..core.rounding import rounding_unit
 from .cell_text import folded
 from .names import (
     INCREMENT,
@@ -21,7 +22,7 @@ from .names import (
     labels_patients,
 )
 from .options import ReaderOptions, option
-from .summary_rows import MOST_LABELLED, rounding_unit, summary_label_column, unlabelled_summaries
+from .summary_rows import MOST_LABELLED, summary_label_column, unlabelled_summaries
 from .table import NUMBER, TEXT, Column, Table
 
 # A few values are enough to tell a summary or an increment from a true draw or strategy.

@@ -9,6 +9,7 @@ import re
 import numpy as np
 
 from ..core.arguments import Floats
+from ..core.rounding import rounding_unit
 from .table import EMPTY, NUMBER, TEXT, Column, Table
 
 # How many rows at each end of a table may be summaries, with a label and without one.
@@ -83,16 +84,6 @@ def unlabelled_summaries(values: Floats) -> list[int]:
     upwards = positions[at_top:][::-1]
     at_bottom = _count_leading_summaries(values, upwards)
     return sorted([*positions[:at_top], *upwards[:at_bottom]])
-
-
-@np.errstate(over="ignore")
-def rounding_unit(values: Floats) -> Floats:
-    """The unit of each value's last decimal place, or a millionth of the value if that is larger."""
-    millionth = np.abs(values) * 1e-6
-    unit = millionth
-    for places in range(9, -1, -1):
-        unit = np.where(np.round(values, places) == values, 10.0**-places, unit)
-    return np.maximum(unit, millionth)
 
 
 def _is_summary_label(column: Column, position: int) -> bool:

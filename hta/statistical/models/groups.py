@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 
-from ...core.columns import numbers, require
+from ...core.columns import numbers, positives, require
 from ...core.errors import InputError, ModelWarning
 from ..conjugate import Estimate, Events, Exposure, Summary
 from ..dist.base import Distribution, Univariate
@@ -28,7 +28,7 @@ from ..stated_priors import (
     stated_priors,
 )
 from .record import SmallModel
-from .table import counts, grouping, positives
+from .table import counts, grouping
 
 Prior = Distribution | Mapping[Hashable, Univariate]
 

@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ...core.arguments import Floats
-from ...core.columns import labels, numbers, require
+from ...core.columns import labels, names_a_summary, numbers, require
 from ...core.errors import InputError
 
 
@@ -30,7 +29,22 @@ def grouping(frame: pd.DataFrame, group: str | None) -> Grouping:
     if group is None:
         return Grouping([None], np.zeros(len(frame), dtype=int))
     of_row, names = pd.factorize(labels(frame, group))
+    _refuse_total(frame, group, of_row, names.tolist())
     return Grouping(names.tolist(), of_row)
+
+
+def _refuse_total(frame: pd.DataFrame, group: str, of_row: NDArray[np.intp], names: list[Hashable]) -> None:
+    """Stop at a group such as "Total" that adds up the others, which would count everyone twice."""
+    named = [position for position, name in enumerate(names) if names_a_summary(name)]
+    if len(named) != 1 or len(names) < 3:
+        return
+    values = frame.select_dtypes("number")
+    own = values[of_row == named[0]].sum()
+    others = values[of_row != named[0]].sum()
+    if ((own == others) & (own > 0)).any():
+        raise InputError(
+            f"In column {group!r}, {names[named[0]]!r} is the total of the other rows. Remove it."
+        )
 
 
 def counts(frame: pd.DataFrame, name: str) -> NDArray[np.int64]:
@@ -38,10 +52,3 @@ def counts(frame: pd.DataFrame, name: str) -> NDArray[np.int64]:
     values = numbers(frame, name)
     require(frame, name, (values >= 0) & (values == np.round(values)), "a whole number, at least 0")
     return values.astype(np.int64)
-
-
-def positives(frame: pd.DataFrame, name: str) -> Floats:
-    """A column of numbers above 0."""
-    values = numbers(frame, name)
-    require(frame, name, values > 0, "above 0")
-    return values

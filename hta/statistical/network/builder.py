@@ -11,10 +11,12 @@ from ...core.arguments import choice
 from ...core.errors import InputError, ModelWarning, listing
 from ..dist.base import Distribution, Univariate
 from . import design
+from .column_names import Columns
 from .evidence import Arms, Network
 from .priors import network_priors
+from .published import as_arms_or_contrasts
 from .quality import Weights, study_weights, uninformative
-from .reading import Columns, Rows
+from .reading import Rows
 
 # The links that each likelihood takes, the default first, and what the code calls the two together.
 FAMILIES = {
@@ -55,6 +57,7 @@ def network_meta_analysis(
     treatment: str = "treatment",
     mean: str = "mean",
     se: str = "se",
+    sd: str | None = None,
     events: str = "events",
     n: str = "n",
     exposure: str | None = None,
@@ -75,7 +78,9 @@ def network_meta_analysis(
     study's deltas are normal around that, with variance `tau² / weight` and half of it as covariance.
 
     Args:
-        frame: A row for each arm, or with `versus` a row for each contrast.
+        frame: A row for each arm, or with `versus` a row for each contrast. It may also be laid out as for
+            BUGS, with `t[,1]`, `r[,1]` and so on; as for netmeta, with every pair of a study's arms; or as
+            for gemtc, with an empty row for each study's baseline arm.
         likelihood: "normal", "binomial" or "poisson".
         link: For binomial data, "logit" (the default) or "cloglog".
         effects: "random" or "fixed".
@@ -102,8 +107,9 @@ def network_meta_analysis(
         treatment: The column that names the treatment.
         mean: Normal data: the arm's mean, or the contrast.
         se: Its standard error.
+        sd: The standard deviation between an arm's patients ("sd" by default), for an arm without `se`.
         events: Counts: the number of events.
-        n: Binomial data: the number of patients.
+        n: Binomial data, or with `sd`: the number of patients.
         exposure: Person-time for Poisson data ("exposure" by default), or follow-up under "cloglog".
         versus: Contrasts: the comparator. A study in which it is empty has a row for each arm.
         base_variance: Contrasts of a multi-arm study: the variance of the comparator's arm.
@@ -129,11 +135,9 @@ def network_meta_analysis(
     random = choice("kind of effects", effects, ("fixed", "random")) == "random"
     weighting = choice("weighting", weighting, ("heterogeneity", "likelihood"))
     if family != "normal":
-        _refuse("needs likelihood='normal'", versus=versus, ratio=ratio, measure=measure)
+        _refuse("needs likelihood='normal'", versus=versus, ratio=ratio, measure=measure, sd=sd)
     if family in ("normal", "logit"):
         _refuse("needs Poisson data or link='cloglog'", exposure=exposure)
-    if versus is None:
-        _refuse("needs the comparator's column as versus=", ratio=ratio, base_variance=base_variance)
     if not random:
         _refuse("needs effects='random'", tau_prior=tau_prior, predictive=predictive or None)
     if len(covariates) == 0:
@@ -154,6 +158,7 @@ def network_meta_analysis(
         treatment=treatment,
         mean=mean,
         se=se,
+        sd=sd,
         events=events,
         n=n,
         exposure=exposure,
@@ -166,7 +171,15 @@ def network_meta_analysis(
         bias=bias,
         bias_sd=bias_sd,
     )
+    frame, columns = as_arms_or_contrasts(frame, columns, family)
+    if columns.versus is None:
+        _refuse("needs the comparator's column as versus=", ratio=ratio, base_variance=base_variance)
     rows = Rows(frame, columns, reference)
+    if family == "normal" and rows.has_standard_deviations and measure == "standardised mean difference":
+        raise InputError(
+            "Means and standard deviations give mean differences. For standardised ones, give each study's "
+            "standardised difference as mean=, with se= and versus=."
+        )
     arms = rows.arms(family)
     quality = study_weights(rows, weights, grades)
     left_out = uninformative(arms, quality)

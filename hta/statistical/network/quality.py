@@ -52,7 +52,8 @@ def uninformative(arms: Arms, weights: Floats) -> dict[int, str]:
 def _from_ratings(rows: Rows, column: str, grades: Mapping[str, float]) -> Floats:
     """Ratings match the `grades` whatever their letter case and padding."""
     by_rating = {_plain(rating): weight for rating, weight in _checked_weights(grades).items()}
-    by_row = np.array([by_rating.get(_plain(each), np.nan) for each in labels(rows.frame, column)])
+    ratings = labels(rows.frame, column, any_case=True)
+    by_row = np.array([by_rating.get(_plain(each), np.nan) for each in ratings])
     require(rows.frame, column, ~np.isnan(by_row), f"one of the ratings in grades: {listing(grades)}")
     rows.require_constant(column, by_row)
     return by_row[rows.first_rows]

@@ -1,43 +1,34 @@
 """From a user's table to checked arms."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
-from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
 
-from ...core.arguments import Floats, tails
-from ...core.columns import column, labels, numbers, require
+from ...core.arguments import Floats
+from ...core.columns import (
+    column,
+    has_column,
+    labels,
+    names_a_summary,
+    numbers,
+    positives,
+    require,
+    require_one_spelling,
+)
 from ...core.errors import InputError, listing
+from .column_names import Columns
 from .evidence import Arms, Indices, position
+from .pairs import arms_from_pairs
+from .ratios import log_ratios
 
 MAX_ROWS = 20_000
 MAX_TREATMENTS = 500
 MAX_ARMS = 50
 # The comparator of a row that is an arm and not a contrast.
 NO_COMPARATOR = -1
-
-
-@dataclass(frozen=True)
-class Columns:
-    """The names of the table's columns. `network_meta_analysis` says what each holds."""
-
-    study: str
-    treatment: str
-    mean: str
-    se: str
-    events: str
-    n: str
-    exposure: str | None
-    versus: str | None
-    base_variance: str | None
-    ratio: str | None
-    lower: str
-    upper: str
-    level: float
-    bias: str | None
-    bias_sd: str | None
+# With fewer other studies than this, a study could equal their total by chance.
+FEWEST_IN_TOTAL = 3
 
 
 class Rows:
@@ -74,6 +65,14 @@ class Rows:
         self.versus = np.full(len(frame), NO_COMPARATOR)
         self.versus[is_contrast] = comparators
 
+    @property
+    def has_standard_deviations(self) -> bool:
+        """Whether some standard errors come from the standard deviations between patients."""
+        names = self.columns
+        if names.ratio is not None or not (names.sd or has_column(self.frame, "sd")):
+            return False
+        return not has_column(self.frame, names.se) or bool(column(self.frame, names.se).isna().any())
+
     def of_study(self, name: str) -> Floats:
         """A numeric column that holds one value for each study."""
         values = numbers(self.frame, name)
@@ -85,6 +84,7 @@ class Rows:
         values = self._normal_values() if family == "normal" else self._count_values(family)
         values |= self._bias_values()
         self._refuse_repeats(values)
+        self._refuse_summaries(values)
         unsorted = Arms(self.study, self.treatment, values)
         if self.columns.versus is not None:
             unsorted = self._with_comparators(self.columns.versus, values)
@@ -97,25 +97,41 @@ class Rows:
     def _normal_values(self) -> dict[str, Floats]:
         names = self.columns
         if names.ratio is None:
-            mean = numbers(self.frame, names.mean)
-            se = self._positive(names.se)
+            mean, se = numbers(self.frame, names.mean), self._standard_errors()
         else:
-            mean = np.log(self._positive(names.ratio))
-            lower = np.log(self._positive(names.lower))
-            upper = np.log(self._positive(names.upper))
-            is_inside = (lower <= mean) & (mean <= upper) & (lower < upper)
-            require(self.frame, names.ratio, is_inside, f"between {names.lower!r} and {names.upper!r}")
-            _, upper_level = tails(names.level)
-            se = (upper - lower) / (2 * NormalDist().inv_cdf(upper_level))
+            mean, se = log_ratios(self.frame, names.ratio, names)
         return {"mean": mean, "variance": se**2, "reported": np.ones(len(mean))}
+
+    def _standard_errors(self) -> Floats:
+        """Each row's standard error. An arm that has none gets its standard deviation over √n."""
+        names = self.columns
+        is_arm = self.versus == NO_COMPARATOR
+        if str(names.se).casefold() == "sd" and is_arm.all() and has_column(self.frame, names.n):
+            raise InputError(
+                f"Column {names.se!r} reads as a standard deviation between patients, and not a standard "
+                "error. Name it as sd=, or rename it if it does hold standard errors."
+            )
+        if not self.has_standard_deviations:
+            return positives(self.frame, names.se)
+
+        se = np.full(len(self.frame), np.nan)
+        if has_column(self.frame, names.se):
+            se = numbers(self.frame, names.se, allow_missing=True).copy()
+            require(self.frame, names.se, ~(se <= 0), "above 0")
+        lacking = np.isnan(se)
+        sd = names.sd or "sd"
+        require(self.frame, sd, is_arm | ~lacking, "an arm's. Give a contrast's standard error as se=")
+        arms = self.frame[lacking]
+        se[lacking] = positives(arms, sd) / np.sqrt(positives(arms, names.n))
+        return se
 
     def _count_values(self, family: str) -> dict[str, Floats]:
         names = self.columns
         events = self._whole(names.events, least=0)
         if family == "poisson":
-            offset = np.log(self._positive(names.exposure or "exposure"))
+            offset = np.log(positives(self.frame, names.exposure or "exposure"))
             return {"events": events, "total": np.full(len(events), np.inf), "offset": offset}
-        offset = np.log(self._positive(names.exposure)) if names.exposure else np.zeros(len(events))
+        offset = np.log(positives(self.frame, names.exposure)) if names.exposure else np.zeros(len(events))
         total = self._whole(names.n, least=1)
         require(self.frame, names.events, events <= total, f"at most the arm's {names.n!r}")
         return {"events": events, "total": total, "offset": offset}
@@ -137,9 +153,13 @@ class Rows:
         The comparator becomes an arm with a mean of 0, and takes its part of each contrast's variance. With
         two arms it does not matter how the variance is divided, so each gets half.
         """
-        self.require_constant(versus, self.versus)
         require(self.frame, versus, self.versus != self.treatment, "another treatment than the row's own")
         is_contrast = self.versus != NO_COMPARATOR
+        is_like_first = is_contrast == is_contrast[self.first_rows][self.study]
+        require(self.frame, versus, is_like_first, "filled in every row of its study, or in none")
+        studies_in_pairs = np.unique(self.study[self.versus != self.versus[self.first_rows][self.study]])
+        in_pairs = np.isin(self.study, studies_in_pairs)
+        is_contrast &= ~in_pairs
         comparator_variance = np.where(is_contrast, values["variance"] / 2, 0)
         multi_arm = is_contrast & (np.bincount(self.study)[self.study] > 1)
         if multi_arm.any():
@@ -148,11 +168,43 @@ class Rows:
         rows = self.first_rows[is_contrast[self.first_rows]]  # one for each study that needs a comparator
         of_comparators = dict.fromkeys(values, np.zeros(len(rows))) | {"variance": comparator_variance[rows]}
         of_rows = values | {"variance": values["variance"] - comparator_variance}
+        kept = ~in_pairs
+        parts = [
+            Arms(self.study[kept], self.treatment[kept], {name: of_rows[name][kept] for name in values}),
+            Arms(self.study[rows], self.versus[rows], of_comparators),
+            *(self._from_pairs(study, values) for study in studies_in_pairs),
+        ]
         return Arms(
-            np.append(self.study, self.study[rows]),
-            np.append(self.treatment, self.versus[rows]),
-            {name: np.append(of_rows[name], of_comparators[name]) for name in values},
+            np.concatenate([part.study for part in parts]),
+            np.concatenate([part.treatment for part in parts]),
+            {name: np.concatenate([part[name] for part in parts]) for name in values},
         )
+
+    def _from_pairs(self, study: int, values: dict[str, Floats]) -> Arms:
+        """The arms of a study that has a row for every pair of them."""
+        rows = self.study == study
+        treatments, mean, variance = arms_from_pairs(
+            self.studies[study],
+            self.treatment[rows],
+            self.versus[rows],
+            values["mean"][rows],
+            values["variance"][rows],
+        )
+        if values["bias"][rows].any() or values["bias_sd"][rows].any():
+            raise InputError(
+                f"Study {listing([self.studies[study]])} has a bias, so give each of its treatments against "
+                "one comparator, with base_variance=, and not every pair."
+            )
+        zeros = np.zeros(len(treatments))
+        reported = np.append(
+            0, np.ones(len(treatments) - 1)
+        )  # The pairs amount to one contrast fewer than arms.
+        of_arms = dict.fromkeys(values, zeros) | {
+            "mean": mean - mean[0],
+            "variance": variance,
+            "reported": reported,
+        }
+        return Arms(np.full(len(treatments), study), treatments, of_arms)
 
     def _base_variance(self, multi_arm: np.ndarray, variance: Floats) -> Floats:
         """The checked column with the comparator's variance, which the `multi_arm` rows need."""
@@ -170,7 +222,8 @@ class Rows:
         return shared
 
     def _refuse_repeats(self, values: dict[str, Floats]) -> None:
-        repeated = pd.DataFrame({"study": self.study, "treatment": self.treatment} | values).duplicated()
+        numbered = {"study": self.study, "treatment": self.treatment, "versus": self.versus}
+        repeated = pd.DataFrame(numbered | values).duplicated()
         if repeated.any():
             row = int(repeated.argmax())
             raise InputError(
@@ -178,6 +231,29 @@ class Rows:
                 f"{listing([self.studies[self.study[row]]])}. Remove it; if they really are two arms with "
                 "the same results, merge them into one."
             )
+
+    def _refuse_summaries(self, values: dict[str, Floats]) -> None:
+        """Stop at a row of totals or a pooled estimate, which would count every patient twice."""
+        is_summary = np.array([names_a_summary(name) for name in self.studies])
+        if "events" in values:
+            # Counts show whether a study is a total, whatever it is called, and some trials are called TOTAL.
+            is_summary &= [not str(name).isupper() for name in self.studies]
+            is_summary |= self._equals_the_rest(values)
+        if is_summary.any() and len(self.studies) > 1:
+            raise InputError(
+                f"Study {listing(self.studies[is_summary])} reads as a summary of the other studies. Remove "
+                "its rows. If it is a study in its own right, add its year to its name."
+            )
+
+    def _equals_the_rest(self, values: dict[str, Floats]) -> np.ndarray:
+        """Which studies have in every arm the events and the patients of several others together."""
+        adds_up = values["events"] > 0
+        for counts in (values["events"], values["total"]):
+            adds_up &= 2 * counts == np.bincount(self.treatment, counts)[self.treatment]
+        others = np.bincount(self.treatment)[self.treatment] - 1
+        is_named = np.array([names_a_summary(name) for name in self.studies])
+        has_enough_others = np.bincount(self.study, others >= FEWEST_IN_TOTAL) > 0
+        return (np.bincount(self.study, ~adds_up) == 0) & (is_named | has_enough_others)
 
     def _check_sizes(self, arms: Arms) -> None:
         alone = np.maximum.reduceat(arms.treatment, arms.starts) == arms.treatment[arms.starts]
@@ -197,11 +273,6 @@ class Rows:
         """Stop unless the `values` from a column are the same within each study."""
         same = values == values[self.first_rows][self.study]
         require(self.frame, name, same, "the same in every row of its study")
-
-    def _positive(self, name: str) -> Floats:
-        values = numbers(self.frame, name)
-        require(self.frame, name, values > 0, "above 0")
-        return values
 
     def _whole(self, name: str, *, least: int) -> Floats:
         values = numbers(self.frame, name)
@@ -228,12 +299,10 @@ def _numbered(names: pd.Series, kind: str) -> tuple[Indices, pd.Index]:
     appearance.
     """
     names = names.infer_objects()
+    require_one_spelling(names, f"The {kind} names")
     has_order = isinstance(names.dtype, pd.CategoricalDtype) or pd.api.types.is_numeric_dtype(names)
     positions, found = pd.factorize(names if has_order else names.astype(str), sort=has_order)
     distinct = pd.Index(found.tolist())
     if not pd.api.types.is_numeric_dtype(distinct):
         distinct = pd.Index(map(str, distinct), dtype=object)
-    alike = distinct[distinct.astype(str).str.strip().duplicated(keep=False)]
-    if len(alike):
-        raise InputError(f"The {kind} names {listing(alike)} differ only by spaces. Spell them alike.")
     return positions, distinct

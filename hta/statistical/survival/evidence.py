@@ -140,7 +140,8 @@ def general_population(
     plausible = ages + patients.time <= OLDEST_AGE
     require(frame, patients.time_column, plausible, "in years, to go with a life table")
     if isinstance(sex, str) and sex not in table.sexes:
-        return population(table, by_patient(ages), by_patient(labels(frame, sex).to_numpy(dtype=str)))
+        sexes = labels(frame, sex, any_case=True).to_numpy(dtype=str)
+        return population(table, by_patient(ages), by_patient(sexes))
     return population(table, by_patient(ages), sex)
 
 

@@ -1,0 +1,25 @@
+"""The names of the columns of a network's table."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The names of the table's columns. `network_meta_analysis` says what each holds."""
+
+    study: str
+    treatment: str
+    mean: str
+    se: str
+    sd: str | None
+    events: str
+    n: str
+    exposure: str | None
+    versus: str | None
+    base_variance: str | None
+    ratio: str | None
+    lower: str
+    upper: str
+    level: float
+    bias: str | None
+    bias_sd: str | None
