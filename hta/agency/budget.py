@@ -1,6 +1,5 @@
 """Budget impact: what a change in the mix of treatments costs the payer in each year."""
 
-import warnings
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -10,7 +9,7 @@ import xarray as xr
 
 from ..core.arguments import Floats, count, tails
 from ..core.draws import draw_weights
-from ..core.errors import InputError, ModelWarning, listing, unknown
+from ..core.errors import InputError, listing, unknown
 from ..core.labels import Labels, laid_out
 from ..core.monte_carlo import Sampling
 from ..core.outcome import SHARE_TOLERANCE, Outcome
@@ -20,13 +19,16 @@ from .cycles import cycles_of, evaluate_derived
 MOST_YEARS = 100
 TOTAL = "Total"
 LONGEST_CYCLE = 1 + 1e-9  # a year, allowing for rounding
-WEEK = 1 / 52  # A model may end this much short of the budget's last year without a warning.
+NEGLIGIBLE = 1e-3  # of the cost in the dearest cycle
+WEEK = 1 / 52  # A model may end this much short of the budget's last year and still count as covering it.
 
 Yearly = float | Sequence[float | xr.DataArray] | xr.DataArray
 ByStrategy = Mapping[str, Floats]  # arrays of (draw, year)
 
 
-def yearly_costs(economics: Economics, theta: Any, *, years: int = 5) -> xr.DataArray:
+def yearly_costs(
+    economics: Economics, theta: Any, *, years: int = 5, costs_end: bool = False
+) -> xr.DataArray:
     """What does a patient who starts each strategy cost in each year, undiscounted?
 
     A cycle that spans two years is shared between them in proportion to time.
@@ -35,6 +37,8 @@ def yearly_costs(economics: Economics, theta: Any, *, years: int = 5) -> xr.Data
         economics: The economic function. Every strategy must run on cycles of at most a year.
         theta: Draws of the parameters, or a PSA that holds them.
         years: The number of years since the start.
+        costs_end: Whether a patient costs nothing after the model's last cycle, as in an acute illness.
+            Otherwise a model that is still charging costs when it ends must cover all the `years`.
 
     Returns:
         Costs over `draw`, `strategy` and `year`, which counts from 1, as `budget_impact` takes them.
@@ -57,7 +61,7 @@ def yearly_costs(economics: Economics, theta: Any, *, years: int = 5) -> xr.Data
     def with_a_cost_component_for_each_year(outcomes: dict[str, Outcome]) -> dict[str, Outcome]:
         results = {}
         for name, outcome in outcomes.items():
-            by_year = _cost_by_year(name, outcome, year_numbers)
+            by_year = _cost_by_year(name, outcome, year_numbers, costs_end)
             results[name] = Outcome(cost={str(year): by_year.isel(year=year - 1) for year in year_numbers})
         return results
 
@@ -66,18 +70,19 @@ def yearly_costs(economics: Economics, theta: Any, *, years: int = 5) -> xr.Data
     return costs.assign_coords(psa.cost.coords).assign_coords(year=year_numbers).rename("cost")
 
 
-def _cost_by_year(strategy: str, outcome: Outcome, year_numbers: np.ndarray) -> xr.DataArray:
+def _cost_by_year(strategy: str, outcome: Outcome, year_numbers: np.ndarray, costs_end: bool) -> xr.DataArray:
     """A strategy's undiscounted costs by cycle, shared out over the years."""
     cost = cycles_of(strategy, outcome, "Give the yearly costs yourself.")["undiscounted_cost"]
     times = np.asarray(outcome.times)
     lengths = np.diff(times)
     if lengths.max() > LONGEST_CYCLE:
         raise InputError(f"Strategy {strategy!r} has cycles of over a year, too long for a yearly budget.")
-    if times[-1] < year_numbers[-1] - WEEK:
-        warnings.warn(
-            f"The model ends after {times[-1]:.3g} years, so the budget holds no later costs.",
-            ModelWarning,
-            stacklevel=2,
+    still_charging = (abs(cost.isel(cycle=-1)) > NEGLIGIBLE * abs(cost).max("cycle")).any()
+    if times[-1] < year_numbers[-1] - WEEK and still_charging and not costs_end:
+        raise InputError(
+            f"The model of {strategy!r} ends after {times[-1]:.3g} years, with costs still being charged, "
+            f"but the budget is for {year_numbers[-1]}. Give it more cycles, or fewer `years`; or, if "
+            "nothing is spent after it ends, pass costs_end=True."
         )
     year_ends = year_numbers[:, None]
     overlap = np.minimum(times[1:], year_ends) - np.maximum(times[:-1], year_ends - 1)

@@ -37,6 +37,11 @@ def followers(theta: xr.Dataset) -> list[str]:
     return [trio.follower for trio in _trios(theta)]
 
 
+def typical_times(theta: xr.Dataset) -> list[str]:
+    """The variables that hold a typical time."""
+    return [trio.time for trio in _trios(theta)]
+
+
 def require_in_step(theta: xr.Dataset) -> None:
     """Stop if a typical time was edited by hand, which the curve would ignore."""
     for trio in _trios(theta):

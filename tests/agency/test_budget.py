@@ -41,8 +41,10 @@ def test_cycles_that_straddle_years_are_shared(economics, theta):
     immortal = theta[:2].assign(death=0.0)
     costs = agency.yearly_costs(lambda p: economics(p, cycles=100, length=21 / 365.25), immortal)
     np.testing.assert_allclose(costs.sel(strategy="New", draw=0), [4300, 3500, 3500, 3500, 3500])
-    with pytest.warns(hta.ModelWarning, match="ends after 2 years"):
+    with pytest.raises(hta.InputError, match="ends after 2 years"):
         agency.yearly_costs(lambda p: economics(p, cycles=2), immortal)
+    costs = agency.yearly_costs(lambda p: economics(p, cycles=2), immortal, costs_end=True)
+    np.testing.assert_allclose(costs.sel(strategy="New", draw=0), [4300, 3500, 0, 0, 0])
 
 
 def test_weights_of_draws_count(economics, theta):

@@ -293,6 +293,7 @@ def budget_impact(
     current: Mapping[str, YearlyInput] | None = None,
     costs: Mapping[str, YearlyInput] | None = None,
     years: int = 5,
+    costs_end: bool = False,
     limit: float | None = None,
 ) -> Analysis:
     """A report section on what a change in the mix of strategies costs the payer in each year.
@@ -307,6 +308,7 @@ def budget_impact(
         current: The shares without the change; by default everyone has the comparator.
         costs: Each strategy's cost per patient per year; by default the model's own.
         years: The number of budget years.
+        costs_end: Whether a patient costs nothing after the model's last cycle, if that comes sooner.
         limit: A yearly sum of money, to report the probability of passing it.
 
     Returns:
@@ -327,7 +329,9 @@ def budget_impact(
 
     def section(result: Appraisal) -> Section:
         if costs is None:
-            yearly_costs = agency.yearly_costs(economics_of(result), result.psa, years=years)
+            yearly_costs = agency.yearly_costs(
+                economics_of(result), result.psa, years=years, costs_end=costs_end
+            )
         else:
             yearly_costs = _evaluated(costs, result.theta)
         table = agency.budget_impact(

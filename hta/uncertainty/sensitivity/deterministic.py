@@ -275,7 +275,7 @@ def _over_grid(
     totals = Totals(cost=np.full(shape, np.nan), effect=np.full(shape, np.nan), better=where_possible.better)
     totals.cost[possible] = where_possible.cost
     totals.effect[possible] = where_possible.effect
-    _warn_if_unused(names, totals)
+    _check_use(model, names, totals)
 
     benefit = totals.net_benefit(wtp)
     grid_dims = tuple(parameter_by_dim)
@@ -293,14 +293,10 @@ def _over_grid(
     return xr.Dataset(variables, coords)
 
 
-def _warn_if_unused(names: list[str], totals: Totals) -> None:
-    """Warn of each parameter along whose axis nothing changes."""
+def _check_use(model: DeterministicModel, names: list[str], totals: Totals) -> None:
+    """A parameter along whose axis nothing changes gets a warning, or an error if it is never read."""
     for axis, name in enumerate(names):
         steps = np.diff([totals.cost, totals.effect], axis=axis + 1)
         if not (np.abs(steps) > 0).any():  # A step to or from a missing result does not count.
-            warnings.warn(
-                f"Costs and effects do not change with {name!r}. If the economic function reads a quantity "
-                "derived from it in the statistical model, vary that quantity.",
-                ModelWarning,
-                stacklevel=4,
-            )
+            model.require_read(name)
+            warnings.warn(f"Costs and effects do not change with {name!r}.", ModelWarning, stacklevel=4)

@@ -28,6 +28,7 @@ from ...core.typical_times import (
 )
 from ...economic.evaluation import evaluate
 from .shares import ShareGroups
+from .unread import require_read
 
 Economics = Callable[..., Any]
 Ranges = Mapping[str, Sequence[float]]
@@ -174,6 +175,10 @@ class DeterministicModel:
         return Range(-np.inf, np.inf)
 
     # Running the model.
+
+    def require_read(self, name: str) -> None:
+        """Stop if the economic function never reads the parameter of this scalar."""
+        require_read(self._economics, self._theta, [self._places[name].parameter])
 
     def is_possible(self, sweep: Sweep) -> np.ndarray:
         """Which of a sweep's settings let any shares of a whole still add up to one."""

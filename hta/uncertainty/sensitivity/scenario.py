@@ -21,6 +21,7 @@ from ...statistical.sources import combine
 from .deterministic_model import Economics
 from .overrides import overridden, value_of
 from .summary import benefit_by_draw, side_by_side
+from .unread import require_read
 
 BASE_CASE = "Base case"
 
@@ -70,7 +71,14 @@ class Scenario:
             new_names = [name for name in changes if name not in theta and "[" not in name]
             for name in new_names:
                 theta = combine(theta, {name: value_of(changes.pop(name), theta)}, seed=seed)
-        return evaluate(_with_options(economics, self.options), overridden(theta, changes, seed))
+        economics = _with_options(economics, self.options)
+        changed = overridden(theta, changes, seed)
+        psa = evaluate(economics, changed)
+        named = {name if name in theta else name.partition("[")[0] for name in changes}
+        require_read(
+            economics, changed, [name for name in sorted(named) if not changed[name].equals(theta[name])]
+        )
+        return psa
 
 
 Scenarios = Mapping[str, Scenario | Mapping[str, Any]]
@@ -164,8 +172,7 @@ def run_scenarios(
         one_direction({"the base case": base.better, f"scenario {name!r}": psas[name].better})
         if same_outcomes(psas[name], base):
             warnings.warn(
-                f"Scenario {name!r} gives exactly the costs and effects of the base case. If the economic "
-                "function reads a quantity derived from a changed parameter, change that quantity.",
+                f"Scenario {name!r} gives exactly the costs and effects of the base case.",
                 ModelWarning,
                 stacklevel=2,
             )

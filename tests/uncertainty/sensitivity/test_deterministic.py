@@ -203,8 +203,10 @@ def test_a_range_that_breaks_the_model_is_named():
         sensitivity.tornado(economics, {"die": 0.1, "cost": 5}, 1, ranges={"cost": (1, 9), "die": (0, 1.5)})
 
 
-def test_a_parameter_that_does_nothing_gives_a_warning(theta):
+def test_a_parameter_that_does_nothing_gives_a_warning_and_one_that_is_never_read_an_error(theta):
     with pytest.warns(hta.ModelWarning, match="do not change with 'unused'"):
+        sensitivity.one_way(lambda p: linear(p | {"price": p.price + 0 * p.unused}), theta, "unused", WTP)
+    with pytest.raises(hta.InputError, match="never reads 'unused'"):
         sensitivity.one_way(linear, theta, "unused", WTP)
 
 

@@ -102,6 +102,16 @@ def test_a_scenario_that_changes_nothing_gives_a_warning(theta):
         changed(theta, price=200)
 
 
+@pytest.mark.parametrize("others", [{}, {"price": 5}])
+def test_a_scenario_on_a_parameter_that_is_never_read_is_refused(others):
+    def economics(p):
+        return {"A": hta.Outcome(p.price, p.ratio)}
+
+    theta = {"price": 1, "log_ratio": np.log([0.5, 0.7]), "ratio": [0.5, 0.7]}
+    with pytest.raises(hta.InputError, match="scenario 'No effect'.*never reads 'log_ratio'"):
+        sensitivity.run_scenarios(economics, theta, {"No effect": {"log_ratio": 0, **others}})
+
+
 @pytest.mark.parametrize(
     ("scenario", "message"),
     [
