@@ -135,7 +135,9 @@ def origin_of(values: xr.DataArray) -> Origin:
 def lasting_origin(values: xr.DataArray) -> Origin:
     """What to start a new record from: the present one, with the form of the variable's model."""
     recorded = last_recorded(values)
-    return replace(origin_of(values), survival=recorded.survival, trial=recorded.trial)
+    return replace(
+        origin_of(values), survival=recorded.survival, trial=recorded.trial, better=recorded.better
+    )
 
 
 def last_recorded(values: xr.DataArray | xr.Variable) -> Origin:
@@ -171,7 +173,9 @@ def survival_forms(theta: Mapping[Any, Any]) -> list[SurvivalForm]:
 def form_attributes(values: xr.DataArray | xr.Variable) -> dict[str, Any]:
     """The attributes that a copy of a variable needs to keep the form of its survival or trial model."""
     recorded = last_recorded(values)
-    return {ATTRIBUTE: values.attrs[ATTRIBUTE]} if recorded.survival or recorded.trial else {}
+    return (
+        {ATTRIBUTE: values.attrs[ATTRIBUTE]} if recorded.survival or recorded.trial or recorded.better else {}
+    )
 
 
 def pooled(parts: Sequence[xr.DataArray]) -> Origin:

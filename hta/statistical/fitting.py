@@ -1,5 +1,6 @@
 """From a PyMC model to θ. PyMC itself is loaded only when a model is fitted."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,7 +14,7 @@ from ..core.arguments import count
 from ..core.collector import collecting_rarely
 from ..core.convergence import faults, is_helper
 from ..core.draws import MAX_DRAWS
-from ..core.errors import ConvergenceError, InputError, listing
+from ..core.errors import ConvergenceError, InputError, ModelWarning, listing
 from ..core.origin import Origin, attach_all
 from .built_in import BuiltInModel, is_model
 from .runs import Plan
@@ -212,6 +213,24 @@ def fit(
     }
     # The user gets a copy, so that changing it cannot change the fit.
     return Fit(model, settings, posterior, structure, forward, sampled).theta.copy(deep=True)
+
+
+def fit_those_that_converge(
+    models: Mapping[str, Any], **settings: Any
+) -> tuple[dict[str, xr.Dataset], dict[str, str]]:
+    """For a comparison: the θ of each model that converges, and the reason for each that does not."""
+    fits = {}
+    failed = {}
+    for label, model in models.items():
+        try:
+            fits[label] = fit(model, **settings)
+        except ConvergenceError as error:
+            failed[label] = str(error)
+            if len(failed) == len(models):
+                raise
+            message = f"Model {label!r} is left out of the comparison. {error}"
+            warnings.warn(message, ModelWarning, stacklevel=3)
+    return fits, failed
 
 
 def _chain_length(draws: int, chains: int) -> int:

@@ -28,6 +28,7 @@ from .dist.base import Distribution, Univariate
 from .dist.families import Normal
 from .engine.arrays import OverDraws, tensor
 from .engine.compat import default_transform
+from .engine.variables import restore_layout
 from .fitted import fit_of
 from .fitting import Fit, fit
 
@@ -206,11 +207,14 @@ class Reweighter:
                     f"The prior of {listing(change.priors)} cannot be swapped in this model ({error}). "
                     "Put the prior's settings in pm.Data and change those."
                 ) from None
+        restore_layout(model, self.structure.model)
         with model:
             swaps = {
                 name: self._add_prior(model, name, prior).copy() for name, prior in change.priors.items()
             }
-        return pm.do(model, swaps)
+        swapped = pm.do(model, swaps)
+        restore_layout(swapped, model)
+        return swapped
 
     def _add_prior(self, model: pm.Model, name: str, prior: Any) -> Variable:
         """Add the new prior to the model as a helper variable, which θ leaves out."""

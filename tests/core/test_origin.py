@@ -49,12 +49,12 @@ def test_the_record_survives_whatever_leaves_the_draws_alone(theta, journey, tmp
     found = hta.origins(journey(theta, tmp_path)).loc[["cost", "utility"]]
     found["distribution"] = found["distribution"].str.removesuffix(", drawn for [well], [ill], [worse]")
     pd.testing.assert_frame_equal(found, hta.origins(theta))
+    assert found.loc["cost"].tolist() == ["Cost of a visit", "£", "Gamma(shape=100, rate=1)", "Invented"]
 
 
 def test_a_rearranged_vector_says_which_elements_its_numbers_are_for(theta):
     found = hta.origins(theta.sel(state=["worse", "well"])).loc["utility", "distribution"]
     assert found.endswith("drawn for [well], [ill], [worse]")
-    assert found.loc["cost"].tolist() == ["Cost of a visit", "£", "Gamma(shape=100, rate=1)", "Invented"]
 
 
 def one_draw_changed_in_place(values):

@@ -89,8 +89,8 @@ def test_the_section_of_a_network(theta):
     assert tables["Quality weights"].frame["Weight"].tolist() == [1, 1, 1, 1, 0.4, 0.4]
     assert "high 1, low 0.4" in tables["Quality weights"].note
     odds = np.exp(theta["d"].values)
-    assert tables["Odds ratio against Usual care"].frame["Mean"].tolist() == pytest.approx(
-        odds.mean(axis=0)[1:]
+    assert tables["Odds ratio against Usual care"].frame["Median"].tolist() == pytest.approx(
+        np.median(odds, axis=0)[1:]
     )
     (league,) = (table.frame for caption, table in tables.items() if caption.startswith("League"))
     assert league.loc[NAMES[1], NAMES[0]].startswith(f"{np.median(odds[:, 1]):.2f} (")

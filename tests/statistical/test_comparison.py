@@ -163,3 +163,16 @@ def test_comparisons_that_would_mislead_are_refused():
         pm.Potential("censored", -model["d"])
     with pytest.raises(hta.InputError, match="'censored' could be prior or likelihood"):
         comparison.marginal_likelihood(model)
+
+
+def test_a_point_null_keeps_its_observations_in_order():
+    with pm.Model() as model:
+        d = pm.Normal("d")
+        pm.Normal("treated", d, observed=[1.0, 2])
+        pm.Normal("control", 0, observed=[0.3, -0.4, 0.5])
+    null = hta.comparison.point_null(model, "d")
+    expected = stats.norm.logpdf([1, 2, 0.3, -0.4, 0.5])
+    assert hta.comparison.loo(null).pointwise.tolist() == pytest.approx(expected)
+    assert hta.comparison.compare({"effect": model, "null": null}).loc["null", "elpd"] == pytest.approx(
+        expected.sum()
+    )

@@ -252,7 +252,7 @@ def survival(**options):
 def trial(**options):
     patients = skewed_trial(150)
     patients.loc[::10, ["cost", "effect"]] = np.nan
-    return hta.trial_model(patients, **options)
+    return hta.trial_model(patients, cost_family="gamma", **options)
 
 
 BUILT_IN = {

@@ -15,7 +15,9 @@ from scipy import stats
 import hta
 from hta.statistical import density
 from hta.statistical.built_in import BuiltInModel
+from hta.statistical.engine.structure import Structure
 from hta.statistical.fitted import fit_of, fits_of
+from hta.statistical.fitting import _remedy
 
 from .monte_carlo import assert_mean, assert_moments
 
@@ -284,3 +286,17 @@ def test_a_recurrence_keeps_its_gradient():
     theta = hta.fit(model)
     assert hta.diagnostics(theta)["sampler"].item() == "NUTS (nutpie)"
     assert_moments(theta["step"], 1.5, 0.1**0.5)
+
+
+def test_advice_fits_the_model():
+    def advice(model):
+        return _remedy(Structure(model), diverged=True)
+
+    with pm.Model() as centred:
+        pm.Normal("y", pm.Normal("effect", 0, pm.HalfNormal("tau"), shape=2), 1, observed=[0, 1])
+    with pm.Model() as non_centred:
+        pm.Normal("y", pm.Normal("z", shape=2) * pm.HalfNormal("tau"), 1, observed=[0, 1])
+    survival = hta.survival_model(pd.DataFrame({"time": [1, 2, 3], "event": [1, 1, 0]}), cure=True)
+    assert "'effect' in non-centred form" in advice(centred)
+    assert "non-centred" not in advice(non_centred)
+    assert "no cured share" in advice(survival)

@@ -5,6 +5,7 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from ...core.arguments import choice, thresholds
+from ...core.errors import InputError
 from ...decision.actions import minimax_action
 from ...decision.losses import Loss
 from ...uncertainty.robust.robustness import Robustness
@@ -34,7 +35,8 @@ def robust_bounds(
         wtp: The thresholds to plot at, in money for a unit of effect.
         measure: "ceac" for the probability of being best, "eib" for the expected incremental benefit, or
             "expected_loss".
-        comparator: For "eib", the strategy that increments are against; by default the first.
+        comparator: For "eib", the strategy that increments are against; by default the first. For "ceac", a
+            strategy to give each other's probability of beating.
         currency: A symbol or code for the axes.
         effect_unit: The unit of effect, in the singular.
         ax: The axes to draw on; by default new ones.
@@ -54,19 +56,25 @@ def robust_bounds(
     grid = np.unique(thresholds(wtp))
     ax = style.axes(ax)
     if measure == "ceac":
-        result = robustness.ceac(grid)
-        ax.set(ylim=(-0.02, 1.02), ylabel="Probability of being best")
+        result = robustness.ceac(grid, comparator)
+        event = "being best" if comparator is None else f"beating {comparator}"
+        ax.set(ylim=(-0.02, 1.02), ylabel=style.plain(f"Probability of {event}"))
     elif measure == "eib":
         result = robustness.eib(grid, comparator)
         ax.set_ylabel(style.plain(f"Net benefit over {result['comparator'].item()}"))
         style.money_axis(ax.yaxis, currency)
+    elif comparator is not None:
+        raise InputError(
+            "An expected loss is against the best strategy in each draw, so it takes no comparator."
+        )
     else:
         result = robustness.expected_loss(grid)
         ax.set_ylabel("Expected loss per person")
         style.money_axis(ax.yaxis, currency)
 
-    for i, name in enumerate(robustness.strategies):
-        curve = result.isel(strategy=i, alternative=0)
+    for name in result["strategy"].values.tolist():
+        i = robustness.strategies.index(name)
+        curve = result.sel(strategy=name).isel(alternative=0)
         ax.plot(grid, curve["estimate"], label=style.plain(name), **style.line(i))
         ax.fill_between(grid, curve["lower"], curve["upper"], color=style.colour(i), alpha=0.18, linewidth=0)
     style.threshold_axis(ax, currency, effect_unit)

@@ -10,6 +10,7 @@ from ...core.psa import PSA
 from ...statistical.fitted import evidence_of
 from ...statistical.trial.evidence import Trial
 from ...statistical.trial.pointwise import predict
+from ..effect_words import EffectWords
 from . import style
 
 POINTS = 300
@@ -81,7 +82,7 @@ def trial_predictive(
         style.money_axis(ax.xaxis, currency)
         ax.set_xlabel("Cost")
     else:
-        ax.set_xlabel(style.plain(f"Effect ({effect_unit})"))
+        ax.set_xlabel(style.plain(f"Effect ({EffectWords.for_plot(effect_unit, trial.better).unit})"))
     ax.set(ylabel="Share of patients at or below", xlim=(grid[0], grid[-1]), ylim=(0, 1.02))
     style.legend(ax, f"Observed, with the\n{100 * level:g}% predictive band")
     return ax

@@ -42,6 +42,7 @@ SUMMARY = {
     "lower": "2.5%",
     "upper": "97.5%",
 }
+RATIO_SUMMARY = {column: SUMMARY[column] for column in ("median", "lower", "upper")}
 FIT = {
     "residual_deviance": "Residual deviance",
     "se": "Monte Carlo error",
@@ -229,10 +230,11 @@ def _effects(network: Network, theta: Any) -> Iterator[Block]:
     """Each treatment against the reference, in tables and as a forest plot."""
     name = network.name
     heading = f"{network.shown_measure.capitalize()} against {network.treatments[0]}"
-    yield Table(heading, _by_treatment(tables.relative_effects(theta, name=name), SUMMARY))
+    columns = RATIO_SUMMARY if network.is_ratio else SUMMARY
+    yield Table(heading, _by_treatment(tables.relative_effects(theta, name=name), columns))
     if network.predictive:
         in_new_study = tables.relative_effects(theta, predictive=True, name=name)
-        yield Table(f"{heading} in a new study", _by_treatment(in_new_study, SUMMARY))
+        yield Table(f"{heading} in a new study", _by_treatment(in_new_study, columns))
 
     rows = plots.forest_rows(theta, name=name)
     caption = f"{heading}: posterior medians and 95% intervals."

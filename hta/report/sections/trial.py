@@ -9,11 +9,14 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from ...core.arguments import Floats, tails
+from ...core.direction import sign_of
+from ...core.errors import InputError
 from ...core.psa import PSA
 from ...statistical.fitting import Fit
 from ...statistical.trial import decision
 from ...statistical.trial.comparison import Comparison
 from ...statistical.trial.evidence import Trial
+from ...statistical.trial.families import Normal
 from ...statistical.trial.resampling import bootstrap_complete_cases
 from ..appraisal import Analysis, Appraisal
 from ..document import Block, Figure, Format, Section, Table
@@ -72,7 +75,13 @@ def tipping_point(*, arm: Any = None, shifts: ArrayLike | None = None) -> Analys
     """
 
     def section(result: Appraisal) -> Section:
-        comparator = _comparator(decision.psa(result.theta), result)
+        within_trial = decision.psa(result.theta)
+        if within_trial.better != result.psa.better:
+            raise InputError(
+                f"The study takes {result.psa.better} effects as better, but the trial's model "
+                f"{within_trial.better} ones. Give better= to hta.trial_model."
+            )
+        comparator = _comparator(within_trial, result)
         wtp = result.wtp[0]
         analysis = decision.tipping_point(result.theta, wtp, arm=arm, comparator=comparator, shifts=shifts)
         finding = (
@@ -121,6 +130,8 @@ def trial_families(table: pd.DataFrame | Comparison) -> Analysis:
                 formats[headings[column]] = outcome_format
     shown = frame[list(headings)].rename(columns=headings).rename_axis("Model")
     remark = f"The model with {frame['elpd'].idxmax()} predicts left-out patients best."
+    if isinstance(table, Comparison) and table.failed:
+        remark += f" These did not converge, and are left out: {'; '.join(table.failed)}."
 
     def section(result: Appraisal) -> Section:
         fit = Table("Fit and arm means", shown, formats, note="Higher elpd is better.")
@@ -144,7 +155,7 @@ def _tipping_point_in_words(analysis: xr.Dataset) -> str:
             f"{comparator}"
         )
     size = show(abs(shift), "effect")
-    direction = "better" if shift > 0 else "worse"
+    direction = "better" if sign_of(analysis["better"].item()) * shift > 0 else "worse"
     error = show(float(analysis["tipping_se"]), "effect")
     return (
         f"the choice between {arm} and {comparator} changes if the patients of {arm} with no recorded effect "
@@ -218,6 +229,13 @@ def _description(trial: Trial) -> str:
         f"Effects have a {trial.effect.family.name} distribution, and costs a {trial.cost.family.name} one "
         "whose mean depends on the patient's effect."
     ]
+    if isinstance(trial.cost.family, Normal):
+        sentences.append(
+            "The mean costs and their intervals then follow the sample's means and variances, and do not "
+            "need each patient's cost to be normal."
+        )
+    if trial.better == "lower":
+        sentences.append("Lower effects are better.")
     for measure in trial.measures:
         subject = f"{measure.role.capitalize()}s"
         if measure.masses:

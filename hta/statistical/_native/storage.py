@@ -110,7 +110,10 @@ def _portable_code() -> Iterator[list[SpecialFunction]]:
     """
     called: list[SpecialFunction] = []
     if not PYTENSOR_2:
-        yield called
+        # "Fast maths" lets the compiler reorder sums, which it does differently in code that is new and in
+        # code from PyTensor 3's cache. One seed would then give two sets of draws.
+        with pytensor.config.change_flags(numba__fastmath=False):
+            yield called
         return
 
     def call_by_name(function: Any, result_type: np.dtype, argument_types: Sequence[np.dtype]) -> Any:

@@ -38,6 +38,7 @@ def with_fixed_value(model: pm.Model, variable: Any, value: float) -> pm.Model:
         copy = pm.do(model, {variable: constant}, make_interventions_shared=False)
     finally:
         model.rvs_to_initial_values = initial_values
+    restore_layout(copy, model)
     initial_values_by_name = {each.name: start for each, start in initial_values.items()}
     for each in copy.free_RVs:
         copy.rvs_to_initial_values[each] = initial_values_by_name.get(each.name)
@@ -45,3 +46,27 @@ def with_fixed_value(model: pm.Model, variable: Any, value: float) -> pm.Model:
     if copy[variable.name] not in copy.deterministics:
         copy.deterministics.append(copy[variable.name])
     return copy
+
+
+def restore_layout(copy: pm.Model, original: pm.Model) -> None:
+    """Undo what PyMC changes as it copies a model, which is the order and some names of its variables.
+
+    Under PyMC 5 a Deterministic that only repeats a `pm.Data` or another Deterministic becomes that very
+    variable, with one name for the two. It is made a variable of its own again.
+    """
+    named = copy.named_vars
+    for name in [each.name for each in reversed(original.deterministics)]:
+        other_names = [
+            other for other, variable in named.items() if variable is named[name] and other != name
+        ]
+        if other_names:
+            repeated = named[name]
+            repeated.name = other_names[0]
+            named[name] = repeated.copy(name)
+            copy.deterministics.remove(repeated)
+            copy.deterministics.append(named[name])
+
+    # Models are compared observation by observation, so these must keep their order.
+    position = {name: index for index, name in enumerate(original.named_vars)}
+    for variables in (copy.observed_RVs, copy.deterministics, copy.potentials):
+        variables.sort(key=lambda variable: position.get(variable.name, len(position)))

@@ -17,6 +17,7 @@ from .priors import network_priors
 from .published import as_arms_or_contrasts
 from .quality import Weights, study_weights, uninformative
 from .reading import Rows
+from .reference import require_settled_reference
 
 # The links that each likelihood takes, the default first, and what the code calls the two together.
 FAMILIES = {
@@ -84,7 +85,8 @@ def network_meta_analysis(
         likelihood: "normal", "binomial" or "poisson".
         link: For binomial data, "logit" (the default) or "cloglog".
         effects: "random" or "fixed".
-        reference: The treatment whose `d` is 0; by default the first.
+        reference: The treatment whose `d` is 0; by default the first. With covariates, or a prior for
+            `d` that is not centred on 0, it is part of the model, and may have to be stated.
         name: A prefix for variables and dimensions (`pfs_d`, `pfs_treatment`), so that networks combine.
         measure: What normal data measure, such as "log hazard ratio"; by default "mean difference".
         better: Whether "lower" or "higher" effects are better, for ranks.
@@ -221,6 +223,8 @@ def network_meta_analysis(
         better=None if better is None else choice("direction for better", better, DIRECTIONS),
     )
     _require_estimable(network)
+    if reference is None:
+        require_settled_reference(network, rows, stated)
     _warn(network, has_default_tau="tau" not in stated)
     return build(network)
 

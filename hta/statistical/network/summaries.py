@@ -23,6 +23,9 @@ from . import counts
 from .effects import contrast
 from .evidence import Network
 
+# A ratio's mean is set by its far tail. With sparse data it is unstable, and may lie outside the interval.
+RATIO_COLUMNS = ["median", "lower", "upper", "mean", "se", "sd"]
+
 
 def draws_of(theta: xr.Dataset | PSA, network: Network, variable: str) -> xr.DataArray:
     """One of the network's variables, with the draws and weights that θ has."""
@@ -72,8 +75,9 @@ def relative_effects(
 
     Returns:
         A row for each other treatment: the `mean` and its Monte Carlo standard error `se`, the `sd`, the
-        `median`, and the interval's `lower` and `upper` ends. Log ratios are shown as ratios. The name of the
-        columns says what the measure and the comparator are.
+        `median`, and the interval's `lower` and `upper` ends. Log ratios are shown as ratios, whose median
+        and interval come first: those are the figures to report. The name of the columns says what the
+        measure and the comparator are.
 
     Examples:
         In these invented studies B is 2 above A, and C is 3 above B.
@@ -87,6 +91,8 @@ def relative_effects(
     comparator = network.treatments[0 if versus is None else network.position(versus)]
     effects = contrast(draws_of(theta, network, "d_new" if predictive else "d"), versus=comparator)
     table = summary(network.shown(effects), level).drop(index=comparator)
+    if network.is_ratio:
+        table = table[RATIO_COLUMNS]
     return table.rename_axis(index="treatment", columns=f"{network.shown_measure} against {comparator}")
 
 

@@ -1,6 +1,5 @@
 """Several survival models of the same patients, side by side and averaged."""
 
-import warnings
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,11 +12,11 @@ import xarray as xr
 
 from ...core.arguments import choice, shares
 from ...core.curves.families import STANDARD
-from ...core.errors import ConvergenceError, InputError, ModelWarning, unknown
+from ...core.errors import InputError, unknown
 from ...core.origin import Origin, attach
 from ...core.weights import positions_at
 from ..fitted import evidence_of
-from ..fitting import fit
+from ..fitting import fit_those_that_converge
 from ..regression.cross_validation import cross_validated
 from ..streams import DEFAULT_DRAWS, stream
 from .evidence import Survival
@@ -192,17 +191,7 @@ def compare(
     if not models:
         raise InputError("families is empty. Name at least one.")
 
-    fits = {}
-    failed = {}
-    for label, model in models.items():
-        try:
-            fits[label] = fit(model, draws=draws, seed=seed, progress=progress)
-        except ConvergenceError as error:
-            failed[label] = str(error)
-            if len(failed) == len(models):
-                raise
-            message = f"Model {label!r} is left out of the comparison. {error}"
-            warnings.warn(message, ModelWarning, stacklevel=2)
+    fits, failed = fit_those_that_converge(models, draws=draws, seed=seed, progress=progress)
     return Comparison(fits, failed, horizon, landmarks)
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from ...core.errors import InputError
-from ..fitting import fit
+from ..fitting import fit_those_that_converge
 from ..regression.cross_validation import cross_validated
 from ..regression.design import as_list
 from ..streams import DEFAULT_DRAWS
@@ -26,10 +26,12 @@ class Comparison:
     Attributes:
         fits: Each model's θ, by a label such as "gamma costs, normal effects".
         table: Each model's cross-validation and arm means, best first.
+        failed: For each model that did not converge and so is absent, the reason.
     """
 
     fits: Mapping[str, xr.Dataset]
     table: pd.DataFrame
+    failed: Mapping[str, str]
 
     def __repr__(self) -> str:
         return self.table.round(2).to_string()
@@ -56,7 +58,7 @@ def compare(
 
     Each pair of families is fitted, and ranked by Pareto-smoothed leave-one-patient-out cross-validation
     (Vehtari, Gelman and Gabry 2017). A probability cannot be compared with a density, so all the models get
-    the same hurdles.
+    the same hurdles. A model that does not converge is left out, with a warning.
 
     Args:
         frame: A row for each patient randomised.
@@ -105,10 +107,10 @@ def compare(
             "These families need different hurdles. Let effect_range start at the lowest effect."
         )
 
-    fits = {label: fit(model, draws=draws, seed=seed, progress=progress) for label, model in models.items()}
-    means = {label: _arm_means(fits[label], model.evidence.arms.labels) for label, model in models.items()}
+    fits, failed = fit_those_that_converge(models, draws=draws, seed=seed, progress=progress)
+    means = {label: _arm_means(theta, models[label].evidence.arms.labels) for label, theta in fits.items()}
     table = cross_validated(fits).join(pd.DataFrame(means).T)
-    return Comparison(fits, table) if keep_fits else table
+    return Comparison(fits, table, failed) if keep_fits else table
 
 
 def _have_same_hurdles(models: Mapping[str, "TrialModel"]) -> bool:

@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 
 from ...core.arguments import Floats, threshold
 from ...core.curves.layout import checked
+from ...core.direction import Direction, sign_of
 from ...core.draws import draw_weights
 from ...core.errors import InputError, listing, unknown
 from ...core.labels import Value
@@ -24,6 +25,7 @@ from ...core.outcome import Outcome
 from ...core.psa import PSA
 from ..dist.base import Distribution
 from ..regression.draws import Parameters, theta_of
+from .evidence import WITH_DIRECTION
 
 # One shift for all arms, or a dict by arm. A DataArray may also be over `arm`.
 Shift: TypeAlias = Value | Mapping[Any, Value]
@@ -72,8 +74,10 @@ def outcomes(
     effect_shifts = _over_arms(p, "effect_shift", effect_shift)
     cost_shifts = _over_arms(p, "cost_shift", cost_shift)
     cost, effect = _shifted_means(p, effect_shifts, cost_shifts)
+    # "higher" is left unsaid, so that the economic function can still call `lower_is_better`.
+    better: Direction | None = "lower" if _direction(p) == "lower" else None
     return {
-        str(arm): Outcome(cost=cost.isel(arm=i, drop=True), effect=effect.isel(arm=i, drop=True))
+        str(arm): Outcome(cost.isel(arm=i, drop=True), effect.isel(arm=i, drop=True), better=better)
         for i, arm in enumerate(_arms(p))
     }
 
@@ -120,7 +124,8 @@ def psa(
         shifts[name] = _over_arms(theta, name, by_arm)
     cost, effect = _shifted_means(theta, shifts["effect_shift"], shifts["cost_shift"])
     uncertain = {name: shift for name, shift in shifts.items() if "draw" in shift.dims}
-    return PSA(cost.rename(arm="strategy"), effect.rename(arm="strategy"), theta.assign(uncertain))
+    cost, effect = cost.rename(arm="strategy"), effect.rename(arm="strategy")
+    return PSA(cost, effect, theta.assign(uncertain), better=_direction(theta))
 
 
 def tipping_point(
@@ -148,7 +153,8 @@ def tipping_point(
         Over `shift` in the arm and `comparator_shift`: the probability that the arm has the greater net
         benefit (`estimate`, with its Monte Carlo standard error `se`) and the expected
         `incremental_net_benefit`. `tipping_shift` is the shift in the arm alone at which that is zero, with
-        `tipping_se`; NaN if there is none nearby. The `arm`, `comparator` and `wtp` are coordinates.
+        `tipping_se`; NaN if there is none nearby. The `arm`, `comparator`, `wtp` and `better` are
+        coordinates.
 
     Examples:
         In this invented trial "New" costs 1,000 more and gains 0.1, so at 20,000 it has 0.05 to spare. A
@@ -164,12 +170,13 @@ def tipping_point(
     wtp = threshold(wtp)
     arm, comparator = _arms_to_compare(_arms(theta), arm, comparator)
     unit = _unit_of_shift(theta, [arm, comparator])
+    better = _direction(theta)
     is_mcmc = "chain" in theta.coords
     sampling = Sampling.of(theta["mean_effect"].values, weights=draw_weights(theta), mcmc=is_mcmc)
 
     def net_benefit(of_arm: Any, shift: Value) -> Floats:
         cost, effect = _shifted_means(theta.sel(arm=of_arm, drop=True), shift, 0.0)
-        return (wtp * effect - cost).transpose("draw", ...).values
+        return (wtp * sign_of(better) * effect - cost).transpose("draw", ...).values
 
     def incremental_net_benefit(shift: float) -> Floats:
         return net_benefit(arm, shift) - net_benefit(comparator, 0.0)
@@ -197,7 +204,7 @@ def tipping_point(
             "tipping_se": tipping_se,
         },
         {"shift": grid, "comparator_shift": grid, "arm": str(arm), "comparator": str(comparator), "wtp": wtp},
-    )
+    ).assign_coords(better=better)
 
 
 def _unit_of_shift(theta: xr.Dataset, arms: list[Any]) -> float:
@@ -291,6 +298,12 @@ def _trial_form(p: Parameters) -> TrialForm:
         "draws have no record of one form. Use the draws of one hta.fit(hta.trial_model(...)), as they are "
         "or through hta.save and hta.load."
     )
+
+
+def _direction(p: Parameters) -> Direction:
+    """Which way the trial's effect is better."""
+    variables = [p[name] for name in WITH_DIRECTION if name in p and isinstance(p[name], xr.DataArray)]
+    return "lower" if any(last_recorded(each).better == "lower" for each in variables) else "higher"
 
 
 def _arms(p: Parameters) -> list[Any]:

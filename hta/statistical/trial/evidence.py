@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from ...core.arguments import Floats, choice
-from ...core.columns import numbers, require
+from ...core.columns import column, numbers, require
+from ...core.direction import Direction, checked_direction, direction_in_name
 from ...core.errors import InputError
 from ...core.origin import TrialForm
 from ..regression.design import (
@@ -22,9 +23,12 @@ from ..regression.design import (
     require_separable,
 )
 from .families import Beta, Family, Gamma, LogNormal, Normal
+from .slips import refuse_missing_value_codes, require_row_for_each_patient
 
 MAX_SITES = 5_000
 ROUNDING = 1e-9
+# The variables whose records say which way the effect is better. A scenario may replace either.
+WITH_DIRECTION = ("mean_effect", "effect_intercept")
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +88,7 @@ class Trial:
     sites: Groups | None
     constant_cost: Floats  # by arm: the one cost that all its patients have, or NaN where costs vary
     selection: Mapping[str, Any] = field(default_factory=dict)
+    better: Direction = "higher"  # of the effect
 
     @property
     def patients(self) -> int:
@@ -129,6 +134,8 @@ def read_trial(
     arm: Hashable,
     cost: Hashable,
     effect: Hashable,
+    better: Direction | None = None,
+    patient: Columns = None,
     cost_family: str = "normal",
     effect_family: str = "normal",
     effect_range: tuple[float, float] = (0.0, 1.0),
@@ -141,6 +148,7 @@ def read_trial(
 ) -> Trial:
     """Check a table of patients. The arguments are those of `trial_model`."""
     arms = read_groups(frame, arm)
+    require_row_for_each_patient(frame, patient, [arm] if site is None else [arm, site])
     bounds = _effect_bounds(effect_range)
     family_of_costs = _family("cost family", cost_family, [Normal(), Gamma(), LogNormal()])
     family_of_effects = _family("effect family", effect_family, [Normal(), Beta(bounds), Gamma()])
@@ -162,6 +170,9 @@ def read_trial(
         "effect": read_design(frame, for_effect, allow_missing=True),
         "cost": read_design(frame, for_cost, allow_missing=True),
     }
+    for name in for_effect + for_cost:
+        if pd.api.types.is_numeric_dtype(column(frame, name)):
+            refuse_missing_value_codes(frame, name, numbers(frame, name, allow_missing=True))
     if not isinstance(family_of_costs, Normal):
         designs["cost"] = _with_logged_costs(frame, designs["cost"], as_list(baseline_cost))
 
@@ -182,6 +193,7 @@ def read_trial(
         sites=None if site is None else _read_sites(frame, site),
         constant_cost=constant_cost,
         selection=dict(selection or {}),
+        better=checked_direction(better or direction_in_name(str(effect)) or "higher"),
     )
 
 
@@ -207,6 +219,7 @@ def _read_measure(
     values = numbers(frame, name, allow_missing=True).copy()
     if np.isnan(values).all():
         raise InputError(f"Column {name!r} is empty. The model needs some observed values of the {role}.")
+    refuse_missing_value_codes(frame, name, values)
     ends = sorted({end for end in (*family.support, *structural) if np.isfinite(end)})
     for end in ends:
         # An area under the curve of full health can miss 1 by rounding.

@@ -16,7 +16,7 @@ from ..built_in import BuiltInModel
 from ..regression.design import Groups
 from ..regression.symbolic import PYTENSOR
 from ..stated_priors import Priors
-from .evidence import Measure, Trial
+from .evidence import WITH_DIRECTION, Measure, Trial
 from .families import Estimate, LogNormal, Normal
 from .joint import Joint
 from .pointwise import pointwise_log_likelihood
@@ -38,7 +38,14 @@ class TrialModel(BuiltInModel[Trial], pm.Model):
 
     def origin(self, variable: str) -> Origin:
         """Every variable records the model's form, which a shift in the missing effects needs."""
-        return Origin(model="the trial model", trial=self.evidence.form)
+        better = self.evidence.better if variable in WITH_DIRECTION else None
+        return Origin(model="the trial model", trial=self.evidence.form, better=better)
+
+    def convergence_advice(self) -> str:
+        return (
+            "The patients may be too few for this model. Try fewer covariates, normal costs and effects, or "
+            "parameters that the arms have in common, with shared=; or give more informative priors."
+        )
 
     def pointwise_log_likelihood(self, posterior: xr.Dataset) -> Floats:
         """By patient, for the cost and the effect together."""

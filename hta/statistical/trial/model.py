@@ -5,8 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from ...core.columns import require
+from ...core.direction import Direction
+from ...core.errors import InputError, listing
 from ..regression.design import Columns, as_list
-from .evidence import read_trial
+from .evidence import Trial, read_trial
 
 if TYPE_CHECKING:
     from .graph import TrialModel
@@ -18,7 +21,9 @@ def trial_model(
     cost: Hashable = "cost",
     effect: Hashable = "effect",
     *,
-    cost_family: str = "gamma",
+    better: Direction | None = None,
+    patient: Columns = None,
+    cost_family: str | None = None,
     effect_family: str = "normal",
     effect_range: tuple[float, float] = (0.0, 1.0),
     structural: bool = False,
@@ -45,7 +50,13 @@ def trial_model(
         arm: The column of arms.
         cost: The column of each patient's total cost.
         effect: The column of each patient's effect, such as quality-adjusted life years (QALYs).
-        cost_family: "normal", "gamma" or "lognormal".
+        better: "lower" for an effect of which less is better. By default it is "higher", unless the effect's
+            column is named after such a measure, as "DALYs" is.
+        patient: The column or columns that identify a patient, to check that none has two rows. By default
+            any with a name such as "id" or "subject"; False for no check.
+        cost_family: "normal", "gamma" or "lognormal". The default is the normal, whose arm means and their
+            intervals hold whatever shape the costs have. The others are right only where they fit. Costs
+            below 0, and priors for the cost's parameters, need it to be stated.
         effect_family: "normal", "beta" or "gamma". Values at an end of a family's range, such as costs of 0
             and QALYs of 1, get a hurdle: a probability of their own.
         effect_range: The lowest and highest possible effect, for the beta family and for `structural`.
@@ -79,7 +90,9 @@ def trial_model(
         arm=arm,
         cost=cost,
         effect=effect,
-        cost_family=cost_family,
+        better=better,
+        patient=patient,
+        cost_family=cost_family or "normal",
         effect_family=effect_family,
         effect_range=effect_range,
         structural=structural,
@@ -89,7 +102,22 @@ def trial_model(
         site=site,
         selection=selection,
     )
+    if cost_family is None:
+        _require_no_need_of_family(frame, trial, priors)
 
     from .graph import build  # PyMC is slow to import, so it waits until it is needed.
 
     return build(trial, [str(name) for name in as_list(shared)], priors)
+
+
+def _require_no_need_of_family(frame: pd.DataFrame, trial: Trial, priors: Mapping[str, Any] | None) -> None:
+    """Stop at what has a meaning only under a family of costs that the user has chosen."""
+    expected = "at least 0. Correct it, or choose cost_family='normal' if costs can be negative"
+    require(frame, trial.cost.column, ~(trial.cost.values < 0), expected)
+    names = list(priors) if isinstance(priors, Mapping) else []
+    of_costs = [name for name in names if str(name).startswith("cost_")]
+    if of_costs:
+        raise InputError(
+            f"The prior of {listing(of_costs)} depends on the family of the costs. It is on the scale of "
+            "money under cost_family='normal', and of its log under 'gamma' or 'lognormal'. State one."
+        )

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ...core.arguments import Floats, count
+from ...core.direction import Direction
 from ...core.errors import InputError
 from ...core.psa import PSA
 from ...core.weights import Positions
@@ -25,6 +26,8 @@ def bootstrap(
     cost: Hashable = "cost",
     effect: Hashable = "effect",
     *,
+    better: Direction | None = None,
+    patient: Columns = None,
     baseline: Columns = None,
     baseline_cost: Columns = None,
     covariates: Columns = None,
@@ -42,6 +45,10 @@ def bootstrap(
         arm: The column of arms.
         cost: The column of each patient's total cost.
         effect: The column of each patient's effect, such as quality-adjusted life years.
+        better: "lower" for an effect of which less is better. By default it is "higher", unless the effect's
+            column is named after such a measure, as "DALYs" is.
+        patient: The column or columns that identify a patient, to check that none has two rows. By default
+            any with a name such as "id" or "subject"; False for no check.
         baseline: Columns that adjust the effect, such as baseline utility.
         baseline_cost: Columns of earlier costs, which adjust the cost.
         covariates: Columns that adjust both. Text and categorical columns are categories.
@@ -72,6 +79,8 @@ def bootstrap(
         arm=arm,
         cost=cost,
         effect=effect,
+        better=better,
+        patient=patient,
         baseline=baseline,
         baseline_cost=baseline_cost,
         covariates=covariates,
@@ -112,6 +121,7 @@ def bootstrap_complete_cases(trial: Trial, draws: int, seed: int) -> PSA:
     return PSA(
         cost=pd.DataFrame(np.concatenate(costs), columns=trial.arms.labels),
         effect=pd.DataFrame(np.concatenate(effects), columns=trial.arms.labels),
+        better=trial.better,
     )
 
 

@@ -123,3 +123,26 @@ def test_only_comparisons_in_a_loop_can_be_split():
     for treatment, versus in ("BA", "BC", "AA"):
         with pytest.raises(hta.InputError, match="cannot be split"):
             hta.network.node_split(star, treatment, versus=versus)
+
+
+def test_the_first_row_never_chooses_a_reference_that_is_part_of_the_model():
+    studies = np.repeat(np.arange(6), 2)
+    arms = pd.DataFrame({"study": studies, "mean": np.arange(12.0) % 5, "se": 1.0, "age": studies**2})
+    star = arms.assign(treatment=list("PAPAPAPBPBPB"))
+    loop = arms.assign(treatment=list("PAPAPBPBABAB"))
+    pair = arms.assign(treatment=list("PA" * 6))
+    swapped = [1, 0, *range(2, 12)]
+
+    def reference(frame, **options):
+        return hta.network_meta_analysis(frame, effects="fixed", **options).evidence.treatments[0]
+
+    assert reference(star, covariates="age") == reference(pair, covariates="age") == "P"
+    assert reference(pair, effect_prior=hta.dist.normal(-0.5, 0.2)) == "P"
+    for frame, options in [
+        (star.iloc[swapped], {"covariates": "age"}),
+        (loop, {"covariates": "age"}),
+        (pair.iloc[swapped], {"effect_prior": hta.dist.normal(-0.5, 0.2)}),
+    ]:
+        with pytest.raises(hta.InputError, match="Name it as reference="):
+            reference(frame, **options)
+        assert reference(frame, reference="P", **options) == "P"

@@ -102,3 +102,9 @@ def test_a_studys_likelihood_integrates_out_its_baseline_and_its_effect(theta):
         exact = integrate.trapezoid(integrate.trapezoid(joint, z), baseline[:, 0])
         pooled = (r0 + r1) / (n0 + n1)
         assert_mean(estimates[:, study], exact * pooled * (1 - pooled))
+
+
+def test_a_table_of_ratios_leads_with_the_median(theta):
+    table = hta.network.relative_effects(theta)
+    assert table.columns[:3].tolist() == ["median", "lower", "upper"]
+    assert table["median"].tolist() == pytest.approx(np.median(np.exp(theta["d"].values), axis=0)[1:])

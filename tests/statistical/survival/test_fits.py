@@ -20,6 +20,7 @@ from hta.statistical.survival.population import RiskGroups
 
 from .. import estimates
 from ..estimates import assert_agrees
+from ..monte_carlo import assert_mean
 from .flexsurv import FAMILIES, flexsurv_model
 from .simulated import weibull_trial
 
@@ -372,3 +373,33 @@ def test_the_comparison_section_has_each_arms_figures_and_table(comparison):
         ax = Figure().subplots()
         figure.draw(ax)
         assert len(ax.lines) >= 4
+
+
+def test_an_arm_with_no_events_converges_to_the_posterior_by_quadrature():
+    rng = np.random.default_rng(1)
+    times, ends = np.append(6 * rng.weibull(1.3, 60), np.full(60, np.inf)), rng.uniform(2, 4, 120)
+    frame = pd.DataFrame(
+        {"time": np.minimum(times, ends), "event": times < ends, "arm": np.repeat(["A", "B"], 60)}
+    )
+    with pytest.warns(hta.ModelWarning, match="Nobody in arm 'B'"):
+        theta = hta.fit(hta.survival_model(frame, arm="arm")).sel(arm="B")
+
+    z = np.linspace(-5, 5, 400)
+    shape = np.exp(1.25 * z)[:, None]
+    log_scale = np.log(frame["time"].sum() / frame["event"].sum()) + 2.5 * z
+    cumulative = sum(np.exp(np.minimum(shape * (np.log(end) - log_scale), 50)) for end in ends[60:])
+    weights = np.exp(-(z[:, None] ** 2 + z**2) / 2 - cumulative)
+    weights /= weights.sum()
+    assert_mean(np.log(theta["weibull_shape"]), (weights * np.log(shape)).sum())
+    assert_mean(np.log(theta["weibull_scale"]), (weights * log_scale).sum())
+
+
+@pytest.mark.long
+def test_patients_with_no_excess_mortality_converge():
+    ages, rng = np.arange(101), np.random.default_rng(4)
+    table = hta.LifeTable(pd.DataFrame({"age": ages, "mx": 3e-5 * np.exp(0.095 * ages)}), rate="mx")
+    age = rng.uniform(60, 80, 500)
+    death = np.log1p(rng.exponential(size=500) * 0.095 / (3e-5 * np.exp(0.095 * age))) / 0.095
+    patients = pd.DataFrame({"time": death.clip(max=6), "event": death < 6, "age": age})
+    theta = hta.fit(hta.survival_model(patients, life_table=table, age="age"))
+    assert float(hta.survival_curve(theta, [6]).mean()) == pytest.approx((death >= 6).mean(), abs=0.04)

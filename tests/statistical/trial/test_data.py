@@ -36,7 +36,9 @@ def changed(name, value):
         (FRAME, {"cost_family": "beta"}, "Unknown cost family"),
         (FRAME, {"effect_range": (1, 0)}, "effect_range"),
         (FRAME, {"shared": ["effect_std"]}, "Did you mean 'effect_sd'"),
-        (FRAME, {"priors": {"cost_sd": 1}}, "Unknown parameter 'cost_sd'"),
+        (FRAME, {"priors": {"cost_sd": 1}, "cost_family": "gamma"}, "Unknown parameter 'cost_sd'"),
+        (FRAME, {"priors": {"cost_intercept": 7}}, "depends on the family"),
+        (FRAME, {"better": "less"}, "better must be"),
         (FRAME, {"selection": {"qaly": 1}}, "Unknown outcome"),
         (FRAME, {"selection": {"effect": 1}}, "No effect is missing"),
     ],
@@ -44,6 +46,54 @@ def changed(name, value):
 def test_bad_input_is_named(frame, options, message):
     with pytest.raises(hta.InputError, match=message):
         hta.trial_model(frame, **options)
+
+
+@pytest.mark.parametrize(
+    ("name", "code"),
+    [
+        ("effect", -99),
+        ("effect", -9),
+        ("effect", -1),
+        ("effect", 999),
+        ("cost", -88),
+        ("cost", 999_999),
+        ("age", 999),
+    ],
+)
+def test_a_code_for_a_missing_value_is_no_data(name, code):
+    frame = FRAME.assign(**{name: FRAME[name].mask(FRAME.index == 4, code)})
+    for analysis in (hta.trial_model, hta.trial.bootstrap):
+        with pytest.raises(hta.InputError, match=f"'{name}', row 4.*code for a missing"):
+            analysis(frame, covariates="age")
+
+
+def test_true_values_that_look_like_codes_pass():
+    frame = FRAME.assign(effect=np.resize([-1, 0, 1, 2], 30), age=np.arange(70, 100))
+    frame.loc[4, "cost"] = 999
+    assert hta.trial.bootstrap(frame, covariates="age", draws=2).draws == 2
+
+
+def test_repeated_visits_are_not_patients():
+    visits = pd.concat([FRAME.assign(month=month, who=FRAME.index) for month in (6, 12)], ignore_index=True)
+    slips = [
+        (visits.rename(columns={"who": "Patient ID"}), {}),
+        (visits.rename(columns={"who": "USUBJID"}).set_index("USUBJID"), {}),
+        (visits.rename(columns={"month": "Visit"}), {}),
+        (visits, {"patient": "who"}),
+    ]
+    for frame, options in slips:
+        for analysis in (hta.trial_model, hta.trial.bootstrap):
+            with pytest.raises(hta.InputError, match="each would count as a patient"):
+                analysis(frame, **options)
+        assert hta.trial.bootstrap(frame, patient=False, draws=2).draws == 2
+
+
+def test_patients_may_be_numbered_afresh_in_each_arm_or_site():
+    in_arm = FRAME.assign(id=FRAME.index // 3)
+    in_site = FRAME.assign(id=FRAME.index % 15, centre=FRAME.index // 15)
+    for frame in (in_arm, in_site):
+        assert hta.trial.bootstrap(frame, draws=2).draws == 2
+    assert hta.trial.bootstrap(in_site.rename(columns={"centre": "ward"}), patient=["id", "ward"]).draws > 0
 
 
 def test_arms_keep_their_labels_and_order():

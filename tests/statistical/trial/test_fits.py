@@ -9,6 +9,8 @@ import hta
 
 from .. import estimates
 from ..estimates import assert_agrees
+from ..monte_carlo import assert_mean
+from .coverage import SETTINGS, extra_cost_draws, simulate, welch_intervals
 from .simulated import ARMS, skewed_trial
 
 
@@ -49,7 +51,7 @@ def test_zero_costs_get_a_hurdle_and_an_arm_that_costs_nothing_is_known():
     frame["cost"] = frame["cost"].mask(
         (frame["effect"] > 0.8) & (frame.index % 2 == 0) | (frame["arm"] == ARMS[0]), 0.0
     )
-    cost = hta.fit(hta.trial_model(frame))["mean_cost"]
+    cost = hta.fit(hta.trial_model(frame, cost_family="gamma"))["mean_cost"]
     assert (cost[:, 0] == 0).all()
     assert_near(cost[:, 1:], frame.groupby("arm")["cost"].mean()[ARMS[1:]].to_numpy(), sds=0.3)
 
@@ -65,7 +67,7 @@ def test_missing_outcomes_and_covariates_do_not_bias_the_means():
         effect=frame["effect"].mask(no_effect),
         cost=frame["cost"].mask(~no_effect & (frame["effect"] > 0.7) & ~first),
     )
-    theta = hta.fit(hta.trial_model(gappy, baseline="baseline"), draws=2000)
+    theta = hta.fit(hta.trial_model(gappy, cost_family="gamma", baseline="baseline"), draws=2000)
     for name in ("cost", "effect"):
         assert_near(theta[f"mean_{name}"], truth[name].to_numpy(), sds=1.5)
     assert (gappy.groupby("arm", sort=False)["effect"].mean() - truth["effect"]).min() > 0.02
@@ -112,7 +114,7 @@ def test_the_comparison_takes_draws_and_can_keep_its_fits():
 
 
 @pytest.mark.long
-def test_simulation_based_calibration_of_the_default_model():
+def test_simulation_based_calibration_of_the_gamma_model():
     rng, ranks = np.random.default_rng(1), []
     for seed in range(225):
         costs, effects, sd = (
@@ -129,9 +131,62 @@ def test_simulation_based_calibration_of_the_default_model():
             shape=rng.lognormal(0.5, 0.6),
             slope=rng.normal(0, 0.4) / sd,
         )
-        theta = hta.fit(hta.trial_model(frame), chains=2, tune=200, check=False)
+        theta = hta.fit(hta.trial_model(frame, cost_family="gamma"), chains=2, tune=200, check=False)
         cost, effect, wtp = theta["mean_cost"].values, theta["mean_effect"].values, costs / sd
         pairs = [(cost, costs), (effect, effects), (wtp * effect - cost, wtp * effects - costs)]
         ranks.append([estimates.mean(draws < truth) for draws, truth in pairs])
     for of_one_quantity in zip(*ranks, strict=True):
         estimates.assert_calibrated(of_one_quantity)
+
+
+@pytest.mark.parametrize("name", SETTINGS)
+def test_the_default_interval_is_the_t_interval_whatever_the_shape_of_the_costs(name):
+    cost, effect = simulate(SETTINGS[name], trials=1, seed=1)
+    ((low, high),) = welch_intervals(cost)
+    extra = extra_cost_draws(cost[0], effect[0])
+    assert_mean(extra, (low + high) / 2, rounding=0.005 * (high - low))
+    # The model spends a degree of freedom on the effect, which widens a small trial's interval a little.
+    assert_mean((low < extra) & (extra < high), 0.95, rounding=0.02)
+
+
+def test_a_family_that_does_not_converge_is_left_out(monkeypatch):
+    fit = hta.fit
+
+    def failing_for_gamma(model, **settings):
+        if model.evidence.cost.family.name == "gamma":
+            raise hta.ConvergenceError("Stuck.")
+        return fit(model, **settings)
+
+    monkeypatch.setattr("hta.statistical.fitting.fit", failing_for_gamma)
+    frame = skewed_trial(300, shape=50, slope=0)
+    with pytest.warns(hta.ModelWarning, match="'gamma costs, normal effects' is left out"):
+        comparison = hta.trial.compare(frame, cost_families=["gamma", "normal"], keep_fits=True)
+    assert comparison.table.index.tolist() == ["normal costs, normal effects"]
+    assert "left out: gamma costs" in hta.sections.trial_families(comparison)(None).blocks[0]
+    with pytest.raises(hta.ConvergenceError):
+        hta.trial.compare(frame, cost_families=["gamma"])
+
+
+def test_a_trial_of_dalys_prefers_the_arm_with_fewer():
+    # "Test & treat" costs 1,000 more and averts 0.1, which at 20,000 leaves 0.05 to spare.
+    frame = skewed_trial(2_000, costs=(1_000, 2_000), effects=(0.7, 0.6), sd=0.02, shape=50, slope=0)
+    frame = frame.assign(DALYs=frame["effect"].mask(frame.index % 10 < 2))
+    theta = hta.fit(hta.trial_model(frame, effect="DALYs"))
+    averaged = hta.comparison.average({"One": theta, "Other": theta}, [0.5, 0.5])
+    for psa in (
+        hta.trial.psa(theta),
+        hta.evaluate(hta.trial.outcomes, theta),
+        hta.evaluate(hta.trial.outcomes, averaged),
+        hta.trial.bootstrap(frame, effect="DALYs", complete_cases=True),
+        hta.trial.bootstrap(frame, better="lower"),
+    ):
+        assert hta.incremental(psa).loc[ARMS[1], "icer"] == pytest.approx(10_000, rel=0.05)
+    # A fifth are missing, so they would need 0.05 / 0.2 more DALYs.
+    assert float(hta.trial.tipping_point(theta, 20_000)["tipping_shift"]) == pytest.approx(0.25, rel=0.1)
+    study = hta.Study(evidence=theta, economics=hta.trial.outcomes, wtp=20_000, effect_unit="DALY")
+    finding = hta.sections.tipping_point()(study.run()).blocks[0]
+    assert "per DALY averted" in finding and " worse, " in finding
+    assert (
+        hta.trial.bootstrap(frame.rename(columns={"effect": "DALYs averted"}), effect="DALYs averted").better
+        == "higher"
+    )

@@ -51,7 +51,9 @@ def somewhere(model):
 
 def test_the_hurdle_likelihood_with_every_pattern_of_missingness_against_scipy():
     frame = gappy_trial()
-    model = hta.trial_model(frame, effect_family="beta", baseline="x", selection={"effect": -2})
+    model = hta.trial_model(
+        frame, cost_family="gamma", effect_family="beta", baseline="x", selection={"effect": -2}
+    )
     theta, total = somewhere(model)
     grid, expected = (np.arange(4000) + 0.5) / 4000, []
     for row in frame.itertuples():

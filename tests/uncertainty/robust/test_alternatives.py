@@ -239,3 +239,17 @@ def test_draws_sampled_elsewhere_have_no_prior_to_change(theta):
         robust.analyse(
             gain("effect"), pickle.loads(pickle.dumps(theta)), {"x": {"effect": dist.normal(0, 2)}}
         )
+
+
+def test_a_prior_can_be_swapped_in_a_model_with_constants():
+    with pm.Model() as model:
+        price = pm.Deterministic("price", pm.Data("list_price", 3.0))
+        pm.Deterministic("same_price", price)
+        pm.Deterministic("gain", pm.Normal("x", 0, 1))
+
+    def economics(p):
+        return {"Old": hta.Outcome(), "New": hta.Outcome(cost=p.price + p.same_price, effect=p.gain)}
+
+    alternative = {"Far": {"x": dist.normal(50, 1e-6), "list_price": 4.0}}
+    found = robust.analyse(economics, hta.fit(model), alternative).psas["Far"].means().loc["New"]
+    assert found[["cost", "effect"]].tolist() == pytest.approx([8, 50])

@@ -110,3 +110,11 @@ def test_bad_input(theta):
         robust.Robustness({"One": psa(A=1, B=2), "Two": psa(A=1, C=2)})
     with pytest.raises(hta.InputError, match="1,000,000 alternatives"):
         robust.grid({"a": range(1000), "b": range(1000)})
+
+
+def test_the_plot_of_acceptability_uses_its_comparator(three):
+    ax = hta.plots.robust_bounds(three, [1, 2], comparator="Safe")
+    assert ax.get_ylabel() == "Probability of beating Safe"
+    assert {line.get_label(): line.get_ydata()[0] for line in ax.lines} == {"Bold": 1, "Hedge": 1}
+    with pytest.raises(hta.InputError, match="no comparator"):
+        hta.plots.robust_bounds(three, [1, 2], measure="expected_loss", comparator="Safe")
