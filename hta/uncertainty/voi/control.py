@@ -83,8 +83,9 @@ class Controls:
         outcomes = self.fit.outcomes
         if (typical_spread(outcomes - control) > MOST_ADDED_NOISE * typical_spread(outcomes)).any():
             return None
-        # Pairwise tests miss some dependence, so look directly for any trace of the group in the control.
-        trace = regress(group, control, self._sampling, rough=len(group) > 1, least_penalty=CHECK_PENALTY)
+        # Pairwise tests miss some dependence, such as that of a flag for a band of a parameter in the group.
+        # So look for any trace of the group in the control, as hard as for its effect on the outcomes.
+        trace = regress(group, control, self._sampling, least_penalty=CHECK_PENALTY)
         return None if trace.terms else control
 
     def _centred_term(self, term: Term, in_group: list[bool]) -> Floats:

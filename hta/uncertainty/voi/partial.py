@@ -215,6 +215,6 @@ def _interactions(fit: Fit, group: Group) -> list[str]:
     found = []
     for term in fit.terms:
         variables = [j for j, _ in term]
-        if len(variables) > 1 or variables[0] >= given:
+        if given > 1 and (len(variables) > 1 or variables[0] >= given):
             found.append(" × ".join(group.names[j] if j < given else "(combination)" for j in variables))
     return list(dict.fromkeys(found))

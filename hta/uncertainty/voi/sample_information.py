@@ -1,5 +1,7 @@
 """The expected value of sample information (EVSI), as a curve over sample size."""
 
+from collections.abc import Callable
+
 import numpy as np
 import scipy
 import xarray as xr
@@ -14,6 +16,8 @@ from .partial import evppi
 from .prepared import Method, PreparedPSA, one_thread
 from .regression import Variable, is_constant
 
+Curve = Callable[[Sizes], Floats]
+
 MOST_CELLS = 2_000_000  # sizes × thresholds
 MOST_SIMULATED_SIZES = 14
 
@@ -22,6 +26,7 @@ MOST_SIMULATED_SIZES = 14
 POWERS = (0.5, 1, 2, 4, 8)
 PRIOR_SIZES = 30
 PRIOR_SIZE_REACH = 30
+MOST_MISFIT = 1.5  # standard errors between the smooth curve and any one estimate
 CONSTRAINT_WEIGHT = 100.0  # of the equation that makes the parts' shares add up to one
 
 
@@ -80,8 +85,16 @@ def evsi(
     simulated = _sizes_to_simulate(asked)
     raw_estimate, raw_se, informs = _value_at_each_size(psa, design, simulated, distinct, seed, method)
     bound = evppi(psa, informs, distinct, method=method)["estimate"].values
-    estimate = _rising_curve(simulated, raw_estimate, raw_se, bound, asked)
-    se = np.column_stack([np.interp(np.log1p(asked), np.log1p(simulated), column) for column in raw_se.T])
+    estimate = np.empty((len(asked), len(distinct)))
+    se = np.empty_like(estimate)
+    for k in range(len(distinct)):
+        raw = np.minimum(raw_estimate[:, k], bound[k])
+        curve = _smooth_curve(simulated, raw, raw_se[:, k], bound[k])
+        if (np.abs(curve(simulated) - raw) > MOST_MISFIT * raw_se[:, k]).any():
+            curve = _close_curve(simulated, raw)
+        estimate[:, k] = np.minimum(curve(asked), bound[k])
+        error = np.hypot(raw_se[:, k], curve(simulated) - raw)
+        se[:, k] = np.interp(np.log1p(asked), np.log1p(simulated), error)
     se[asked == 0] = 0
 
     dims = ("size", "wtp")
@@ -133,12 +146,13 @@ def _value_at_each_size(
     return estimate, se, informs
 
 
-def _rising_curve(simulated: Sizes, estimate: Floats, se: Floats, bound: Floats, sizes: Sizes) -> Floats:
-    """Values by (size, threshold) from a curve through the estimates at the `simulated` sizes.
+def _smooth_curve(simulated: Sizes, estimate: Floats, se: Floats, bound: float) -> Curve:
+    """The curve Σ a × (n / (n + n₀))^γ nearest the estimates, with every a ≥ 0 and Σ a ≤ `bound`.
 
-    At each threshold the curve is Σ a × (n / (n + n₀))^γ, with every a ≥ 0 and Σ a ≤ `bound`. The ratio is
-    the share of the variance that n observations resolve against a prior that is worth n₀.
+    The ratio is the share of the variance that n observations resolve against a prior that is worth n₀.
     """
+    if bound == 0:
+        return lambda n: np.zeros(len(n))
     prior_sizes = np.geomspace(simulated[0] / PRIOR_SIZE_REACH, simulated[-1] * PRIOR_SIZE_REACH, PRIOR_SIZES)
 
     def parts(n: Sizes) -> Floats:
@@ -147,12 +161,19 @@ def _rising_curve(simulated: Sizes, estimate: Floats, se: Floats, bound: Floats,
 
     # A last part, which is 0 at every size, takes up the share of the bound that no study resolves.
     basis = np.column_stack([parts(simulated), np.zeros(len(simulated))])
-    coefficients = np.zeros((basis.shape[1], len(bound)))
-    for k in np.flatnonzero(bound > 0):
-        mean_se = se[:, k].mean()
-        weight = mean_se / (se[:, k] + 0.1 * mean_se)  # No one estimate gets a huge weight.
-        equations = np.vstack([basis * weight[:, None], np.full(basis.shape[1], CONSTRAINT_WEIGHT)])
-        targets = np.append(estimate[:, k] / bound[k] * weight, CONSTRAINT_WEIGHT)
-        shares, _ = scipy.optimize.nnls(equations, targets, maxiter=5_000)
-        coefficients[:, k] = bound[k] * shares / shares.sum()
-    return np.minimum(parts(sizes) @ coefficients[:-1], bound)
+    weight = se.mean() / (se + 0.1 * se.mean())  # No one estimate gets a huge weight.
+    equations = np.vstack([basis * weight[:, None], np.full(basis.shape[1], CONSTRAINT_WEIGHT)])
+    targets = np.append(estimate / bound * weight, CONSTRAINT_WEIGHT)
+    shares, _ = scipy.optimize.nnls(equations, targets, maxiter=5_000)
+    return lambda n: parts(n) @ (bound * shares[:-1] / shares.sum())
+
+
+def _close_curve(simulated: Sizes, estimate: Floats) -> Curve:
+    """A rising curve that stays as near the estimates as any can.
+
+    A study of a narrow band or a far tail is worth nothing until it is large enough to tell where the
+    parameter lies. Its value then rises more abruptly than `_smooth_curve` can.
+    """
+    rising = scipy.optimize.isotonic_regression(estimate).x
+    spline = scipy.interpolate.PchipInterpolator(np.log1p([0, *simulated]), [0, *rising])
+    return lambda n: spline(np.log1p(n))

@@ -1,4 +1,4 @@
-"""The error that the spread of the gains misses: changes of choice too faint or too rare to show."""
+"""The error that the spread of the gains misses: choices too faint, too rare or too close to show."""
 
 import numpy as np
 
@@ -31,4 +31,17 @@ def undetected_value(
     # k × (h − gap) / draws, which is greatest where h is twice the gap. At small gaps `faint` takes over.
     patch = PATCH_CHI_SQUARE * residual / (4 * draws * np.maximum(gap, np.sqrt(residual)) + TINY) / 2
     one_draws_worth = np.sqrt(total) / draws
-    return np.sqrt(faint**2 + patch**2 + one_draws_worth**2).max(axis=1)
+    missed = np.sqrt(faint**2 + patch**2 + one_draws_worth**2).max(axis=1)
+    return np.hypot(missed, _luck_of_the_leader(gap, total / draws) / 2)
+
+
+def _luck_of_the_leader(gap: Floats, variance: Floats) -> Floats:
+    """How far chance may have raised the highest mean net benefit, where several strategies come close to it.
+
+    `variance` is that of each gap. The closest rival is left out, since one alone adds less than the sampling
+    error does.
+    """
+    least_gap = np.maximum(gap - 2 * np.sqrt(variance), 0)  # The luckier the leader, the wider the gaps look.
+    by_rival = normal_gain(least_gap, variance)
+    most_if_all_tie = np.sqrt(2 * np.log(gap.shape[1]) * variance.max(axis=1))
+    return np.minimum(by_rival.sum(axis=1) - by_rival.max(axis=1), most_if_all_tie)

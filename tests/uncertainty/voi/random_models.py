@@ -18,6 +18,7 @@ from scipy import special, stats
 import hta
 
 WTP = 20_000
+FILE_EVERY = 4  # One model in this many goes through a file.
 QUADRATURE_SPREAD = 1.6  # Points are spread more widely than the scores, to reach far into heavy tails.
 
 
@@ -158,6 +159,23 @@ def many_strategies(rng):
     return parameters, shapes
 
 
+def other_shapes(rng):
+    """Price tiers, a peak, a soft switch, the scarcer of two resources, or a race between two parameters."""
+    first, second = positive_parameter(rng), positive_parameter(rng)
+    middle = rng.uniform(0.3, 1.5)
+    cut, scale = first(middle), first(middle + 0.3) - first(middle)
+    limit, unit = second(-0.3), second(0.5) - second(-0.5)
+    kinds = [
+        ([first], lambda x: np.ceil((x[0] - cut) / scale).clip(0, 4)),
+        ([first], lambda x: np.maximum(1 - np.abs(x[0] - cut) / scale, 0)),
+        ([first], lambda x: special.expit(4 * (x[0] - cut) / scale).round(2)),
+        ([first, second], lambda x: np.minimum((x[0] - cut) / scale, (x[1] - limit) / unit).clip(0)),
+        ([first, second], lambda x: np.tanh((x[0] - cut) / scale - (x[1] - limit) / unit).clip(0)),
+    ]
+    parameters, shape = kinds[rng.integers(len(kinds))]
+    return parameters, [shape]
+
+
 FAMILIES = {
     "hinges": one_parameter(hinge),
     "steps": one_parameter(step),
@@ -168,6 +186,7 @@ FAMILIES = {
     "heavy tails": heavy_tails,
     "several parameters": several_parameters,
     "many strategies": many_strategies,
+    "other shapes": other_shapes,
     "studies (EVSI)": one_parameter(any_shape),
 }
 
@@ -280,3 +299,13 @@ class RandomModel:
         else:
             result = hta.evsi(psa, self.study, 1, WTP, seed=self.seed, **options)
         return float(result["estimate"]), float(result["se"])
+
+
+def trials(family, seeds, draws, folder):
+    """A row for each seed's model: the `exact` value, and the `estimate` and its `se` from one PSA."""
+    rows = []
+    for seed in seeds:
+        model = RandomModel(family, seed)
+        psa = model.psa(draws, folder if seed % FILE_EVERY == 0 else None)
+        rows.append([model.exact, *model.estimate(psa)])
+    return pd.DataFrame(rows, columns=["exact", "estimate", "se"])

@@ -1,8 +1,9 @@
 """Conditional means from draws alone, by a sparse regression that chooses its own terms.
 
 Start at `search.regress`. `variable` defines the terms, `proposals` looks for promising ones, `selection`
-tests them, and `fit` is the least-squares fit on those that pass. `indices` narrows down many variables,
-`steps` places each step exactly, and `unequal_noise` gives the weights for a second regression.
+tests them, and `fit` is the least-squares fit on those that pass. `indices` and `edges` make one variable
+out of several, `patches` finds bands of a few draws, and `steps` places each step exactly. `unequal_noise`
+gives the weights for a second regression.
 """
 
 from .fit import Fit

@@ -6,8 +6,10 @@ import numpy as np
 
 from ....core.arguments import Floats
 from ....core.monte_carlo import Sampling
+from .edges import MOST_VARIABLES, edge_index
 from .fit import Fit
 from .indices import association, directions, fitted_values
+from .patches import strongest_patch
 from .proposals import Proposals
 from .selection import Selection
 from .steps import with_exact_steps
@@ -16,6 +18,7 @@ from .variable import LINEAR, Term, Variable
 MOST_ACTIVE = 30  # the variables that may bend and interact; any others enter linearly
 MOST_TERMS = 140
 MOST_ROUNDS = 14
+MOST_PATCHES = 8  # of one variable
 DRAWS_PER_TERM = 8
 LINEAR_TERMS_AT_ONCE = 100
 SEARCHED_VALUES = 250_000  # draws × variables; the final fit uses every draw
@@ -84,10 +87,12 @@ def regress(
     for first in range(0, given, LINEAR_TERMS_AT_ONCE):
         consider(linear[first : first + LINEAR_TERMS_AT_ONCE])
 
-    relevant = _most_relevant(selection)
+    relevant = _most_relevant(selection, MOST_ACTIVE)
     derive_variables = given > 1 and not rough
     if derive_variables:
-        selection.variables += directions([variables[j] for j in relevant], outcomes, weights)
+        linear_indices = directions([variables[j] for j in relevant], outcomes, weights)
+        foremost = [variables[j] for j in _most_relevant(selection, MOST_VARIABLES)]
+        selection.variables += linear_indices + edge_index(foremost, linear_indices, outcomes, weights)
     grow(relevant)
     if derive_variables and len(selection.terms) > 2 and not selection.full:
         so_far = Fit(selection.variables, selection.terms, outcomes, weights)
@@ -95,6 +100,9 @@ def regress(
         if predictions:
             selection.variables += predictions
             grow(relevant)
+    if not rough:
+        for j in relevant:
+            _add_patches(selection, j, weights)
 
     terms = selection.terms
     clear_signal = selection.excess_chi_square > 4 * given
@@ -106,16 +114,27 @@ def regress(
     return Fit(exact, terms, outcomes, weights, inflation, selection.excess_chi_square)
 
 
-def _most_relevant(selection: Selection) -> list[int]:
-    """The variables that may bend and interact: the first to enter, and those closest to the residuals."""
-    if selection.given <= MOST_ACTIVE:
+def _add_patches(selection: Selection, j: int, weights: Floats) -> None:
+    """Add narrow bands of variable `j`, for as long as they pass their test."""
+    for _ in range(MOST_PATCHES):
+        patch = strongest_patch(selection, j, weights)
+        if patch is None:
+            return
+        selection.variables.append(patch)
+        if not selection.consider([((len(selection.variables) - 1, LINEAR),)]):
+            return
+
+
+def _most_relevant(selection: Selection, most: int) -> list[int]:
+    """Up to `most` of the variables: the first to enter, and those closest to the residuals."""
+    if selection.given <= most:
         return list(range(selection.given))
     residual = selection.residual / selection.root_weights
     weights = np.square(selection.root_weights)
     strength = np.array(
         [association(variable, residual, weights, selection.rows) for variable in selection.variables]
     )
-    for term in selection.terms[: MOST_ACTIVE // 2]:
+    for term in selection.terms[: most // 2]:
         variable, _ = term[0]
         strength[variable] = np.inf
-    return sorted(np.argsort(-strength)[:MOST_ACTIVE].tolist())
+    return sorted(np.argsort(-strength)[:most].tolist())

@@ -51,6 +51,12 @@ def cosine(order: int) -> int:
     return POWERS + order - 1
 
 
+def normal_score(rank: Floats) -> Floats:
+    """Tukey's approximation to the normal quantile of ranks between 0 and 1."""
+    inside = np.clip(rank, 1e-12, 1 - 1e-12)
+    return 4.91 * (inside**0.14 - (1 - inside) ** 0.14)
+
+
 def is_step(shape: int) -> bool:
     """Whether a shape is a step, which is positive up to some value of the variable and negative above it."""
     return shape >= TABULATED
@@ -134,8 +140,8 @@ class Variable:
     def table(self) -> Floats:
         """Every shape but the steps, by (shape, bin)."""
         z = self.centre
-        rank = np.clip(self.rank, 1e-12, 1 - 1e-12)
-        score = rank**0.14 - (1 - rank) ** 0.14  # Tukey's approximation to the normal quantile
+        rank = self.rank
+        score = normal_score(rank)
         powers = [z, score, self._unbounded(SQUARE, z), score**2, self._unbounded(CUBE, z), score * score**2]
         # Sines and cosines are much faster in single precision.
         cosines = np.cos(np.outer(np.pi * COSINES, rank).astype(np.float32))
