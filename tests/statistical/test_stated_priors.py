@@ -40,7 +40,9 @@ ARMS = pd.DataFrame(
 )
 
 BUILDERS = {
-    "network": lambda **options: hta.network_meta_analysis(ARMS, covariates="age", name="os", **options),
+    "network": lambda **options: hta.network_meta_analysis(
+        ARMS, covariates="age", reference="A", name="os", **options
+    ),
     "proportions": lambda **options: models.proportions(GROUPS, group="arm", **options),
     "rates": lambda **options: models.rates(GROUPS, group="arm", **options),
     "means": lambda **options: models.means(GROUPS, value="events", group="arm", **options),
