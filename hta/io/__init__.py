@@ -18,13 +18,17 @@ Mean;€1.200,00;€9.200,00;5,10;5,45;0,20
    `workbook` does this step. `cell_text` finds the decimal comma, and reads `€1.100,50` as 1100.5. The result
    is a grid: a `table.Table` that has every cell of the file, in columns called A, B, C and so on.
 2. **From a grid to a table.** `grid` finds the header in row 2, names the columns after it, and leaves out
-   the title. `summary_rows` leaves out the row of means. The table keeps a note of both. Parquet, netCDF, R
-   and CODA files name their own columns, so `formats` makes tables of them directly. `read_table` stops here.
+   the title. `summary_rows` leaves out the row of means, and `side_tables` any table beside the draws. The
+   table keeps a note of each. Other formats name their own columns, so `formats`, `r_data` and `bugs` make
+   tables of them directly. `read_table` stops here, and `frames` gives it a DataFrame.
 3. **From tables to draws.** `names` reads "Cost Old" as the cost of the strategy "Old". From such names,
    `layouts` decides that the table is `wide`, with a row for each draw. It could also have been `long`, with
-   a row for each draw and strategy, or one of separate tables of costs and effects. Each layout fills in a
-   `draws.Draws`: the costs, effects and parameters, with a record of the columns that were used and ignored.
-4. **From draws to a PSA.** `reading` builds the `hta.PSA`, and writes the summary of what was understood.
+   a row for each draw and strategy, one of `separate` tables of costs and effects, or have only `increments`.
+   Each layout fills in a `draws.Draws`: the costs, effects and parameters, with a record of the columns that
+   were used and ignored. `results` keeps the model's other outputs from passing for parameters.
+4. **From draws to a PSA.** `not_draws` stops if the rows are scenarios or cycles. `meaning` settles which way
+   the effect is better, and how many people the totals are for. `reading` builds the `hta.PSA`, and writes
+   the summary of what was understood.
 
 `options` declares the options that settle a doubt at any step. `store` has hta's own format, which needs
 none of these steps.

@@ -8,6 +8,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
+from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from ..core.errors import InputError
@@ -59,6 +60,12 @@ def clean(text: str) -> str:
 def folded(name: str) -> str:
     """A name in the form for comparing it: in lower case, with a space for any separator."""
     return re.sub(r"[\s_.]+", " ", name.casefold()).strip()
+
+
+def fits_any(name: str, patterns: Iterable[str]) -> bool:
+    """Whether a name fits a pattern in any letter case. Only * is special, since names hold ? and [ too."""
+    only_stars = [re.sub(r"[?[]", r"[\g<0>]", pattern.casefold()) for pattern in patterns]
+    return any(fnmatchcase(name.casefold(), pattern) for pattern in only_stars)
 
 
 def read_number(text: str, decimal: str) -> Amount:

@@ -162,6 +162,10 @@ def _split_with_arrow(piece: str, separator: str) -> list[Strings] | None:
 
 
 def _split_rows(text: str, separator: str, *, strict: bool = False) -> list[list[str]]:
+    if separator == " ":  # Any run of blanks separates, and those at the end of a line mean nothing.
+        text = (
+            "\n".join(line.replace("\t", " ").strip() for line in text.removesuffix("\n").split("\n")) + "\n"
+        )
     return list(csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict))
 
 

@@ -9,21 +9,25 @@ import numpy as np
 import pandas as pd
 
 from ..core.arguments import Floats
+from ..core.draws import WEIGHT
 from ..core.errors import InputError, listing, unknown
 from ..core.rounding import rounding_unit
-from .cell_text import folded
+from .cell_text import fits_any, folded
 from .names import (
     INCREMENT,
     Measure,
     as_outcome,
     is_derived_result,
+    is_diagnostic,
+    labels_chains,
     labels_draws,
     labels_groups,
     labels_patients,
 )
 from .options import ReaderOptions, option
+from .results import results_among
 from .summary_rows import MOST_LABELLED, summary_label_column, unlabelled_summaries
-from .table import NUMBER, TEXT, Column, Table
+from .table import EMPTY, NUMBER, TEXT, Column, Table
 
 # A few values are enough to tell a summary or an increment from a true draw or strategy.
 COLUMNS_COMPARED = 8
@@ -32,6 +36,9 @@ STRATEGIES_COMPARED = 100
 # In fewer rows than these, 1, 2, 3 and so on could be values and not the numbers of the draws.
 SHORTEST_COUNTER_AT_EDGE = 5
 SHORTEST_COUNTER_ELSEWHERE = 10
+# A row or two beside a run of draws that is at least this long may be something else.
+SHORTEST_RUN_OF_DRAWS = 20
+MOST_LIVE_ROWS = 2
 
 UNNAMED = "(unnamed)"
 
@@ -43,7 +50,11 @@ class Draws:
     Attributes:
         layout: The layout, in words for the summary.
         order: A table with a row for each draw, whose order any further table of parameters must follow.
+        rows: The same rows, with any other columns that say what the rows are.
         outcomes: The draws of each measure, by strategy.
+        headings: What the file calls the cost and the effect, with * for the strategy.
+        people: The size of the cohort that the outcomes are totals for, if the file gives it.
+        iterations: The number of each draw within its chain, if the file gives it.
         parameters: The draws of each parameter.
         used: The names of the columns that were used, by what they gave.
         ignored: The names of the columns that were not used, by the reason.
@@ -53,7 +64,11 @@ class Draws:
 
     layout: str
     order: Table
+    rows: Table
     outcomes: dict[Measure, dict[str, Floats]] = field(default_factory=dict)
+    headings: dict[Measure, str] = field(default_factory=dict)
+    people: float | None = None
+    iterations: Floats | None = None
     parameters: dict[str, Floats] = field(default_factory=dict)
     used: dict[str, list[str]] = field(default_factory=dict)
     ignored: dict[str, list[str]] = field(default_factory=dict)
@@ -71,21 +86,35 @@ class Draws:
         """Record that a column is not used."""
         self.ignored.setdefault(reason, []).append(column_name or UNNAMED)
 
-    def add_parameters(self, table: Table, columns: Iterable[Column]) -> None:
-        """Take each of these columns as a parameter, or record why it is not one."""
+    def add_parameters(
+        self,
+        table: Table,
+        columns: Sequence[Column],
+        options: ReaderOptions,
+        results: Collection[Column] = (),
+    ) -> None:
+        """Take each of these columns as a parameter, or record why it is not one, as for the `results`."""
         remedy = f"Correct the cell, or leave the column out with {option('ignore')}."
-        has_chains = any(folded(name) == "chain" for name in table.names)
+        has_chains = any(labels_chains(column) for column in columns)
+        strategies = self.outcomes.get("cost", {})
+        named_as_results = results_among([column.name for column in columns], strategies, self.headings)
         for column in columns:
-            reason = _why_not_a_parameter(column)
-            judges_chains = has_chains and column.is_numeric and folded(column.name) in ("chain", "divergent")
-            if reason is not None and not judges_chains:
-                self.ignore(column.name, reason)
+            if labels_chains(column):
+                self._add_chains(table, column, options)
                 continue
-            name = "chain" if folded(column.name) == "chain" else column.name
-            values = table.require_numbers(column, remedy)
-            if name in self.parameters and not np.array_equal(self.parameters[name], values):
-                raise InputError(f"More than one column is called {name!r}. Give each its own name.")
-            self.parameters[name] = values
+            judges_chains = has_chains and column.is_numeric and folded(column.name) == "divergent"
+            if judges_chains or column.name == WEIGHT:
+                reason = None
+            elif options.parameters:
+                reason = None if fits_any(column.name, options.parameters) else "not among the parameters"
+            elif column in results or column.name in named_as_results:
+                reason = "other outcomes"
+            else:
+                reason = _why_not_a_parameter(column)
+            if reason is None:
+                self._add_parameter(column.name, table.require_numbers(column, remedy))
+            else:
+                self.ignore(column.name, reason)
 
     def add_parameter_table(self, table: Table, options: ReaderOptions) -> None:
         """Take the parameters from a table that has a row for each draw."""
@@ -93,8 +122,34 @@ class Draws:
         numbering = draw_column(table, options)
         if numbering is not None:
             self.ignore(numbering.name, "numbers the draws")
-        self.add_parameters(table, [column for column in table.columns if column is not numbering])
+        self.add_parameters(table, [column for column in table.columns if column is not numbering], options)
         self.left_out += table.left_out
+
+    def sort_by_chain(self) -> None:
+        """Lay the chains end to end, each in the order of its iterations, as convergence checks need them."""
+        if "chain" not in self.parameters:
+            return
+        chains = self.parameters["chain"]
+        order = np.lexsort((np.arange(len(chains)) if self.iterations is None else self.iterations, chains))
+        if (np.diff(order) == 1).all():
+            return
+        self.parameters = {name: values[order] for name, values in self.parameters.items()}
+        for measure, by_strategy in self.outcomes.items():
+            self.outcomes[measure] = {name: values[order] for name, values in by_strategy.items()}
+
+    def _add_chains(self, table: Table, column: Column, options: ReaderOptions) -> None:
+        if column.is_numeric:
+            self._add_parameter("chain", table.require_numbers(column))
+        else:
+            self._add_parameter("chain", pd.factorize(column.labels())[0].astype(float))
+        numbering = draw_column(table, options)
+        if numbering is not None and numbering.is_all_numbers:
+            self.iterations = numbering.numbers
+
+    def _add_parameter(self, name: str, values: Floats) -> None:
+        if name in self.parameters and not np.array_equal(self.parameters[name], values):
+            raise InputError(f"More than one column is called {name!r}. Give each its own name.")
+        self.parameters[name] = values
 
     def drop_increments(self) -> None:
         """Leave out each "strategy" that is named as, and equals, the difference between two others."""
@@ -104,8 +159,10 @@ class Draws:
                 continue
             if self._equals_a_difference(name):
                 self.ignore(name, "increments")
-                for by_strategy in self.outcomes.values():
-                    by_strategy.pop(name, None)
+                for measure, by_strategy in self.outcomes.items():
+                    if len(self.used[measure]) == len(by_strategy):
+                        del self.used[measure][list(by_strategy).index(name)]
+                    del by_strategy[name]
             elif INCREMENT.sub("", name) == "":
                 raise InputError(
                     f"{name!r} reads as an increment, not a strategy. Give each strategy's totals (zeros for "
@@ -191,7 +248,7 @@ def draw_column(table: Table, options: ReaderOptions) -> Column | None:
 
     if table.columns and len(table) >= SHORTEST_COUNTER_AT_EDGE:
         for column in (table.columns[0], table.columns[-1]):
-            if column.is_counter:
+            if column.is_counter and not labels_chains(column):
                 return column
     return None
 
@@ -199,7 +256,8 @@ def draw_column(table: Table, options: ReaderOptions) -> Column | None:
 def only_draws(table: Table, options: ReaderOptions) -> Table:
     """A table that should have a row for each draw, without the summary rows that are still in it."""
     table = _without_summaries_among_names(table)
-    refuse_groups(table, table.columns)
+    table = _without_rows_of_side_table(table)
+    refuse_groups(table, table.columns, options)
 
     usable = [each for each in table.columns if each.is_all_numbers and _why_not_a_parameter(each) is None]
     outcomes = [column for column in usable if as_outcome(column)]
@@ -207,12 +265,17 @@ def only_draws(table: Table, options: ReaderOptions) -> Table:
     summaries = []
     if compared:
         summaries = unlabelled_summaries(np.array([column.numbers for column in compared]).T)
-    _require_numbered(table, draw_column(table, options), apart_from=summaries)
-    return table.without(summaries, "the mean or total of the draws")
+    table = table.without(summaries, "the mean or total of the draws")
+    if not options.all_draws:
+        table = table.without(_live_rows(table, draw_column(table, options)), "set apart from the draws")
+    _require_numbered(table, draw_column(table, options))
+    return table
 
 
-def refuse_groups(table: Table, columns: Iterable[Column]) -> None:
+def refuse_groups(table: Table, columns: Iterable[Column], options: ReaderOptions) -> None:
     """Stop if the rows are scenarios, statistics or patients, which would otherwise pass for draws."""
+    if options.all_draws:
+        return
     for column in columns:
         labels_rows = labels_patients(column) or (labels_groups(column) and column.count(TEXT) == len(table))
         if labels_rows and len(set(column.labels())) > 1:
@@ -266,12 +329,62 @@ def _without_summaries_among_names(table: Table) -> Table:
     return table  # A single row of means is a deterministic analysis.
 
 
-def _require_numbered(table: Table, numbering: Column | None, apart_from: list[int]) -> None:
+def _without_rows_of_side_table(table: Table) -> Table:
+    """Leave out rows at either end that have no draw, but only a cell of a short table next to the draws."""
+    is_full = [np.count_nonzero(column.kinds > EMPTY) > len(table) / 2 for column in table.columns]
+    of_draws = [
+        column for column, full in zip(table.columns, is_full, strict=True) if full or as_outcome(column)
+    ]
+    if not of_draws or len(of_draws) == len(table.columns):
+        return table
+    filled = np.flatnonzero(np.logical_or.reduce([column.kinds > EMPTY for column in of_draws]))
+    if len(filled) == 0:
+        return table
+    return table.without([*range(filled[0]), *range(filled[-1] + 1, len(table))], "a table beside the draws")
+
+
+def _live_rows(table: Table, numbering: Column | None) -> list[int]:
+    """The positions of the rows that a macro copies from, which show the model's current results.
+
+    They stand apart from an unbroken run of draws, and do not count on from them. Just under the header, one
+    shows itself by bearing the last draw's number or values.
+    """
+    if len(table) < SHORTEST_RUN_OF_DRAWS:
+        return []
+    runs = np.split(np.arange(len(table)), np.flatnonzero(np.diff(table.row_numbers) > 1) + 1)
+    draws = max(runs, key=len)
+    apart = np.setdiff1d(np.arange(len(table)), draws).tolist()
+    if 0 < len(apart) <= MOST_LIVE_ROWS:
+        if numbering is None:
+            return apart
+        return [position for position in apart if not _counts_on(numbering, position, draws[0])]
+
+    if numbering is not None and numbering.is_numeric:
+        is_out_of_turn = numbering.numbers[0] > 1 and numbering.take(slice(1, None)).is_counter
+        return [0] if is_out_of_turn else []
+    values = np.array(
+        [column.numbers for column in table.columns[:COLUMNS_COMPARED] if column.is_all_numbers]
+    )
+    if len(values) == 0 or (values[:, 0] != values[:, -1]).any():
+        return []
+    # Where other rows repeat too, these two may be alike by chance.
+    is_only_repeat = np.unique(values, axis=1).shape[1] == len(table) - 1
+    return [0] if is_only_repeat and (values[:, 0] % 1 > 0).any() else []
+
+
+def _counts_on(numbering: Column, position: int, first_draw: int) -> bool:
+    """Whether a row's label, such as 3 or "Run 3", has its place in the count of the draws."""
+    own, first = (re.search(r"\d+", numbering.cell(each)) for each in (position, first_draw))
+    if own is None or first is None:
+        return first is None
+    return int(own[0]) > 0 and int(own[0]) - int(first[0]) == position - first_draw
+
+
+def _require_numbered(table: Table, numbering: Column | None) -> None:
     """Where draws are numbered, stop at a row without a number. It could be a deterministic result."""
     if numbering is None or not numbering.is_numeric:
         return
     unnumbered = numbering.kinds != NUMBER
-    unnumbered[apart_from] = False
     if unnumbered.any():
         position = int(unnumbered.argmax())
         label = numbering.cell(position)
@@ -287,10 +400,12 @@ def _why_not_a_parameter(column: Column) -> str | None:
     counts_rows = column.is_counter and len(column) >= SHORTEST_COUNTER_ELSEWHERE
     if column.name == "draw" or labels_draws(column) or counts_rows:
         return "numbers the draws"
-    if column.name.endswith("__"):
+    if is_diagnostic(column.name):
         return "sampler diagnostics"
     if is_derived_result(column.name):
         return "results, not parameters"
+    if not column.is_numeric and column.is_uncalculated.any():
+        return "formulas that were never calculated"
     if not column.is_numeric:
         return "text" if column.count(TEXT) else "empty"
     if column.count(NUMBER) < len(column) / 2:

@@ -118,7 +118,7 @@ def open_bytes(path: Path) -> Iterator[io.BufferedReader]:
 
 
 @contextmanager
-def reading_as(path: Path, format_name: str) -> Iterator[None]:
+def reading_as(path: Path, format_name: str, remedy: str = "Save it again.") -> Iterator[None]:
     """Turn whatever a format's library raises for a damaged file into an InputError."""
     try:
         yield
@@ -127,7 +127,7 @@ def reading_as(path: Path, format_name: str) -> Iterator[None]:
     except Exception as error:
         first_line = str(error).strip().partition("\n")[0]
         cause = first_line[:200] or type(error).__name__
-        raise InputError(f"{path.name} cannot be read as {format_name} ({cause}). Save it again.") from error
+        raise InputError(f"{path.name} cannot be read as {format_name} ({cause}). {remedy}") from error
 
 
 def _only_member(archive: zipfile.ZipFile, path: Path) -> str:

@@ -1,15 +1,14 @@
 """From files to tables, whatever their format.
 
-`read_files` picks each file's reader. Text files and workbooks have modules of their own. The formats that
-name their own columns are read here: Parquet, netCDF, R data and CODA. The library for a format is imported
-only when a file needs it.
+`read_files` picks each file's reader. Text files and workbooks have modules of their own. So have R's files
+and the data files of BUGS. The rest are read here: Parquet, netCDF, Stata, SAS, SPSS, Stan and CODA. The
+library for a format is imported only when a file needs it.
 """
 
 import re
-import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,17 +16,16 @@ import xarray as xr
 
 from ..core.draws import WEIGHT, as_draws, scalar_table, stack_chains
 from ..core.errors import InputError, listing
+from .bugs import read_bugs_data
 from .delimited import read_delimited, text_pieces
 from .files import (
     check_bytes,
     check_shape,
-    chosen_sheets,
-    decompressor,
-    open_bytes,
     reading_as,
     unpacked_name,
 )
 from .grid import find_table
+from .names import labels_chains
 from .options import ReaderOptions
 from .summary_rows import without_labelled_summaries
 from .table import Column, Table
@@ -36,6 +34,14 @@ WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
 NETCDF = (".nc", ".nc4", ".netcdf")
 R_DATA = (".rds", ".rda", ".rdata")
+# The program that writes each of these, and pyreadstat's function for it.
+STATISTICAL = {
+    ".dta": ("Stata", "read_dta"),
+    ".sas7bdat": ("SAS", "read_sas7bdat"),
+    ".xpt": ("SAS transport", "read_xport"),
+    ".sav": ("SPSS", "read_sav"),
+    ".zsav": ("SPSS", "read_sav"),
+}
 CODA = (".txt", ".ind", ".out", ".coda")
 REFUSED = {
     ".pkl": "a pickle, which can run code when it is opened. Save the table as CSV or Parquet",
@@ -48,23 +54,19 @@ REFUSED = {
 _CODA_INDEX_LINE = re.compile(r"\s*[^\s\d]\S*\s+1\s+\d+\s*")
 _CODA_CHAIN_LINE = re.compile(r"\s*\d+\s+[-+.\dEe]+\s*")
 
-# What R packages such as BCEA and dampack call the members of their lists.
-_R_STRATEGY_NAMES = ("strategies", "interventions", "treats")
-_R_OUTCOMES = ("c", "e", "cost", "eff", "effect", "effectiveness")
 
-
-def read_files(paths: Sequence[Path], options: ReaderOptions) -> list[list[Table]]:
+def read_files(paths: Sequence[Path], options: ReaderOptions, *, of_draws: bool) -> list[list[Table]]:
     """The tables in each file. Stan's chains together count as one file, as do CODA's files."""
-    coda = _find_coda(paths, options)
+    coda = _find_coda(paths, options) if of_draws else None
     coda_paths = [] if coda is None else [coda.index_file, *coda.chain_files]
     files = []
     stan_chains = []
     for path in paths:
         if path in coda_paths:
             continue
-        tables = _read_file(path, options)
+        tables = _read_file(path, options, of_draws=of_draws)
         if tables[0].names[0] == "lp__":  # Stan's first column is the log density.
-            stan_chains.append(tables[0])
+            stan_chains.append(_stan_draws(tables[0]) if of_draws else tables[0])
         else:
             files.append(tables)
     if stan_chains:
@@ -83,26 +85,38 @@ def is_saved_psa(path: Path) -> bool:
         return "hta_format" in tree.attrs
 
 
-def _read_file(path: Path, options: ReaderOptions) -> list[Table]:
+def _read_file(path: Path, options: ReaderOptions, *, of_draws: bool) -> list[Table]:
     suffix = unpacked_name(path).suffix.lower()
     if suffix in REFUSED:
         raise InputError(f"{path.name} is {REFUSED[suffix]}.")
-    if suffix in WORKBOOKS + NETCDF + PARQUET and suffix != path.suffix.lower():
+    if suffix in (*WORKBOOKS, *NETCDF, *PARQUET, *STATISTICAL) and suffix != path.suffix.lower():
         raise InputError(f"{path.name} is compressed. Unpack it first.")
     if suffix in WORKBOOKS:
         from .workbook import read_workbook
 
-        return read_workbook(path, options)
-    if suffix in R_DATA:
-        return [without_labelled_summaries(table) for table in _read_r_data(path, options)]
-    if suffix in PARQUET:
-        return [without_labelled_summaries(_read_parquet(path))]
+        return read_workbook(path, options, of_draws=of_draws)
     if suffix in NETCDF:
         return [_read_netcdf(path)]
-    return [find_table(read_delimited(path, options), options)]
+    if suffix in R_DATA:
+        from .r_data import read_r_data
+
+        tables = read_r_data(path, options)
+    elif suffix in PARQUET:
+        tables = [_read_parquet(path)]
+    elif suffix in STATISTICAL:
+        tables = [_read_statistical(path, suffix, options)]
+    else:
+        return [_read_text(path, options, of_draws=of_draws)]
+    return [without_labelled_summaries(table, of_draws=of_draws) for table in tables]
 
 
-# Parquet and netCDF
+def _read_text(path: Path, options: ReaderOptions, *, of_draws: bool) -> Table:
+    has_stated_layout = options.cells or options.columns or options.separator
+    table = None if of_draws or has_stated_layout else read_bugs_data(path, options)
+    return table or find_table(read_delimited(path, options), options, of_draws=of_draws)
+
+
+# Formats that name their own columns
 
 
 def _read_parquet(path: Path) -> Table:
@@ -140,83 +154,47 @@ def _read_netcdf(path: Path) -> Table:
         return Table.from_frame(path.name, path.stem, scalar_table(theta).assign(**coordinates))
 
 
-# R's .rds and .RData files
+def _read_statistical(path: Path, suffix: str, options: ReaderOptions) -> Table:
+    """A data set of Stata, SAS or SPSS. A column with value labels holds those, as categories."""
+    import pyreadstat
+
+    program, reader = STATISTICAL[suffix]
+    with reading_as(path, f"a {program} file"):
+        read = getattr(pyreadstat, reader)
+        _, header = read(str(path), metadataonly=True, encoding=options.encoding)
+        check_shape(path.name, header.number_rows or 0, header.number_columns)
+        frame, _ = read(str(path), encoding=options.encoding)
+        for name, labels in header.variable_value_labels.items():
+            frame[name] = _labelled(frame[name], labels)
+        return Table.from_frame(path.name, path.stem, frame)
 
 
-def _read_r_data(path: Path, options: ReaderOptions) -> list[Table]:
-    """Each data frame and matrix in the file, including those in lists. No R code is run."""
-    import rdata
-
-    with reading_as(path, "R data"), open_bytes(path) as stream, warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # rdata warns of each R class that it reads as a plain list.
-        data = stream.read()
-        if decompressor(data) is not None:
-            raise InputError(f"{path.name} is compressed twice. Unpack it once.")
-        expanders = _limited_expanders(path, rdata.parser.DEFAULT_ALTREP_MAP)
-        parsed = rdata.parser.parse_data(data, altrep_constructor_dict=expanders)
-        content = rdata.conversion.convert(parsed, default_encoding="utf-8")
-        frames = dict(_r_frames(path.stem, content))
-        if not frames:
-            raise InputError(f"{path.name} holds no data frame or matrix.")
-        tables = []
-        for name in chosen_sheets(list(frames), options):
-            source = f"{path.name}, object {name!r}" if len(frames) > 1 else path.name
-            tables.append(Table.from_frame(source, name, frames[name]))
-        return tables
-
-
-def _limited_expanders(path: Path, usual: Mapping[bytes, Callable]) -> dict[bytes, Callable]:
-    """rdata's functions that expand R's compact vectors, with a check on the size of sequences.
-
-    R stores the sequence 1:n in a few bytes, however large n is.
-    """
-    expanded_bytes = 0
-
-    def limited(expand: Callable) -> Callable:
-        def check_and_expand(sequence: Any) -> Any:
-            nonlocal expanded_bytes
-            length = int(sequence.value[0])
-            expanded_bytes += 8 * length
-            check_bytes(path, expanded_bytes)
-            return expand(sequence)
-
-        return check_and_expand
-
-    expanders = dict(usual)
-    for kind in (b"compact_intseq", b"compact_realseq"):
-        expanders[kind] = limited(usual[kind])
-    return expanders
-
-
-def _r_frames(
-    name: str, value: object, headings: np.ndarray | None = None
-) -> Iterator[tuple[str, pd.DataFrame]]:
-    """The name and content of each table in an R object. `headings` replace its own if they fit."""
-    if isinstance(value, Mapping):
-        yield from _r_list_frames(value)
-        return
-    if isinstance(value, xr.DataArray) and value.ndim == 2 and value.dims[1] in value.coords:
-        value = value.to_pandas()
-    elif isinstance(value, np.ndarray | xr.DataArray) and value.ndim == 2:
-        value = pd.DataFrame(np.asarray(value), columns=range(1, value.shape[1] + 1))
-    if isinstance(value, pd.DataFrame) and not value.empty:
-        if headings is not None and len(headings) == value.shape[1]:
-            value = value.set_axis(headings, axis=1)
-        yield name, value
-
-
-def _r_list_frames(members: Mapping[str, object]) -> Iterator[tuple[str, pd.DataFrame]]:
-    """The tables in an R list. If it names the strategies, they head the columns of its costs and effects."""
-    named: list[Any] = [members[key] for key in _R_STRATEGY_NAMES if key in members]
-    strategies = np.ravel(named[0]) if named else None
-    for key, member in members.items():
-        headings = strategies if key in _R_OUTCOMES else None
-        for name, frame in _r_frames(str(key), member, headings):
-            full_name = f"{key}${name}" if isinstance(member, Mapping) else name
-            yield full_name, frame
+def _labelled(codes: pd.Series, labels: Mapping[object, str]) -> pd.Series:
+    """Categories in the order of their codes, if every code has a label. Otherwise they are measurements."""
+    used = sorted(codes.dropna().unique())
+    if not all(code in labels for code in used):
+        return codes
+    levels = list(dict.fromkeys(labels[code] for code in used))
+    return pd.Series(pd.Categorical(codes.map(labels), levels), codes.index)
 
 
 # MCMC output: Stan's CSV files, and CODA from BUGS and JAGS
+
+
+def _stan_draws(table: Table) -> Table:
+    """The rows of a file from Stan that are draws. Its comments say which method wrote it."""
+    comments = " ".join(table.captions)
+    # Without its comments, the optimiser's file still has a rising density and no sampler's columns.
+    only_rises = (np.diff(table.columns[0].numbers) >= 0).all() and table.columns[0].numbers.any()
+    has_sampler_columns = any(name.endswith("__") for name in table.names[1:])
+    if re.search(r"method ?= ?optimize|Point Estimate", comments) or (only_rises and not has_sampler_columns):
+        raise InputError(
+            f"{table.source} comes from Stan's optimiser, so its rows are estimates and not draws. "
+            "Run the model with method=sample."
+        )
+    if re.search(r"method ?= ?variational", comments):
+        return table.without([0], "the mean of Stan's approximation")
+    return table
 
 
 def _join_stan_chains(chains: Sequence[Table]) -> Table:
@@ -234,8 +212,10 @@ def _join_stan_chains(chains: Sequence[Table]) -> Table:
     columns = []
     for i in range(len(first.columns)):
         columns.append(Column.stack([chain.columns[i] for chain in chains]))
-    chain_of_draw = np.repeat(np.arange(len(chains)), [len(chain) for chain in chains])
-    columns.append(Column.from_series("chain", pd.Series(chain_of_draw)))
+    if len(chains) > 1 or not any(labels_chains(column) for column in columns):
+        chain_of_draw = np.repeat(np.arange(len(chains)), [len(chain) for chain in chains])
+        columns = [column for column in columns if not labels_chains(column)]
+        columns.append(Column.from_series("chain", pd.Series(chain_of_draw)))
     return Table(
         source=" + ".join(chain.source for chain in chains),
         name="parameters",

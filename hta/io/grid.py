@@ -7,16 +7,18 @@ it to the footers. Every row that is left out is noted in the table.
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.errors import InputError
+from ..core.errors import InputError, listing
 from .cell_text import CURRENCY
-from .names import is_derived_result
+from .names import SCALED, is_derived_result
 from .options import ReaderOptions, option
+from .side_tables import without_side_tables
 from .summary_rows import summary_label_column, without_labelled_summaries
 from .table import ABSENT, EMPTY, MISSING, NUMBER, TEXT, Column, Mask, Table, column_index, consecutive_runs
 
@@ -29,16 +31,13 @@ LONGEST_TABLE_OF_SETTINGS = 50
 NEARBY_ROWS = 10
 
 _RANGE = re.compile(r"(?P<left>[A-Z]{1,3})(?P<top>\d{1,9})(?::(?P<right>[A-Z]{1,3})(?P<bottom>\d{0,9}))?")
+_YEAR = re.compile(r"(?:19|20)\d\d")
 _COMMENT = re.compile(r"#(\s|#|$)")
 _SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]")
 # A cell in a row of units, such as "(per patient)", "£/year", "in years", "%", "QALYs" or nothing.
 _UNIT = re.compile(
     rf"(?i)[(\[].*[)\]]|(?:{CURRENCY})\W?\w{{0,9}}|in \w+s"
     r"|[-–—%n]|years?|months?|weeks?|days?|qalys?|kg|mg|units?|count|text|"
-)
-# Words such as "£000", "$m" or "in thousands".
-_SCALED = re.compile(
-    rf"(?i)(?:{CURRENCY})\W{{0,2}}(?:000s?|k|m|bn|thousands?|millions?)\b|in (?:thousands|millions)"
 )
 # The first cell of a footnote, such as "Source ...", "Run time:" or "* Discounted".
 _NOTE = re.compile(r"(?i)(?:notes?|sources?|key|abbreviations|generated|exported|created)\b.*|.*:|[*†`].*")
@@ -123,19 +122,28 @@ class Header:
     last: int
 
 
-def find_table(grid: Table, options: ReaderOptions) -> Table:
-    """Name the grid's columns, and leave out its titles, comments, footers and summary rows."""
+def find_table(grid: Table, options: ReaderOptions, *, of_draws: bool) -> Table:
+    """Name the grid's columns, and leave out its titles, comments, footers and summary rows.
+
+    `of_draws` says that the table should hold draws, so that any shorter table beside it is no part of it.
+    """
     if options.cells:
         grid = _crop(grid, options.cells)
+    if of_draws and len(grid) > 0:
+        grid = without_side_tables(grid)
     grid = _without_empty_rows(grid)
     # Gaps are found now, since leaving out the comments makes more of them.
     rows_after_gap = grid.row_numbers[1:][np.diff(grid.row_numbers) > 1]
     grid = _without_comments(grid)
 
     profile = Profile.of(grid, np.isin(grid.row_numbers, rows_after_gap))
+    if options.columns:
+        return _with_stated_names(grid, profile, options.columns, of_draws=of_draws)
+    if not of_draws and _is_bare_points(grid):
+        return _with_stated_names(grid, profile, ("x", "y"), of_draws=of_draws)
     header = _find_header(grid, profile, starts_at_top=bool(options.cells))
     _refuse_scaled_values(grid, header)
-    body = _data_rows(grid, profile, header)
+    body = _data_rows(grid, profile, header, of_draws=of_draws)
     fields_in_header = sum(column.kinds[header.main] != ABSENT for column in grid.columns)
     return _with_names(body, header.names, fields_in_header)
 
@@ -180,7 +188,7 @@ def _without_comments(grid: Table) -> Table:
 
     end_of_warm_up = ends_of_warm_up[0] if ends_of_warm_up else 0
     warm_up_rows = grid.row_numbers[np.flatnonzero(first_column.kinds[:end_of_warm_up] == NUMBER)]
-    grid = grid.without(comments, "comments")
+    grid = grid.with_captions(comments).without(comments, "comments")
     return grid.without(np.flatnonzero(np.isin(grid.row_numbers, warm_up_rows)), "warm-up draws")
 
 
@@ -219,13 +227,31 @@ def _find_header(grid: Table, profile: Profile, *, starts_at_top: bool) -> Heade
     names = grid.row_text(main)
     first = main
     headings_above = np.flatnonzero(profile.is_heading[:main]).tolist()
+    # The row just above may have years for labels, or have a live row's numbers beside its labels.
+    if main > 0 and not profile.is_heading[main - 1] and _labels_numeric_columns(grid, profile, main - 1):
+        headings_above.append(main - 1)
     for position in reversed(headings_above[-2:]):
-        labels = grid.row_text(position)
+        labels = grid.row_text(position) if profile.is_heading[position] else _labels_in(grid, position)
         if position < main - NEARBY_ROWS or _names_every_column(names, profile) or _is_title(labels, names):
             break
         names = _with_group_labels(names, labels)
         first = position
     return Header(names, first, main, last=below if has_units else main)
+
+
+def _labels_in(grid: Table, position: int) -> list[str]:
+    """A row's years if it has nothing else, and otherwise its words."""
+    cells = grid.row_text(position)
+    if all(_YEAR.fullmatch(cell) for cell in cells if cell):
+        return cells
+    return [
+        cell if column.kinds[position] == TEXT else ""
+        for cell, column in zip(cells, grid.columns, strict=True)
+    ]
+
+
+def _labels_numeric_columns(grid: Table, profile: Profile, position: int) -> bool:
+    return sum(bool(label) for label in np.array(_labels_in(grid, position))[profile.is_numeric]) > 1
 
 
 def _candidate_headers(grid: Table, profile: Profile, starts_at_top: bool) -> list[list[int]]:
@@ -260,7 +286,7 @@ def _best_candidate(grid: Table, profile: Profile, candidates: list[list[int]]) 
     if not candidates or max(widths) < profile.width / 2:
         raise InputError(
             f"{grid.source} has no header row of column names above its numbers. "
-            f"Add one, or point at it with {option('cells')}."
+            f"Name the columns with {option('columns')}."
         )
     spanning = []
     for rows, width in zip(candidates, widths, strict=True):
@@ -352,7 +378,7 @@ def _with_group_labels(names: list[str], labels: list[str]) -> list[str]:
     for i, (group, name) in enumerate(zip(groups, names, strict=True)):
         among_repeats = group in last_repeat and (labels[i] or i <= last_repeat[group])
         is_increment = is_derived_result(f"{group} {name}") and not is_derived_result(group)
-        if not name:
+        if not name or (name == "x" and labels[i].casefold() == "age"):  # x is a life table's sign for age.
             joined.append(labels[i])
         elif group and group != name and (among_repeats or is_increment):
             joined.append(f"{group} {name}")
@@ -367,7 +393,7 @@ def _refuse_scaled_values(grid: Table, header: Header) -> None:
         if position == header.main:
             continue
         for cell in grid.row_text(position):
-            found = _SCALED.search(cell)
+            found = SCALED.search(cell)
             if found:
                 raise InputError(
                     f"{grid.at(position)} says {found[0]!r}, so the values may be scaled. "
@@ -378,10 +404,11 @@ def _refuse_scaled_values(grid: Table, header: Header) -> None:
 # The rows of data
 
 
-def _data_rows(grid: Table, profile: Profile, header: Header) -> Table:
+def _data_rows(grid: Table, profile: Profile, header: Header, *, of_draws: bool) -> Table:
     """The rows below the header that are data, with a note on all the others."""
     end = _end_of_data(grid, profile, header)
     repeats = _repeated_headers(grid, profile, header, end)
+    grid = grid.with_captions([*range(header.main + 1, header.last + 1), *range(header.main)])
     grid = grid.noting_left_out(range(header.first), "above the header")
     grid = grid.noting_left_out(range(header.main + 1, header.last + 1), "units")
     grid = grid.noting_left_out(repeats, "the header again")
@@ -391,7 +418,7 @@ def _data_rows(grid: Table, profile: Profile, header: Header) -> Table:
         raise InputError(f"{grid.source} has a header but no rows of data. Export it again.")
     # The label of a summary row may stand just to the left of the table.
     first_column = int(profile.in_table.argmax())
-    return without_labelled_summaries(body, first_column=max(0, first_column - 1))
+    return without_labelled_summaries(body, first_column=max(0, first_column - 1), of_draws=of_draws)
 
 
 def _end_of_data(grid: Table, profile: Profile, header: Header) -> int:
@@ -470,6 +497,32 @@ def _with_names(body: Table, names: list[str], fields_in_header: int) -> Table:
             is_index = not columns and _could_be_index(column)
             columns.append(replace(column, name="" if is_index else f"column {column.name}"))
     return replace(body, columns=columns)
+
+
+def _is_bare_points(grid: Table) -> bool:
+    """Whether the file holds only pairs of numbers, as a digitiser saves a curve."""
+    columns = [column for column in grid.columns if not column.is_blank]
+    if len(columns) != 2 or not all(column.is_all_numbers for column in columns):
+        return False
+    # Two whole numbers such as 2019 and 2020 could be headings. A curve may start at (0, 1) or (0, 100).
+    x, y = (column.numbers[0] for column in columns)
+    return bool(x == 0 or x % 1 > 0 or y % 1 > 0)
+
+
+def _with_stated_names(grid: Table, profile: Profile, names: Sequence[str], *, of_draws: bool) -> Table:
+    """The rows from the first that has numbers, under the user's names."""
+    top = int(((profile.numbers > 0) & ~profile.is_heading).argmax())
+    header = Header([], first=top, main=top - 1, last=top - 1)
+    end = _end_of_data(grid, profile, header)
+    body = grid.noting_left_out(range(top), "above the table")
+    body = body.noting_left_out(range(end, len(grid)), "below the table").take(np.arange(top, end))
+    columns = [column for column in body.columns if not column.is_blank]
+    if len(columns) != len(names):
+        raise InputError(
+            f"{grid.source} has {len(columns)} columns, but {option('columns')} names {listing(names)}."
+        )
+    named = [replace(column, name=name) for column, name in zip(columns, names, strict=True)]
+    return without_labelled_summaries(replace(body, columns=named), of_draws=of_draws)
 
 
 def _has_row_names(body: Table, fields_in_header: int) -> bool:

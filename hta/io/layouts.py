@@ -1,10 +1,12 @@
 """Which tables hold the outcomes, in what layout, and which hold the parameters.
 
 Either one table has both the costs and the effects, and `wide` or `long` reads it, or they are in separate
-files, sheets or R objects with a column for each strategy, and are read here.
+files, sheets or R objects, which `separate` reads. Failing those, `increments` looks for increments
+or net benefits.
 """
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
@@ -12,23 +14,15 @@ import numpy as np
 
 from ..core.errors import InputError, listing
 from .cell_text import folded
-from .draws import (
-    Draws,
-    chosen_strategies,
-    draw_column,
-    in_order_of,
-    matching_names,
-    only_draws,
-    require_distinct,
-)
+from .draws import Draws, only_draws
+from .increments import Renamed, add_comparator, increments_as_outcomes, net_benefits_as_outcomes
 from .long import could_be_long, read_long, strategy_columns
-from .names import Content, as_outcome, content_by_name, is_derived_result, labels_strategies
+from .names import INCREMENT, Content, as_outcome, content_by_name, labels_strategies
 from .options import ReaderOptions, option
-from .table import NUMBER, Column, Table
+from .separate import read_separate, value_columns
+from .side_tables import LONGEST_TABLE_OF_RESULTS
+from .table import Table
 from .wide import pairings, read_wide
-
-# A table with no more rows than this, beside one that is ten times as long, holds results and not draws.
-LONGEST_TABLE_OF_RESULTS = 20
 
 Files = Sequence[Sequence[Table]]  # The tables in each file.
 Contents = Mapping[Table, Content | None]
@@ -38,13 +32,16 @@ def read_layout(files: Files, options: ReaderOptions) -> Draws:
     """The outcomes and the parameters in these files."""
     contents = {table: _content(table, options) for table in chain.from_iterable(files)}
     draws, used = _read_outcomes(files, contents, options)
+    add_comparator(draws, options)
     for file in files:
         for table in file:
             if table in used:
                 continue
             # Any other file holds parameters. A sheet does if its name says so, or if the user asked for it.
             was_asked_for = bool(options.sheet) and contents[table] is None
-            if len(file) == 1 or contents[table] == "parameters" or was_asked_for:
+            # A model's sheet of inputs has a row for each parameter, and so far fewer than there are draws.
+            has_draws = bool(options.sheet) or len(table) > len(draws.order) / 2
+            if len(file) == 1 or (contents[table] == "parameters" and has_draws) or was_asked_for:
                 _add_parameters(draws, table, options, is_sheet=len(file) > 1)
             elif len(draws.order) == 1 and len(table) > 2 * len(used[0]) and not options.sheet:
                 raise InputError(
@@ -64,19 +61,24 @@ def _read_outcomes(files: Files, contents: Contents, options: ReaderOptions) -> 
 
     costs = holding("cost")
     effects = holding("effect") or holding("life years")
-    with_both = [table for table in contents if could_be_long(table, options) or pairings(table, options)]
+    with_both = [table for table in contents if _has_totals(table, options)]
     if costs and effects:
         # Parameters such as c_drug and e_drug, or a sheet of mean results, do not compete with these.
         with_both = [table for table in with_both if len(table) >= len(costs[0]) and contents[table] is None]
 
     if with_both:
         table = _only_table_of_draws(with_both, files)
-        draws = read_long(table, options) if _is_long(table, options) else read_wide(table, options)
-        return draws, [table]
+        return _read_table(table, options), [table]
     if costs and effects:
         cost_table = _only_table_of("cost", costs)
         effect_table = _only_table_of("effect", effects)
-        return _read_separate(cost_table, effect_table, options), [cost_table, effect_table]
+        return read_separate(cost_table, effect_table, options), [cost_table, effect_table]
+    for as_outcomes in (increments_as_outcomes, net_benefits_as_outcomes):
+        found = {table: as_outcomes(table, options) for table in contents}
+        renamed = {table: each for table, each in found.items() if each}
+        if renamed:
+            table = _only_table_of_draws(list(renamed), files)
+            return _read_renamed(renamed[table], options), [table]
     raise _not_understood(list(contents), options)
 
 
@@ -103,7 +105,7 @@ def _is_called(table: Table, name: str | None) -> bool:
 def _content_by_columns(table: Table, options: ReaderOptions) -> Content | None:
     """The measure that every column of values is named for in words, if there is one."""
     measures = set()
-    for column in _value_columns(table, options):
+    for column in value_columns(table, options):
         outcome = as_outcome(column)
         if outcome is None or outcome.is_named_by_letter:
             return None
@@ -148,6 +150,35 @@ def _not_understood(tables: Sequence[Table], options: ReaderOptions) -> InputErr
 # Costs and effects in one table
 
 
+def _has_totals(table: Table, options: ReaderOptions) -> bool:
+    """Whether a table has costs and effects of strategies, and not only a pair such as "Incremental cost"."""
+    strategies = set().union(
+        *(each.costs.strategies & each.effects.strategies for each in pairings(table, options))
+    )
+    return any(INCREMENT.sub("", name) for name in strategies) or could_be_long(table, options)
+
+
+def _read_table(table: Table, options: ReaderOptions) -> Draws:
+    return read_long(table, options) if _is_long(table, options) else read_wide(table, options)
+
+
+def _read_renamed(renamed: Renamed, options: ReaderOptions) -> Draws:
+    """The draws in a table of increments or net benefits, with the file's own names in their record."""
+    as_named = replace(options, cost=None, effect=None)
+    if not _has_totals(renamed.table, as_named):
+        raise _not_understood([renamed.table], as_named)
+    try:
+        draws = _read_table(renamed.table, as_named)
+    except InputError as error:
+        raise InputError(
+            f"{error} The outcomes were taken from {listing(renamed.old_names.values())}."
+        ) from None
+    for measure in ("cost", "effect"):
+        draws.used[measure] = [renamed.old_names.get(name, name) for name in draws.used[measure]]
+    draws.headings["cost"] = draws.used["cost"][0]
+    return draws
+
+
 def _only_table_of_draws(tables: list[Table], files: Files) -> Table:
     """Of the tables with costs and effects, the one that has draws and not just a few rows of results."""
     longest = max(len(table) for table in tables)
@@ -185,61 +216,3 @@ def _only_table_of(measure: str, tables: list[Table]) -> Table:
         names = listing(table.name for table in tables)
         raise InputError(f"The {measure}s could be in {names}. Give {option(measure)}.")
     return first
-
-
-def _read_separate(cost_table: Table, effect_table: Table, options: ReaderOptions) -> Draws:
-    """The outcomes in two tables, whose strategies pair by name, or by position if they share no name."""
-    cost_table = only_draws(cost_table, options)
-    effect_table = in_order_of(cost_table, only_draws(effect_table, options), options)
-    draws = Draws("separate tables", cost_table, left_out=[*cost_table.left_out, *effect_table.left_out])
-    costs = _columns_by_strategy(cost_table, options)
-    effects = _columns_by_strategy(effect_table, options)
-    of_strategies = {*costs.values(), *effects.values()}
-    for column in [*cost_table.columns, *effect_table.columns]:
-        if column not in of_strategies:
-            draws.ignore(column.name, "not a strategy")
-
-    effect_names = matching_names(costs, effects)
-    all_are_paired = len(costs) == len(effects) == len(effect_names)
-    if not effect_names and len(costs) == len(effects):
-        effect_names = dict(zip(costs, effects, strict=True))
-        draws.layout += ", columns paired by position"
-    elif not all_are_paired and not options.strategies:
-        raise InputError(
-            f"{cost_table.source} has the strategies {listing(costs)} but {effect_table.source} has "
-            f"{listing(effects)}. Give both the same, or choose with {option('strategies')}."
-        )
-
-    strategies = chosen_strategies(effect_names, options)
-    draws.outcomes["cost"] = {name: draws.use("cost", cost_table, costs[name]) for name in strategies}
-    draws.outcomes["effect"] = {
-        name: draws.use("effect", effect_table, effects[effect_names[name]]) for name in strategies
-    }
-    return draws
-
-
-def _value_columns(table: Table, options: ReaderOptions) -> list[Column]:
-    """The columns of a separate table that could each be a strategy's."""
-    numbering = draw_column(table, options)
-    columns = []
-    for column in table.columns:
-        # A column of remarks holds no values, but one of spreadsheet errors was meant to.
-        holds_values = column.count(NUMBER) > 0 or column.cell(0).startswith("#")
-        if holds_values and column.name and column is not numbering and not is_derived_result(column.name):
-            columns.append(column)
-    return columns
-
-
-def _columns_by_strategy(table: Table, options: ReaderOptions) -> dict[str, Column]:
-    """Each strategy's column. If all are named alike, as `cost_A` and `cost_B` are, that word is dropped."""
-    columns = _value_columns(table, options)
-    if not columns:
-        raise InputError(f"{table.source} has no column for a strategy.")
-    outcomes = [outcome for outcome in map(as_outcome, columns) if outcome and outcome.strategy]
-    styles = {outcome.style for outcome in outcomes}
-    if len(outcomes) == len(columns) and len(styles) == 1:
-        names = [outcome.strategy for outcome in outcomes]
-    else:
-        names = [column.name for column in columns]
-    require_distinct(names, f"column of {table.source}")
-    return dict(zip(names, columns, strict=True))

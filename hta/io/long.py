@@ -16,10 +16,13 @@ from ..core.errors import InputError, listing
 from ..core.psa import MAX_STRATEGIES
 from .cell_text import folded
 from .draws import COLUMNS_COMPARED, UNNAMED, Draws, chosen_strategies, draw_column, refuse_groups
-from .names import Measure, as_outcome, labels_groups, labels_strategies
+from .names import Measure, as_outcome, labels_chains, labels_groups, labels_strategies
 from .options import ReaderOptions, option
 from .summary_rows import unlabelled_summaries
 from .table import EMPTY, Column, Positions, Table
+
+# heemod's totals are for its whole cohort. It gives the cohort's size in this column.
+HEEMOD_PEOPLE = ".n_indiv"
 
 # The positions of each strategy's rows in the table, one for each draw.
 StrategyRows = dict[str, Positions]
@@ -45,21 +48,27 @@ def strategy_columns(table: Table, options: ReaderOptions) -> list[Column]:
 def read_long(table: Table, options: ReaderOptions) -> Draws:
     """The outcomes and parameters of a table that `could_be_long`."""
     strategy, outcomes = _main_columns(table, options)
-    others = [column for column in table.columns if column not in (strategy, *outcomes.values())]
+    people = [column for column in table.columns if column.name == HEEMOD_PEOPLE]
+    others = [column for column in table.columns if column not in (strategy, *outcomes.values(), *people)]
 
     rows = _rows_by_strategy(table, strategy, options)
     numbering = _numbering_column(table, others, rows, options)
     if numbering is not None:
         rows = _paired_by_number(table, rows, numbering)
-        _refuse_subgroups(table, _first(rows), numbering, others)
+        if not options.all_draws:
+            _refuse_subgroups(table, _first(rows), numbering, others)
     possible_parameters = [column for column in others if column is not numbering]
     if len(table) > len(rows):
         # A column that the user has named as the draws' may be called anything, even "patient".
-        refuse_groups(table, possible_parameters if options.draw_column else others)
+        refuse_groups(table, possible_parameters if options.draw_column else others, options)
     rows, summary_rows = _split_off_summaries(table, rows, outcomes)
 
     order = replace(table, columns=[] if numbering is None else [numbering]).take(_first(rows))
-    draws = Draws("long" if len(order) > 1 else "one row for each strategy", order)
+    layout = "long" if len(order) > 1 else "one row for each strategy"
+    draws = Draws(layout, order, replace(table, columns=possible_parameters).take(_first(rows)))
+    draws.headings = {measure: outcomes[measure].name for measure in ("cost", "effect")}
+    if people:
+        draws.people = float(table.require_numbers(people[0])[0])
     draws.left_out += table.noting_left_out(summary_rows, "the mean or total of the draws").left_out
     draws.used["strategy"] = [strategy.name or UNNAMED]
     for measure, column in outcomes.items():
@@ -67,7 +76,7 @@ def read_long(table: Table, options: ReaderOptions) -> Draws:
         draws.outcomes[measure] = {name: values[positions] for name, positions in rows.items()}
     if numbering is not None:
         draws.used["draw"] = [numbering.name or UNNAMED]
-    _add_parameters(draws, table, possible_parameters, rows)
+    _add_parameters(draws, table, possible_parameters, rows, options)
     return draws
 
 
@@ -77,23 +86,32 @@ def read_long(table: Table, options: ReaderOptions) -> Draws:
 def _cost_columns(table: Table, options: ReaderOptions) -> list[Column]:
     if options.cost:
         return table.named(options.cost)
-    return _columns_of(table, "cost")
+    return _heemod_column(table, ".cost") or _columns_of(table, "cost")
 
 
 def _effect_columns(table: Table, options: ReaderOptions) -> list[Column]:
     if options.effect:
         return table.named(options.effect)
-    return _columns_of(table, "effect") or _columns_of(table, "life years")
+    return (
+        _heemod_column(table, ".effect") or _columns_of(table, "effect") or _columns_of(table, "life years")
+    )
+
+
+def _heemod_column(table: Table, name: str) -> list[Column]:
+    """The column that heemod was told to take as the cost or the effect, among all that its model adds up."""
+    return [column for column in table.columns if column.name == name]
 
 
 def _columns_of(table: Table, measure: Measure) -> list[Column]:
     """The columns that are named for a measure but for no strategy, like `cost` or `cost_mean`."""
-    columns = []
-    for column in table.columns:
-        outcome = as_outcome(column)
+    found = []
+    for outcome in map(as_outcome, table.columns):
         if outcome and outcome.measure == measure and folded(outcome.strategy) in ("", "mean"):
-            columns.append(column)
-    return columns
+            found.append(outcome)
+    in_words = [each for each in found if not each.is_named_by_letter]
+    if any(not each.is_dalys for each in in_words):
+        found = [each for each in found if not each.is_dalys]
+    return [each.column for each in found]
 
 
 def _main_columns(table: Table, options: ReaderOptions) -> tuple[Column, dict[Measure, Column]]:
@@ -204,6 +222,8 @@ def _paired_by_number(table: Table, rows: StrategyRows, numbering: Column) -> St
     if numbering.is_numeric:
         table.require_numbers(numbering, "Number the draw, or remove the row.")
     draw_of_row, distinct = pd.factorize(numbering.values())
+    for chains in filter(labels_chains, table.columns):  # Each chain may count its draws from 1.
+        draw_of_row, distinct = pd.factorize(pd.factorize(chains.labels())[0] * len(distinct) + draw_of_row)
     first_name = next(iter(rows))
     wanted = draw_of_row[rows[first_name]]
     wanted_order = np.argsort(wanted, kind="stable")
@@ -234,7 +254,7 @@ def _refuse_subgroups(
 
     `positions` are the rows of one strategy. MCMC chains may repeat the same numbers, and are let through.
     """
-    if any(folded(column.name) == "chain" for column in others):
+    if any(labels_chains(column) for column in others):
         return
     draw_of_row, _ = pd.factorize(numbering.values()[positions])
     counts = np.bincount(draw_of_row)
@@ -271,7 +291,9 @@ def _split_off_summaries(
 # The other columns
 
 
-def _add_parameters(draws: Draws, table: Table, columns: Sequence[Column], rows: StrategyRows) -> None:
+def _add_parameters(
+    draws: Draws, table: Table, columns: Sequence[Column], rows: StrategyRows, options: ReaderOptions
+) -> None:
     """Take as parameters the columns that have the same value for all strategies in a draw."""
     by_strategy_and_draw = np.array(list(rows.values()))
     first = _first(rows)
@@ -285,4 +307,4 @@ def _add_parameters(draws: Draws, table: Table, columns: Sequence[Column], rows:
             draws.ignore(column.name, "only one draw")
         else:
             parameters.append(column.take(first))
-    draws.add_parameters(table.take(first), parameters)
+    draws.add_parameters(draws.order, parameters, options)

@@ -5,11 +5,12 @@ that a column numbers the draws, names the strategy, or holds a result such as a
 """
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
 from .cell_text import CURRENCY, folded
-from .table import Column
+from .table import TEXT, Column
 
 Measure = Literal["cost", "effect", "life years"]
 Content = Measure | Literal["parameters"]
@@ -19,10 +20,13 @@ LONGEST_NAME = 499
 
 # Names of outcomes
 
+_AVERTED = r"[ _.-]?(?:averted|avoided|prevented|saved|gained)"
+_DALYS = r"dalys?|disability[ _-]adjusted[ _]life[ _-]years"
+_QALYS = r"qalys?|qales?|quality[ _-]adjusted[ _]life[ _-]years"
 _WORDS: dict[Measure, str] = {
     "cost": r"costs?",
-    "effect": r"effectiveness|effects?|eff|qalys?|qales?|quality[ _-]adjusted[ _]life[ _-]years",
-    "life years": r"life[ _.-]?years?|lygs?|lys?",
+    "effect": rf"effectiveness|effects?|eff|(?:{_QALYS}|{_DALYS})(?:{_AVERTED})?",
+    "life years": rf"(?:life[ _.-]?years?|lygs?|lys?)(?:{_AVERTED})?",
 }
 _LETTERS: dict[str, Measure] = {"c": "cost", "e": "effect"}
 _LETTER_STYLE = "letter"
@@ -32,7 +36,7 @@ _TOTAL = rf"(?:(?:total|tot|mean|expected|average){_GAP}*)?"
 
 # "Total cost: New". Without a gap, only a capital, digit or bracket starts the strategy: costA, not costly.
 _WORD_FIRST = re.compile(
-    rf"(?i){_TOTAL}(?P<word>{_ANY_WORD})(?:_+|{_GAP}+|(?=(?-i:[A-Z\d(\[]))|$)(?P<strategy>.*)"
+    rf"(?i)\.?{_TOTAL}(?P<word>{_ANY_WORD})(?:_+|{_GAP}+|(?=(?-i:[A-Z\d(\[]))|$)(?P<strategy>.*)"
 )
 # "New total cost" or "New (QALYs)".
 _WORD_LAST = re.compile(rf"(?i)(?P<strategy>.*?){_GAP}+{_TOTAL}[(\[]?(?P<word>{_ANY_WORD})[)\]]?")
@@ -42,6 +46,14 @@ _LETTER_FIRST = re.compile(r"(?i)(?P<letter>[ce])(?:(?:[\s_.]+|(?=[\d\[]))(?P<st
 _DISCOUNTING = re.compile(rf"(?i)(?:^|{_GAP}+|(?=\())\(?(?P<un>un|non-?)?disc(?:ounted)?\)?(?={_GAP}|$)")
 # "(£)", "[years]" or "in EUR".
 _UNIT = re.compile(rf"\s*[(\[](?:{CURRENCY}|years)[)\]]|(?:,| in) (?:{CURRENCY})$")
+
+# What follows "cost" in "cost per QALY", "cost/QALY" or "cost-effective at 20,000" is no strategy.
+_RATIO = re.compile(r"per (?:[qd]aly|ly|life)|[qd]alys?(?: averted)?$|effective")
+# Words such as "£000", "$m" or "in thousands".
+SCALED = re.compile(
+    rf"(?i)(?:{CURRENCY})\W{{0,2}}(?:000s?|k|m|bn|thousands?|millions?)\b|in (?:thousands|millions)"
+)
+GAIN = re.compile(rf"(?i)(?:lys?|years){_AVERTED}|averted[ _.-]?dalys?")
 
 _TABLE_WORDS: dict[Content, str] = {
     "cost": _WORDS["cost"],
@@ -60,12 +72,15 @@ _DRAW = re.compile(
 )
 _STRATEGY = re.compile(
     r"(?:strateg(?:y|ies)|intervention|treatment|trt|arm|option|comparator|alternative|technology)"
-    r"(?: ?(?:name|id))?"
+    r"(?: ?(?:names?|id))?"
 )
 _GROUP = re.compile(
-    r"(?:scenario|analysis|statistic|(?:sub)?group|population|perspective|cycle|year|time|threshold|wtp)"
-    r"(?: id)?"
+    r"(?:scenario|analysis|statistic|(?:sub)?group|grp|population|perspective|threshold|wtp"
+    r"|(?:model |markov )?(?:cycle|stage|year|month|week|time))s?(?: ?(?:id|no|num|number|name))?"
 )
+_CHAIN = re.compile(r"chains?(?: ?(?:id|no|nr|num|number|index))?")
+# What R, pandas and Excel call a column that has no name, before its number.
+_PLACEHOLDER = re.compile(r"(?i)(?:v|x|var|col|column|unnamed:|)[\s._]*\[?,?(\d+)\]?")
 _PATIENT = re.compile(r"(?:patient|subject|participant)(?: ?(?:id|no|number))?")
 
 # Names of results that are worked out from the costs and effects
@@ -73,10 +88,24 @@ _PATIENT = re.compile(r"(?:patient|subject|participant)(?: ?(?:id|no|number))?")
 _DERIVED_RESULT = re.compile(
     r"(?i)(?:^|[\W_])(?:"
     r"i?n[mh]b|inb|icer|icur|net[ _.](?:(?:monetary|health)[ _.])?benefits?"
-    r"|optimal$|optimal.(?:strategy|option|choice|decision)|cost[ -]effective"
-    r"|(?:incremental|incr?|delta|diff|Δ)[\W_]*(?:costs?|qalys?|effect(?:s|iveness)?|lys?)"
+    r"|evpp?i|optimal$|optimal.(?:strategy|option|choice|decision)|cost[ -]effective"
+    r"|(?:incremental|incr?|delta|diff|Δ)[\W_]*(?:costs?|[qd]alys?|effect(?:s|iveness)?|lys?)"
     r")(?:[\W\d_]|$)"
     r"|^(?:delta|Δ)[\W_]*[ce](?:[\W\d_]|$)"  # delta_c or Δe
+)
+# Totals that name no strategy, and each observation's part in a model's fit.
+_OTHER_OUTPUT = re.compile(
+    rf"(?i)total[\W_]*(?:costs?|effects?)|(?:total[\W_]*)?(?:[qd]alys|life[ _.-]?years|lyg)(?:{_AVERTED})?"
+    r"|log[_.]?lik(?:elihood)?(?:[\[._][\d,. \]]*)?"
+)
+# What MCMC software monitors to judge a model's fit, with or without an index.
+_DIAGNOSTIC = re.compile(r"(?i).*__|(?:deviance|(?:tot)?resdev|lprior)(?:[\[._][\d,. \]]*)?")
+_INCREMENT_FIRST = re.compile(
+    rf"(?i)(?:(?:incremental|incr?|delta|diff(?:erence)?(?: in)?)(?:{_GAP}+|(?=(?-i:[A-Z])))|Δ{_GAP}*"
+    rf"|d_?(?=(?:[ce]|costs?|qalys?|effects?)$))(?P<rest>.+)"
+)
+_INCREMENT_LAST = re.compile(
+    rf"(?i)(?P<rest>.+?){_GAP}+\(?(?:incremental|increments?|incr?|diff(?:erence)?)\)?"
 )
 INCREMENT = re.compile(
     r"(?i)(?:^|[\W_])(?:incremental|increments?|incr?|delta|diff(?:erence)?|Δ|vs|versus|minus)(?:[\W_]|$)"
@@ -95,6 +124,7 @@ class OutcomeColumn:
         strategy: The strategy in its name, or "" if the name has none.
         style: How the name is built, such as with the word QALY before the strategy.
         discounting: "discounted" or "undiscounted" if the name says so, and otherwise "".
+        word: The word for the measure, in lower case, if the name has one.
     """
 
     column: Column
@@ -102,6 +132,17 @@ class OutcomeColumn:
     strategy: str
     style: str
     discounting: str = ""
+    word: str = ""
+
+    @property
+    def is_ratio(self) -> bool:
+        """Whether the name is like "cost per QALY", which is no cost."""
+        return bool(_RATIO.match(folded(self.strategy)))
+
+    @property
+    def is_dalys(self) -> bool:
+        """Whether it holds DALYs, which are the effect only of a table that has no other."""
+        return self.word.startswith("d")
 
     @property
     def is_named_by_letter(self) -> bool:
@@ -135,15 +176,16 @@ def as_outcome(column: Column, *, read_discounting: bool = True) -> OutcomeColum
             word = parts["word"].casefold()
             measure = next(each for each in MEASURES if re.fullmatch(_WORDS[each], word))
             # A table may have both QALYs and another effect, so they differ in style.
-            style = f"{side} QALY" if word.startswith("q") else f"{side} {measure}"
+            kind = {"q": "QALY", "d": "DALY"}.get(word[0], measure)
+            style = f"{side} {kind} gained" if GAIN.search(word) else f"{side} {kind}"
             names_no_strategy = re.fullmatch(rf"(?i)total|{CURRENCY}", parts["strategy"])
-            strategy = "" if names_no_strategy else _without_brackets(parts["strategy"])
-            return OutcomeColumn(column, measure, strategy, style, discounting)
+            strategy = "" if names_no_strategy else without_brackets(parts["strategy"])
+            return OutcomeColumn(column, measure, strategy, style, discounting, word)
 
     parts = _LETTER_FIRST.fullmatch(name)
     if parts:
         measure = _LETTERS[parts["letter"].casefold()]
-        strategy = _without_brackets(parts["strategy"] or "")
+        strategy = without_brackets(parts["strategy"] or "")
         return OutcomeColumn(column, measure, strategy, _LETTER_STYLE, discounting)
     return None
 
@@ -155,7 +197,7 @@ def as_outcome_by_pattern(column: Column, measure: Measure, pattern: str) -> Out
     parts = re.fullmatch(f"(?i){re.escape(before)}{gap}(?P<strategy>.+){re.escape(after)}", column.name)
     if not parts:
         return None
-    return OutcomeColumn(column, measure, _without_brackets(parts["strategy"]), style=pattern)
+    return OutcomeColumn(column, measure, without_brackets(parts["strategy"]), style=pattern)
 
 
 def content_by_name(name: str) -> Content | None:
@@ -187,6 +229,11 @@ def labels_groups(column: Column) -> bool:
     return bool(_GROUP.fullmatch(folded(column.name)))
 
 
+def labels_chains(column: Column) -> bool:
+    """Whether a column is called something like "chain", and holds whole numbers or text."""
+    return bool(_CHAIN.fullmatch(folded(column.name))) and (column.is_whole or column.count(TEXT) > 0)
+
+
 def labels_patients(column: Column) -> bool:
     """Whether a column is called something like "patient id"."""
     return bool(_PATIENT.fullmatch(folded(column.name)))
@@ -195,6 +242,29 @@ def labels_patients(column: Column) -> bool:
 def is_derived_result(name: str) -> bool:
     """Whether this names a result such as a net benefit, which would pass for a decisive parameter."""
     return bool(_DERIVED_RESULT.search(name))
+
+
+def is_other_output(name: str) -> bool:
+    """Whether this names an output that belongs to no one strategy, such as "Total cost" or `log_lik`."""
+    return bool(_OTHER_OUTPUT.fullmatch(name))
+
+
+def is_diagnostic(name: str) -> bool:
+    """Whether this names something that a sampler reports, such as `lp__` or the deviance."""
+    return bool(_DIAGNOSTIC.fullmatch(name))
+
+
+def without_increment(name: str) -> str | None:
+    """The rest of a name such as "Incremental cost", "ΔE" or "cost_diff", or None if it is no increment."""
+    parts = _INCREMENT_FIRST.fullmatch(name) or _INCREMENT_LAST.fullmatch(name)
+    return parts["rest"] if parts else None
+
+
+def are_placeholders(names: Collection[object]) -> bool:
+    """Whether columns are only numbered, in order, as V1 and V2 are."""
+    parts = [_PLACEHOLDER.fullmatch(str(name)) for name in names]
+    numbers = [int(each[1]) for each in parts if each]
+    return numbers in (list(range(len(names))), list(range(1, len(names) + 1)))
 
 
 def _split_off_discounting(name: str) -> tuple[str, str]:
@@ -207,7 +277,7 @@ def _split_off_discounting(name: str) -> tuple[str, str]:
     return rest.lstrip(" _."), discounting
 
 
-def _without_brackets(strategy: str) -> str:
+def without_brackets(strategy: str) -> str:
     """Drop the brackets round a whole name, but not those of "(a) or (b)"."""
     text = strategy.strip()
     if text[:1] + text[-1:] not in ("()", "[]", "（）"):

@@ -1,6 +1,7 @@
 """The readers' options, for Python and the command line alike."""
 
 import argparse
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
@@ -18,6 +19,11 @@ def _several(metavar: str, help: str) -> Any:
     return field(default=(), metadata={"metavar": metavar, "help": help, "nargs": "+", "action": "extend"})
 
 
+def _switch(help: str) -> Any:
+    """The field of an option that is on or off."""
+    return field(default=False, metadata={"help": help, "action": "store_true", "default": None})
+
+
 @dataclass(frozen=True, kw_only=True)
 class ReaderOptions:
     """The options that settle how to read an ambiguous file. Most files need none of them.
@@ -28,13 +34,24 @@ class ReaderOptions:
         cost: What holds the costs: a column, a pattern such as "c_*" with * for the strategy, a file or a
             sheet.
         effect: What holds the effects, in the same way.
+        better: Whether a "lower" or a "higher" effect is better. It is lower for DALYs, and otherwise higher.
+        people: The size of the cohort, if the costs and effects are its totals. They are divided by it.
+        net_benefit_at: For a file of net benefits alone, the threshold at which they were worked out.
         strategy_column: In a long file, the column that names the strategy.
         draw_column: The column that numbers the draws.
         strategies: The strategies to read, in this order.
         names: New names for the strategies, in order.
+        unnamed_strategy: A name for the strategy that the file does not name: the comparator of increments,
+            or the one whose columns are called just "cost" and "effect".
+        effect_order: Where separate tables name the strategies differently, the columns of the effects in the
+            order of the costs.
+        parameters: The columns that are parameters, where * stands for any text.
+        all_draws: Take every row as a draw, even if the rows look like scenarios, cycles or unfilled rows.
         ignore: Columns to leave out, where * stands for any text.
         sheet: The sheets of a workbook, or the objects of an R file, to read.
         cells: Where the table is, header included, such as "B5:K1005", "B5:K" or "B5".
+        columns: A name for each column, for a file that has no header row or in place of its own.
+        text: For `read_table`, columns of codes such as 007 that must stay as they are written.
         separator: The character between the fields of a text file, or "tab".
         decimal: The decimal mark, "." or ",".
         encoding: The encoding of a text file, such as "cp1252". The default is UTF-8.
@@ -50,13 +67,22 @@ class ReaderOptions:
 
     cost: str | None = _single("NAME", "the costs: a column, a pattern such as 'c_*', a file or a sheet")
     effect: str | None = _single("NAME", "the effects, in the same way")
+    better: str | None = _single("WAY", "whether a 'lower' or a 'higher' effect is better")
+    people: float | None = _single("NUMBER", "the size of the cohort, if the results are its totals")
+    net_benefit_at: float | None = _single("WTP", "for net benefits alone, the threshold that they are for")
     strategy_column: str | None = _single("NAME", "in a long file, the column that names the strategy")
     draw_column: str | None = _single("NAME", "the column that numbers the draws")
     strategies: Sequence[str] = _several("NAME", "the strategies to read, in this order")
     names: Sequence[str] = _several("NAME", "new names for the strategies, in order")
+    unnamed_strategy: str | None = _single("NAME", "a name for the strategy that the file does not name")
+    effect_order: Sequence[str] = _several("NAME", "a separate table's effects, in the order of the costs")
+    parameters: Sequence[str] = _several("NAME", "the columns that are parameters; * stands for any text")
+    all_draws: bool = _switch("take every row as a draw, whatever the rows look like")
     ignore: Sequence[str] = _several("NAME", "columns to leave out; * stands for any text")
     sheet: Sequence[str] = _several("NAME", "the sheets of a workbook, or objects of an R file, to read")
     cells: str | None = _single("RANGE", "where the table is, header included, such as B5:K1005 or B5")
+    columns: Sequence[str] = _several("NAME", "a name for each column, if the file has no header row")
+    text: Sequence[str] = _several("NAME", "columns of codes that must stay as they are written")
     separator: str | None = _single("CHAR", "what separates the fields of a text file ('tab' for a tab)")
     decimal: str | None = _single("CHAR", "the decimal mark, '.' or ','")
     encoding: str | None = _single("NAME", "the encoding of a text file, such as cp1252 (default: UTF-8)")
@@ -75,6 +101,10 @@ class ReaderOptions:
             if takes_a_list:
                 values = [value] if isinstance(value, str | int) else value
                 checked[name] = tuple(str(each) for each in values)
+            elif name in ("people", "net_benefit_at"):
+                checked[name] = _positive_number(name, value)
+            elif name == "all_draws":
+                checked[name] = bool(value)
             else:
                 checked[name] = str(value)
 
@@ -101,6 +131,16 @@ def reader_options(namespace: argparse.Namespace) -> dict[str, Any]:
     """The options that were given on the command line, as keyword arguments for `interpret`."""
     given = {each.name: getattr(namespace, each.name) for each in fields(ReaderOptions)}
     return {name: value for name, value in given.items() if value is not None}
+
+
+def _positive_number(name: str, value: Any) -> float:
+    try:
+        number = float(value)
+    except (TypeError, ValueError):
+        number = math.nan
+    if not 0 < number < math.inf:
+        raise InputError(f"{option(name)} must be a number above 0, not {value!r}.")
+    return number
 
 
 def _checked_separator(separator: str) -> str:

@@ -1,10 +1,9 @@
 """The readers that users call, and the summary of what they understood."""
 
-import re
 import textwrap
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -14,22 +13,24 @@ import pandas as pd
 import xarray as xr
 
 from ..core.draws import as_draws
-from ..core.errors import InputError, listing, unknown
+from ..core.errors import InputError, ModelWarning, listing, unknown
 from ..core.outside_chains import checked_chains
 from ..core.psa import PSA
 from . import store
-from .cell_text import folded
-from .draws import Draws, only_draws, require_distinct
+from .cell_text import fits_any, folded
+from .draws import Draws, only_draws
 from .files import File, checked_path
 from .formats import is_saved_psa, read_files
+from .frames import as_frame
 from .layouts import Files, read_layout
+from .meaning import effect_direction, make_per_person, require_plain_values
+from .not_draws import require_draws
 from .options import ReaderOptions, option
-from .table import MISSING, NUMBER, TEXT, Column, Table
+from .results import columns_by_pattern
+from .table import Table
 
 SUMMARY_WIDTH = 110
 LABEL_WIDTH = 17
-# A float holds every whole number below this, and not every one above it.
-EXACT_INTEGERS = 2**53
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,12 +56,13 @@ def read_psa(*files: File, **options: Any) -> PSA:
     """Read a probabilistic sensitivity analysis (PSA) that was made elsewhere, such as in Excel or R.
 
     The layout may be wide, with a row for each draw; long, with a row for each draw and strategy; or separate
-    tables of costs and effects. Other numeric columns are parameters. Titles, footers and rows of means are
-    left out. To see what was understood, use `hta.io.interpret`.
+    tables of costs and effects. It may hold increments alone. Other numeric columns are parameters. Titles,
+    footers and rows of means are left out. Disability-adjusted life years (DALYs) are read as an effect that
+    is better when lower. To see what was understood, use `hta.io.interpret`.
 
     Args:
-        *files: Paths of CSV (also compressed), Excel, Parquet, netCDF or R data files. Further files hold
-            parameters, and may be CODA or Stan output.
+        *files: Paths of CSV (also compressed), Excel, Parquet, netCDF, R, Stata, SAS or SPSS files. Further
+            files hold parameters, and may be CODA or Stan output.
         **options: The fields of `hta.io.ReaderOptions`. A message asks for one where it is needed.
 
     Returns:
@@ -111,6 +113,7 @@ def interpret(*files: File, **options: Any) -> Interpretation:
         Strategies:      2: 'Old', 'New'
         Draws:           2
         Parameters:      1: 'risk'
+        Better effect:   higher
         Strategy from:   'strategy'
         Cost from:       'cost'
         Effect from:     'qaly'
@@ -122,15 +125,21 @@ def interpret(*files: File, **options: Any) -> Interpretation:
     if any(is_saved_psa(path) for path in paths):
         return _interpret_saved(paths, settings)
 
-    tables_by_file, ignored = _read_tables(paths, settings)
+    tables_by_file, ignored = _read_tables(paths, settings, of_draws=True)
     _refuse_clipped(tables_by_file)
     draws = read_layout(tables_by_file, settings)
     if ignored:
         draws.ignored["as asked"] = ignored
     if not settings.strategies:
         draws.drop_increments()
+    require_draws(draws, settings)
+    require_plain_values(draws)
+    make_per_person(draws, settings)
     currency = _only_currency(draws)
+    if settings.net_benefit_at is not None:
+        _warn_of_one_threshold(draws, settings.net_benefit_at)
 
+    draws.sort_by_chain()
     psa = _as_psa(draws, settings)
     summary = _summary(paths, psa, draws.layout, _account_of_columns(draws))
     return Interpretation(psa, summary, currency)
@@ -160,14 +169,15 @@ def read_draws(*files: File, check: bool = True, **options: Any) -> xr.Dataset:
         (['risk'], [0.2, 0.1, 0.4])
     """
     settings = ReaderOptions.of(options)
-    tables_by_file, _ = _read_tables(_checked_paths(files), settings)
+    tables_by_file, _ = _read_tables(_checked_paths(files), settings, of_draws=True)
     _refuse_clipped(tables_by_file)
     tables = [only_draws(_only_table(file), settings) for file in tables_by_file]
-    draws = Draws("parameters", order=tables[0])
+    draws = Draws("parameters", order=tables[0], rows=tables[0])
     for table in tables:
         draws.add_parameter_table(table, settings)
-    if not draws.parameters:
+    if set(draws.parameters) <= {"chain"}:
         raise InputError(f"{tables[0].source} has no column of numbers that could be a parameter.")
+    draws.sort_by_chain()
     return checked_chains(as_draws(_parameter_table(draws)), check=check)
 
 
@@ -176,11 +186,13 @@ def read_table(file: File, **options: Any) -> pd.DataFrame:
 
     Numbers such as "£1,234" and "12%" are read as numbers. Titles, footers and summary rows are left out.
     Text in a column of numbers is kept, so that whatever uses the column can name the faulty cell.
+    Factors stay categories. Bare pairs of numbers, as digitisers save them, get the columns `x` and `y`.
 
     Args:
-        file: The path of a CSV (also compressed), Excel, Parquet, netCDF or R data file.
+        file: The path of a CSV (also compressed), Excel, Parquet, netCDF, R, Stata, SAS, SPSS or BUGS
+            data file.
         **options: Those fields of `hta.io.ReaderOptions` that apply to any table: `sheet`, `cells`, `ignore`,
-            `separator`, `decimal` and `encoding`.
+            `columns`, `text`, `separator`, `decimal` and `encoding`.
 
     Returns:
         The table. Its `attrs["left_out"]` lists the rows that were left out.
@@ -199,18 +211,9 @@ def read_table(file: File, **options: Any) -> pd.DataFrame:
         >>> trials.attrs["left_out"]
         ['trials.csv, row 1 (above the header)', 'trials.csv, row 5 (summary statistics)']
     """
-    tables_by_file, _ = _read_tables(_checked_paths([file]), ReaderOptions.of(options))
-    table = _only_table(tables_by_file[0])
-    # A column that has no name and only counts the rows is the index that pandas or R wrote.
-    columns = [column for column in table.columns if column.name or not column.is_counter]
-    require_distinct([column.name for column in columns], f"column of {table.source}")
-    for column in columns:
-        if len(column.currencies) > 1:
-            currencies = listing(sorted(column.currencies))
-            raise InputError(f"Column {column.name!r} mixes {currencies}. Convert to one.")
-    frame = pd.DataFrame({column.name or "index": _typed_values(column) for column in columns})
-    frame.attrs["left_out"] = list(table.left_out)
-    return frame
+    settings = ReaderOptions.of(options)
+    tables_by_file, _ = _read_tables(_checked_paths([file]), settings, of_draws=False)
+    return as_frame(_only_table(tables_by_file[0]), settings)
 
 
 # From files to tables
@@ -229,9 +232,9 @@ def _checked_paths(files: Sequence[File | list[File] | tuple[File, ...]]) -> lis
     return paths
 
 
-def _read_tables(paths: list[Path], options: ReaderOptions) -> tuple[Files, list[str]]:
+def _read_tables(paths: list[Path], options: ReaderOptions, *, of_draws: bool) -> tuple[Files, list[str]]:
     """The tables in each file without the columns that the user ignores, and the names of those columns."""
-    files = read_files(paths, options)
+    files = read_files(paths, options, of_draws=of_draws)
     names = []
     for table in chain.from_iterable(files):
         names += table.names
@@ -240,11 +243,11 @@ def _read_tables(paths: list[Path], options: ReaderOptions) -> tuple[Files, list
     for wanted in (options.draw_column, options.strategy_column):
         if wanted and folded(wanted) not in folded_names:
             raise unknown("column", wanted, names)
-    for pattern in options.ignore:
-        if not any(_fits(pattern, name) for name in names):
+    for pattern in (*options.ignore, *options.parameters, *options.text):
+        if not any(fits_any(name, [pattern]) for name in names):
             raise unknown("column", pattern, names)
 
-    ignored = [name for name in dict.fromkeys(names) if _is_ignored(name, options)]
+    ignored = [name for name in dict.fromkeys(names) if fits_any(name, options.ignore)]
     kept = []
     for file in files:
         kept.append([_without_ignored(table, options) for table in file])
@@ -252,22 +255,12 @@ def _read_tables(paths: list[Path], options: ReaderOptions) -> tuple[Files, list
 
 
 def _without_ignored(table: Table, options: ReaderOptions) -> Table:
-    columns = [column for column in table.columns if not _is_ignored(column.name, options)]
+    columns = [column for column in table.columns if not fits_any(column.name, options.ignore)]
     if not columns:
         raise InputError(
             f"{listing(options.ignore)} in {option('ignore')} leaves out every column of a table."
         )
     return replace(table, columns=columns)
-
-
-def _is_ignored(name: str, options: ReaderOptions) -> bool:
-    return any(_fits(pattern, name) for pattern in options.ignore)
-
-
-def _fits(pattern: str, name: str) -> bool:
-    """Whether a name fits a pattern in any letter case. Only * is special, since names hold ? and [ too."""
-    only_stars = re.sub(r"[?[]", r"[\g<0>]", pattern.casefold())
-    return fnmatchcase(name.casefold(), only_stars)
 
 
 def _refuse_clipped(files: Files) -> None:
@@ -285,34 +278,6 @@ def _only_table(tables: Sequence[Table]) -> Table:
         names = listing(table.name for table in tables)
         raise InputError(f"There are tables in {names}. Choose with {option('sheet')}.")
     return tables[0]
-
-
-# From a table to a DataFrame
-
-
-def _typed_values(column: Column) -> np.ndarray:
-    """A column's cells as numbers, booleans or text, or as a mix if a few texts stand among numbers."""
-    if column.count(TEXT) == 0:
-        return _numeric_values(column)
-    labels = column.labels()
-    labels[column.kinds <= MISSING] = None
-    if column.count(NUMBER) > column.count(TEXT):
-        numbers = [int(number) if number.is_integer() else number for number in column.numbers]
-        return np.where(column.kinds == NUMBER, numbers, labels)
-    if all(label is not None and label.casefold() in ("true", "false") for label in set(labels)):
-        return np.array([label.casefold() == "true" for label in labels])
-    return labels
-
-
-def _numeric_values(column: Column) -> np.ndarray:
-    """A column without text, as integers if it is complete and whole, and otherwise as floats."""
-    if not (column.is_whole and column.is_all_numbers):
-        return column.numbers
-    if np.abs(column.numbers).max() < EXACT_INTEGERS:
-        return column.numbers.astype(np.int64)
-    # Identifiers that are too long for a float would run together, so they stay as they were written.
-    labels = column.labels()
-    return labels if all(label.isdecimal() for label in labels) else column.numbers
 
 
 # From draws to a PSA
@@ -334,6 +299,21 @@ def _only_currency(draws: Draws) -> str | None:
     if len(currencies) > 1:
         raise InputError(f"The costs mix the currencies {listing(currencies)}. Convert them to one.")
     return currencies[0] if currencies else None
+
+
+def _warn_of_one_threshold(draws: Draws, threshold: float) -> None:
+    if any(values.any() for values in draws.outcomes["effect"].values()):
+        raise InputError(
+            f"{draws.rows.source} has costs and effects, so it needs no {option('net_benefit_at')}."
+        )
+    draws.layout += f", net benefits at {threshold:,.10g}"
+    warnings.warn(
+        f"{draws.rows.source} holds only net benefits at a threshold of {threshold:,.10g}. Each is kept as a "
+        "saving with no effect, so every net benefit, probability and value of information is the one at "
+        "that threshold. The costs, effects and their ratios have no meaning.",
+        ModelWarning,
+        stacklevel=3,
+    )
 
 
 def _parameter_table(draws: Draws) -> pd.DataFrame:
@@ -358,7 +338,8 @@ def _as_psa(draws: Draws, options: ReaderOptions) -> PSA:
         life_years = outcomes["life years"]
         details = xr.Dataset({"life_years": life_years}, {"draw": np.arange(len(life_years))})
     theta = _parameter_table(draws) if draws.parameters else None
-    return PSA(outcomes["cost"], outcomes["effect"], theta, details=details)
+    better = effect_direction(draws, options)
+    return PSA(outcomes["cost"], outcomes["effect"], theta, better=better, details=details)
 
 
 def _account_of_columns(draws: Draws) -> list[str]:
@@ -368,6 +349,14 @@ def _account_of_columns(draws: Draws) -> list[str]:
         lines.append(_summary_line(f"{what.capitalize()} from", listing(names)))
     for reason, names in draws.ignored.items():
         lines.append(_summary_line("Ignored", f"{listing(names)} ({reason})"))
+    strategies = draws.outcomes["cost"]
+    by_pattern = columns_by_pattern(draws.parameters, [name for name in strategies if not name.isdecimal()])
+    for_each_strategy = [
+        pattern for pattern, names in by_pattern.items() if len(names) == len(strategies) > 1
+    ]
+    if for_each_strategy:
+        advice = f"are taken as inputs; if they are results, leave them out with {option('ignore')}"
+        lines.append(_summary_line("Check", f"{listing(for_each_strategy)} {advice}"))
     for note in dict.fromkeys(draws.left_out):
         lines.append(_summary_line("Left out", note))
     return lines
@@ -381,9 +370,17 @@ def _summary(paths: list[Path], psa: PSA, layout: str, further_lines: Sequence[s
         _summary_line("Strategies", f"{len(psa.strategies)}: {listing(psa.strategies)}"),
         _summary_line("Draws", f"{psa.draws:,}"),
         _summary_line("Parameters", f"{len(parameters):,}: {listing(parameters)}" if parameters else "none"),
+        _summary_line("Better effect", psa.better),
+        *_chain_lines(psa),
         *further_lines,
     ]
     return "\n".join(lines)
+
+
+def _chain_lines(psa: PSA) -> list[str]:
+    if "chain" not in psa.parameters.coords:
+        return []
+    return [_summary_line("Chains", str(len(np.unique(psa.parameters["chain"]))))]
 
 
 def _summary_line(label: str, text: str) -> str:

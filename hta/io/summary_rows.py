@@ -28,11 +28,14 @@ STATISTIC = (
 # A statistic with any words that go with it, as in "PSA mean", "Base case" or "Mean of 1000 runs".
 _LABEL = re.compile(
     r"(?i)(?:(?:psa|probabilistic|overall)\W+)?"
-    rf"(?:{STATISTIC}|deterministic|base[- ]?case|count|n|live|current|overall|pooled|all(?: \w+)?)"
+    rf"(?:{STATISTIC}|deterministic|base[- ]?case|count|n|live|active|current|overall|pooled|all(?: \w+)?)"
     rf"(?:\W+(?:{STATISTIC}|of|over|all|across|psa|results?|values?|draws|simulations|iterations|runs|\d+))*"
     r"\W*"
 )
-_MEAN_OR_TOTAL = re.compile(r"(?i)mean|average|avg|total|sum|all|pooled")
+_MEAN = re.compile(r"(?i)mean|average|avg|all|pooled")
+_TOTAL = re.compile(r"(?i)total|sum|all|pooled")
+# Outside a PSA, "Base case", "P12" or "Max" may name a row of data. These words name no such row.
+_SURE_LABEL = re.compile(r"(?i)mean|average|avg|total|sum|all|pooled|median|\b(?:s\.?[de]|std|dev\w*)\b")
 
 
 def summary_label_column(table: Table, position: int, first_column: int = 0) -> Column | None:
@@ -50,7 +53,7 @@ def summary_label_column(table: Table, position: int, first_column: int = 0) -> 
     return None
 
 
-def without_labelled_summaries(table: Table, first_column: int = 0) -> Table:
+def without_labelled_summaries(table: Table, first_column: int = 0, *, of_draws: bool) -> Table:
     """Leave out the rows at the top and the bottom that are labelled as summaries.
 
     In a column of names, "Base case" or "Total" may be a name like any other. There the rows go only if one
@@ -66,9 +69,15 @@ def without_labelled_summaries(table: Table, first_column: int = 0) -> Table:
             columns_of_names.add(column)
 
     certain = [position for position, column in label_columns.items() if column not in columns_of_names]
+    labels = {position: column.cell(position) for position, column in label_columns.items()}
+    if not of_draws and not any(_SURE_LABEL.search(labels[position]) for position in certain):
+        certain = []
     for position, column in label_columns.items():
-        claims_to_summarise = column in columns_of_names and _MEAN_OR_TOTAL.search(column.cell(position))
-        if claims_to_summarise and _is_mean_or_total(table, position, rest):
+        if column not in columns_of_names:
+            continue
+        # A label that several rows have is a category, such as the "total" among kinds of cost.
+        is_category = np.count_nonzero(column.labels() == labels[position]) > 1
+        if not is_category and _is_mean_or_total(table, position, labels[position], rest):
             certain = list(label_columns)
             break
     return table.without(certain, "summary statistics")
@@ -111,18 +120,23 @@ def _labelled_rows(table: Table, first_column: int) -> dict[int, Column]:
     return label_columns
 
 
-def _is_mean_or_total(table: Table, position: int, rest: Table) -> bool:
-    """Whether most numbers in a row equal the mean or the total of the `rest`, within rounding."""
+def _is_mean_or_total(table: Table, position: int, label: str, rest: Table) -> bool:
+    """Whether most numbers in a row are what its label says: the mean or the total of the `rest`."""
     compared = 0
     agreeing = 0
     for column, rest_of_column in zip(table.columns, rest.columns, strict=True):
         others = rest_of_column.numbers[rest_of_column.kinds == NUMBER]
-        if column.kinds[position] != NUMBER or len(others) == 0:
-            continue
         value = column.numbers[position]
-        statistics = np.array([others.mean(), others.sum()])
+        # Any row would agree with the mean of a constant.
+        if column.kinds[position] != NUMBER or len(others) == 0 or (others == value).all():
+            continue
         compared += 1
-        if (np.abs(statistics - value) <= rounding_unit(value)).any():
+        unit = rounding_unit(value)
+        is_mean = _MEAN.search(label) and abs(others.mean() - value) <= (
+            unit / 2 if column.is_whole else unit
+        )
+        is_total = _TOTAL.search(label) and abs(others.sum() - value) <= unit
+        if is_mean or is_total:
             agreeing += 1
     return len(rest) > 1 and agreeing > compared / 2
 

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from itertools import chain, repeat
+from itertools import chain, islice, repeat
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -34,11 +34,16 @@ Mask = NDArray[np.bool_]
 Positions = NDArray[np.intp]
 Strings: TypeAlias = pa.Array | pa.ChunkedArray
 
+# What stands in a workbook's cell in place of a formula that has no result, and what to do about it.
+UNCALCULATED = "#UNCALCULATED!"
+RECALCULATE = "Its formula was never calculated: open the workbook in Excel, and save it."
+
 _MISSING_VALUE = re.compile(r"(?i)n/?a|n\.a\.|#n/a|-?nan|null|[-–—.]")
 _PLAIN_NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _LONGEST_NUMERIC_LABEL = 8
 _ARROW_BYTES_PER_CELL = 4
 _RUNS_SHOWN = 6
+_MOST_CAPTIONS = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +56,7 @@ class Column:
         numbers: Each cell's number, or NaN if it has none.
         text: Each cell as it was written. It may be null where the cell is a number.
         currencies: The currency signs beside its numbers.
+        levels: The categories, in order, if the file declares it a factor.
     """
 
     name: str
@@ -58,6 +64,7 @@ class Column:
     numbers: Floats
     text: Strings
     currencies: frozenset[str] = frozenset()
+    levels: tuple[str, ...] = ()
 
     @classmethod
     def from_text(cls, text: Strings, decimal: str, name: str = "") -> "Column":
@@ -81,6 +88,14 @@ class Column:
     @classmethod
     def from_series(cls, name: str, values: pd.Series) -> "Column":
         """Read a column that has a type already. An infinite number counts as the text "inf"."""
+        if isinstance(values.dtype, pd.CategoricalDtype):
+            names = [
+                _number_as_text(each) if isinstance(each, float) else str(each)
+                for each in values.cat.categories
+            ]
+            text = pa.array(np.array([*names, ""], object)[values.cat.codes], pa.string())  # -1 is missing.
+            levels = tuple(dict.fromkeys(map(clean, names)))
+            return replace(cls.from_text(text, ".", name), text=text, levels=levels)
         if values.dtype.kind not in "fiub":
             text = pa.array(values.astype("string").fillna("")).cast(pa.string())
             return cls.from_text(text, ".", name)
@@ -116,6 +131,10 @@ class Column:
         text = self.text[positions] if isinstance(positions, slice) else self.text.take(positions)
         return replace(self, kinds=self.kinds[positions], numbers=self.numbers[positions], text=text)
 
+    def emptied(self) -> "Column":
+        """A column of the same name and length with nothing in it."""
+        return replace(Column.absent(len(self)), name=self.name, kinds=np.minimum(self.kinds, EMPTY))
+
     def cell(self, position: int) -> str:
         """One cell as it was written, without padding."""
         text = self.text[int(position)].as_py()
@@ -144,6 +163,11 @@ class Column:
     def is_blank(self) -> bool:
         """Whether nothing is written in any cell."""
         return bool(self.kinds.max() <= EMPTY)
+
+    @property
+    def is_uncalculated(self) -> Mask:
+        """Which cells hold a formula that has no result."""
+        return pc.fill_null(pc.equal(self.text, UNCALCULATED), False).to_numpy(zero_copy_only=False)
 
     @property
     def is_all_numbers(self) -> bool:
@@ -183,6 +207,7 @@ class Table:
         columns: The columns, in the file's order.
         left_out: A note on each group of rows that has been left out.
         clipped_row: The number of the file's last row, if its last cell seems to stop midway.
+        captions: The text of the titles, units and comments that were left out.
     """
 
     source: str
@@ -191,6 +216,7 @@ class Table:
     columns: Sequence[Column]
     left_out: tuple[str, ...] = ()
     clipped_row: int | None = None
+    captions: tuple[str, ...] = ()
 
     @classmethod
     def from_frame(cls, source: str, name: str, frame: pd.DataFrame) -> "Table":
@@ -271,6 +297,11 @@ class Table:
         note = f"{self.source}, {_describe_rows(row_numbers)} ({reason})"
         return replace(self, left_out=(*self.left_out, note))
 
+    def with_captions(self, positions: Iterable[int]) -> "Table":
+        """The table with the text of some rows among its captions."""
+        texts = [" ".join(self.row_text(position)).strip() for position in islice(positions, _MOST_CAPTIONS)]
+        return replace(self, captions=(*self.captions, *texts))
+
     def named_like(self, name: str) -> list[Column]:
         """The columns that have this name, apart from letter case and separators."""
         return [column for column in self.columns if folded(column.name) == folded(name)]
@@ -292,6 +323,8 @@ class Table:
         if not_a_number.any():
             position = int(not_a_number.argmax())
             shown = f"holds {column.cell(position)[:60]!r}" if column.kinds[position] > EMPTY else "is empty"
+            if column.cell(position) == UNCALCULATED:
+                shown, remedy = "holds a formula", RECALCULATE
             raise InputError(f"{self.at(position)}, column {column.name!r}, {shown}, not a number. {remedy}")
         return column.numbers
 

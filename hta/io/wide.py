@@ -7,7 +7,7 @@ parameters, apart from further results.
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from itertools import product
 from typing import NamedTuple
@@ -19,9 +19,6 @@ from .names import INCREMENT, MEASURES, Measure, OutcomeColumn, as_outcome, as_o
 from .options import ReaderOptions, option
 from .summary_rows import STATISTIC
 from .table import Column, Table
-
-# What follows "cost" in "cost per QALY", "cost/QALY" or "cost-effective at 20,000" is no strategy.
-_RATIO = re.compile(r"per (?:qaly|ly|life)|qalys?$|effective")
 
 ByStrategy = dict[str, OutcomeColumn]
 
@@ -69,20 +66,26 @@ class Pairing(NamedTuple):
 def pairings(table: Table, options: ReaderOptions) -> list[Pairing]:
     """The likeliest ways to read a table as wide. There are none if it is not wide.
 
-    Effects come before life years, several strategies before one, and words before single letters.
+    Effects come before life years, several strategies before one, words before single letters, and QALYs
+    before DALYs.
     """
     costs = _column_sets(table, "cost", options.cost)
     found = _pairings_of(costs, _column_sets(table, "effect", options.effect))
     if not found:
         found = _pairings_of(costs, _column_sets(table, "life years", options.effect))
-    return [pairing for pairing in found if not pairing.is_named_by_letter] or found
+    found = [pairing for pairing in found if not pairing.is_named_by_letter] or found
+    return [pairing for pairing in found if not pairing.effects.first.is_dalys] or found
 
 
 def read_wide(table: Table, options: ReaderOptions) -> Draws:
     """The outcomes and parameters of a table that has `pairings`."""
     table = only_draws(table, options)
-    outcomes = _outcome_columns(table, _only_pairing(table, options), options)
-    draws = Draws("wide", table, left_out=list(table.left_out))
+    table = _with_every_strategy_named(table, options)
+    pairing = _only_pairing(table, options)
+    outcomes = _outcome_columns(table, pairing, options)
+    draws = Draws("wide", table, table, left_out=list(table.left_out))
+    for measure in ("cost", "effect"):
+        draws.headings[measure] = next(iter(outcomes[measure].values())).pattern
     used: list[OutcomeColumn] = []
     for measure, columns in outcomes.items():
         draws.outcomes[measure] = {
@@ -105,7 +108,7 @@ def _column_sets(table: Table, measure: Measure, pattern: str | None = None) -> 
     found = []
     for column in table.columns:
         outcome = as_outcome(column)
-        if outcome and outcome.measure == measure and not _RATIO.match(folded(outcome.strategy)):
+        if outcome and outcome.measure == measure and not outcome.is_ratio:
             found.append(outcome)
     misread = _discounted_by_name_only(_grouped(found))
     return _grouped(
@@ -186,6 +189,8 @@ def _outcome_columns(table: Table, pairing: Pairing, options: ReaderOptions) -> 
     if not options.strategies:
         _refuse_unpaired(table, pairing, costs, effects)
         _refuse_statistics(table, strategies)
+        if not options.cost and not options.effect:
+            _refuse_other_style(table, strategies)
 
     outcomes: dict[Measure, ByStrategy] = {"cost": costs, "effect": effects}
     for candidate in _column_sets(table, "life years"):
@@ -194,6 +199,51 @@ def _outcome_columns(table: Table, pairing: Pairing, options: ReaderOptions) -> 
         if len(names) == len(costs) and candidate.first.discounting == pairing.effects.first.discounting:
             outcomes["life years"] = {name: life_years[spelling] for name, spelling in names.items()}
     return outcomes
+
+
+def _with_every_strategy_named(table: Table, options: ReaderOptions) -> Table:
+    """Name the strategy whose columns are called just "cost" and "effect", or stop if the user has not."""
+    patterns = [each.first.pattern for each in _only_pairing(table, options)]
+    costs, effects = (
+        [column for column in table.columns if _lacks_strategy(column, each)] for each in patterns
+    )
+    if not costs or not effects or (options.strategies and not options.unnamed_strategy):
+        return table
+    if not options.unnamed_strategy:
+        raise InputError(
+            f"In {table.source}, {costs[0].name!r} and {effects[0].name!r} name no strategy. Name theirs "
+            f"with {option('unnamed_strategy')}. If they are not a strategy's, leave them out with "
+            f"{option('ignore')}, or name the strategies with {option('strategies')}."
+        )
+    names = {
+        found[0]: pattern.replace("*", options.unnamed_strategy)
+        for found, pattern in zip((costs, effects), patterns, strict=True)
+    }
+    return replace(table, columns=[replace(each, name=names.get(each, each.name)) for each in table.columns])
+
+
+def _lacks_strategy(column: Column, pattern: str) -> bool:
+    """Whether a column is named like those of a pattern such as "cost_*", but with no strategy."""
+    if re.findall(r"[^\W_]+", column.name.casefold()) == re.findall(r"[^\W_]+", pattern.casefold()):
+        return True
+    own, model = as_outcome(column), as_outcome(replace(column, name=pattern.replace("*", "A")))
+    if own is None or model is None or own.strategy or own.discounting != model.discounting:
+        return False
+    return own.measure == model.measure and own.word[:1] == model.word[:1]
+
+
+def _refuse_other_style(table: Table, strategies: Sequence[str]) -> None:
+    """Stop if another strategy has a cost and an effect, under names that are built in another way."""
+    costs = _strategies_in(each for each in _column_sets(table, "cost") if not each.first.is_named_by_letter)
+    known = {folded(name) for name in strategies}
+    for name in sorted((costs & _strategies_with_effects(table)) - known):
+        # "Drug A" or "A v B" are a part or a contrast of the strategies that are known.
+        is_about_known = any(re.search(rf"\b{re.escape(each)}\b", name) for each in known)
+        if not is_about_known and not INCREMENT.search(name):
+            raise InputError(
+                f"In {table.source}, {name!r} has a cost and an effect, but they are not named like those of "
+                f"{listing(strategies)}. Name them alike, or choose with {option('strategies')}."
+            )
 
 
 def _refuse_statistics(table: Table, strategies: Sequence[str]) -> None:
@@ -275,11 +325,9 @@ def _add_parameters(
             continue
         if column is numbering:
             draws.ignore(column.name, "numbers the draws")
-        elif column in all_outcomes:
-            draws.ignore(column.name, "other outcomes")
         else:
             parameters.append(column)
-    draws.add_parameters(table, parameters)
+    draws.add_parameters(table, parameters, options, results=all_outcomes)
 
 
 def _all_outcomes(table: Table, used: Sequence[OutcomeColumn]) -> set[Column]:

@@ -11,9 +11,10 @@ from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum
 from ..core.errors import InputError
 from .cell_text import decimal_mark
 from .files import check_bytes, check_shape, chosen_sheets, reading_as
+from .formulas import uncalculated_cells
 from .grid import find_table
 from .options import ReaderOptions, option
-from .table import NUMBER, Column, Table, column_index, rows_to_columns
+from .table import NUMBER, UNCALCULATED, Column, Table, column_index, rows_to_columns
 
 MAX_SHEET_CELLS = 30_000_000
 ROWS_IN_BLOCK = 10_000
@@ -29,7 +30,7 @@ Rows = list[list[Any]]
 Corner = tuple[int, int]  # A row and a column, counted from 0.
 
 
-def read_workbook(path: Path, options: ReaderOptions) -> list[Table]:
+def read_workbook(path: Path, options: ReaderOptions, *, of_draws: bool) -> list[Table]:
     """The table in each sheet that has one.
 
     A sheet of notes often cannot be read as a table. So a sheet's fault is passed over if the user did not
@@ -39,13 +40,13 @@ def read_workbook(path: Path, options: ReaderOptions) -> list[Table]:
     if not grids:
         raise InputError(f"{path.name} is empty. Export it again.")
     if not options.sheet:
-        grids = [grid for grid in grids if _rows_with_numbers(grid) > 0] or grids
+        grids = [grid for grid in grids if _rows_with_numbers(grid) > 0 or _has_formulas(grid)] or grids
 
     tables = []
     faults: dict[Table, InputError] = {}
     for grid in grids:
         try:
-            tables.append(find_table(grid, options))
+            tables.append(find_table(grid, options, of_draws=of_draws))
         except InputError as error:
             faults[grid] = error
     if not faults:
@@ -65,11 +66,17 @@ def _rows_with_numbers(grid: Table) -> int:
     return int((grid.kinds() == NUMBER).any(axis=1).sum())
 
 
+def _has_formulas(grid: Table) -> bool:
+    return any(column.is_uncalculated.any() for column in grid.columns)
+
+
 def _read_grids(path: Path, options: ReaderOptions) -> list[Table]:
     """Every cell of each chosen sheet that is not empty, before the header is known."""
     with reading_as(path, "a workbook"):
+        uncalculated = {}
         if zipfile.is_zipfile(path):
             _check_archive(path)
+            uncalculated = uncalculated_cells(path)
         with path.open("rb") as stream:
             book = CalamineWorkbook.from_filelike(stream)
         names = [sheet.name for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
@@ -84,6 +91,7 @@ def _read_grids(path: Path, options: ReaderOptions) -> list[Table]:
             last_row, last_column = sheet.end
             check_shape(source, last_row + 1, last_column + 1, MAX_SHEET_CELLS)
             rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+            _mark_uncalculated(source, rows, uncalculated.get(name, []))
             if knows_merged_cells:
                 _fill_merged_cells(source, rows, sheet.merged_cell_ranges or [])
             # What an only sheet holds, or one with Excel's default name, may be told by the file's name.
@@ -120,6 +128,20 @@ def _sheet_size(xml: IO[bytes]) -> tuple[int, int]:
         overlap = chunk[-LONGEST_CELL_TAG:]
         chunk = xml.read(CHUNK_BYTES)
     return rows, columns
+
+
+def _mark_uncalculated(source: str, rows: Rows, cells: list[Corner]) -> None:
+    """Put a mark, in place, in the cells of formulas that have no result. They may lie beyond the values."""
+    if not cells:
+        return
+    height = max(len(rows), 1 + max(row for row, _ in cells))
+    width = max(len(rows[0]), 1 + max(column for _, column in cells))
+    check_shape(source, height, width, MAX_SHEET_CELLS)
+    rows += [[] for _ in range(height - len(rows))]
+    for cells_of_row in rows:
+        cells_of_row += [""] * (width - len(cells_of_row))
+    for row, column in cells:
+        rows[row][column] = UNCALCULATED
 
 
 def _fill_merged_cells(source: str, rows: Rows, merged: list[tuple[Corner, Corner]]) -> None:

@@ -20,7 +20,7 @@ def test_wide_files_need_no_options(shared, name):
     costs, effects = frame.filter(regex="^cost_"), frame.filter(regex="^effect_")
     assert psa.strategies == [column.removeprefix("cost_") for column in costs]
     assert close(psa.cost, costs) and close(psa.effect, effects)
-    parameters = frame.drop(columns=[*costs, *effects])
+    parameters = frame.drop(columns=[*costs, *effects, "deviance"], errors="ignore")
     assert list(psa.parameters) == list(parameters)
     assert close(psa.parameters.to_dataarray().T, parameters)
 
@@ -106,3 +106,27 @@ def test_every_other_table_reads_as_in_pandas(shared):
     assert len(paths) > 20
     for path in paths:
         pd.testing.assert_frame_equal(hta.read_table(path), pd.read_csv(path), obj=path.name)
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "first_row", "costs"),
+    [
+        ("two_states.xlsm", {"sheet": "PSA"}, 17, {"Drug A": 11, "Drug B": 13}),
+        (
+            "hips.xlsm",
+            {
+                "sheet": "PSA results",
+                "cost": "* Total discounted costs",
+                "effect": "* Total discounted QALYs",
+            },
+            26,
+            {"Cemented": 3, "Uncemented": 7, "Hybrid": 11, "Reverse hybrid": 15},
+        ),
+    ],
+)
+def test_the_psa_sheets_of_working_models(shared, name, options, first_row, costs):
+    path = shared / "data/workbooks" / name
+    psa = hta.read_psa(path, **options)
+    cells = pd.read_excel(path, options["sheet"], header=None, engine="calamine")
+    assert psa.strategies == list(costs) and not psa.parameters
+    assert close(psa.cost, cells.iloc[first_row - 1 :, list(costs.values())].astype(float))

@@ -1,7 +1,9 @@
 import math
 
 import pandas as pd
+import pyreadstat
 import pytest
+import rdata
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -100,3 +102,104 @@ def test_any_amount_reads_back(pence, marks, sign):
 )
 def test_what_is_not_a_number(text):
     assert math.isnan(read_number(text, ".")[0])
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [("study", ["1.1", "1.10", "2"]), ("x", ["01", "001", "2"]), ("x", ["1.1", "1.1", "1.10", "1.10"])],
+)
+def test_codes_do_not_merge(s, name, cells):
+    assert hta.read_table(s.csv([["n", name], *([9, cell] for cell in cells)]))[name].tolist() == cells
+
+
+def test_a_measurement_may_be_typed_in_two_ways(s):
+    path = s.csv("n,se\n9,0.5\n9,0.50\n9,1.25\n")
+    assert hta.read_table(path)["se"].tolist() == [0.5, 0.5, 1.25]
+    assert hta.read_table(path, text="se")["se"].tolist() == ["0.5", "0.50", "1.25"]
+
+
+def test_rows_of_data_are_no_summaries(s):
+    costs = [[kind, 0.03, i, 10 * i + len(kind), 1] for kind in ("drug", "total") for i in range(1, 6)]
+    assert len(hta.read_table(s.csv([["category", "dr", "sample", "costs", "grp"], *costs]))) == 10
+    for last in (["All-comers", 2020, 1, 7.5], ["Total hip", 2020, 1, 3.5]):
+        rows = [["name", "year", "site", "x"], ["a", 2020, 1, 1.5], ["b", 2020, 1, 2.25], last]
+        assert len(hta.read_table(s.csv(rows))) == 3
+    assert len(hta.read_table(s.csv("scenario,x\nBase case,1.5\n1,2.5\n2,3.5\n"))) == 3
+
+
+def test_factors_stay_categories(s):
+    frame = pd.DataFrame(
+        {"stage": pd.Categorical(["3", "1", None, "2"], ["3", "2", "1"]), "x": [1.5, 2, 3, 4]}
+    )
+    rdata.write_rds(s.folder / "t.rds", frame.fillna("1"))  # rdata cannot write a factor's NA.
+    frame.to_parquet(s.folder / "t.parquet")
+    for name, codes in (("t.rds", [0, 2, 2, 1]), ("t.parquet", [0, 2, -1, 1])):
+        stage = hta.read_table(s.folder / name)["stage"]
+        assert stage.cat.categories.tolist() == ["3", "2", "1"] and stage.cat.codes.tolist() == codes
+
+
+def test_stata_sas_and_spss(s):
+    frame = pd.DataFrame({"arm": [2.0, 1, 2], "cost": [0, 980.25, None], "age": [61.0, 99, 70]})
+    labels = {"arm": {1: "Usual", 2: "New"}, "age": {99: "99 or over"}}
+    pyreadstat.write_dta(frame, str(s.folder / "t.dta"), variable_value_labels=labels)
+    pyreadstat.write_sav(frame, str(s.folder / "t.sav"), variable_value_labels=labels)
+    pyreadstat.write_xport(frame, str(s.folder / "t.xpt"))
+    for name, arms in (
+        ("t.dta", ["New", "Usual", "New"]),
+        ("t.sav", ["New", "Usual", "New"]),
+        ("t.xpt", [2, 1, 2]),
+    ):
+        table = hta.read_table(s.folder / name)
+        assert table["arm"].tolist() == arms and table["age"].tolist() == [61, 99, 70]
+        pd.testing.assert_series_equal(table["cost"], frame["cost"])
+
+
+@pytest.mark.parametrize("line", ["{}, {}", "{}\t{}", "{} {}", "{};{}"])
+def test_a_digitisers_points(s, line):
+    points = [[0, 1], [0.52, 0.93], [2.25, 0.81]]
+    path = s.csv("".join(line.format(*point) + "\n" for point in points), "curve.txt")
+    assert hta.read_table(path)[["x", "y"]].values.tolist() == points
+    assert hta.read_table(path, columns=["time", "survival"])["time"].tolist() == [0, 0.52, 2.25]
+
+
+def test_any_other_table_without_a_header_needs_its_names(save):
+    with pytest.raises(hta.InputError, match="--columns"):
+        hta.read_table(save(ROWS))
+    for rows in (ROWS, [["Trials"], list("abcd"), *ROWS]):
+        pd.testing.assert_frame_equal(hta.read_table(save(rows), columns=HEADER), STUDIES)
+
+
+def test_a_bugs_data_file(s):
+    text = (
+        "list(ns=2, nt=3)\nt[,1] t[,2]\tt[,3] r[,1] na[] # Study\n"
+        "1 2\tNA  14 2 # Lee, Kim and Ali 2001\n\n1 2 3 7 3\nEND\n\nlist(d=c(NA, 0, 0))\n"
+    )
+    table = hta.read_table(s.csv(text, "data.txt"))
+    assert list(table) == ["t[,1]", "t[,2]", "t[,3]", "r[,1]", "na[]", "comment"]
+    assert table["r[,1]"].tolist() == [14, 7] and table["comment"][0] == "Lee, Kim and Ali 2001"
+    with pytest.raises(hta.InputError, match="row 3, does not have the header's 5 values"):
+        hta.read_table(s.csv(text.replace("NA ", "", 1), "data.txt"))
+
+
+def test_life_tables_as_they_are_published(s):
+    """Invented figures, laid out as by the Human Mortality Database, the WHO and the ONS."""
+    ages = [*range(8), "110+"]
+    lines = [f"  2020  {age:>8}   0.010000      . " for age in ages]
+    title = "Nowhere, Death rates (period 1x1), \tLast modified: 1 May 2022;  Methods Protocol: v6 (2017)"
+    table = hta.read_table(s.csv("\n".join([title, "", "  Year  Age   Female   Male", *lines]), "Mx.txt"))
+    assert table["Age"].tolist() == ages and list(table) == ["Year", "Age", "Female", "Male"]
+
+    rows = [["", "", 2019, 2019, 2015, 2015], ["Indicator", "Age Group", *["Male", "Female"] * 2]]
+    table = hta.read_table(
+        s.csv([*rows, *(["nMx", age, 0.1, 0.2, 0.3, 0.4] for age in ("<1 year", "85+ years"))])
+    )
+    assert table["Age Group"].tolist() == ["<1 year", "85+ years"] and table["2015 Male"][0] == 0.3
+
+    rows = [
+        ["National life tables"],
+        [],
+        ["Age", "Males", "", "", "Females", ""],
+        ["x", "mx", "qx", "", "mx", "qx"],
+    ]
+    table = hta.read_table(s.xlsx([*rows, *([age, 0.1, 0.2, "", 0.3, 0.4] for age in range(4))]))
+    assert list(table) == ["Age", "Males mx", "Males qx", "Females mx", "Females qx"]

@@ -201,14 +201,12 @@ FAULTS = {
     "row 33 starts a second table.*--cells": lambda s: [s.header, *s.rows, [], s.header, *s.rows],
     "whole units": lambda s: [s.header, ["£000", "£000", "", "", ""], *s.rows],
     "labelled 'Streuung'": lambda s: [["Sim", *s.header], *s.numbered, ["Streuung", *s.sd]],
-    "reads as an increment": lambda s: [["Incremental cost", "Incremental QALYs"], *(r[1:3] for r in s.rows)],
     "read as statistics": lambda s: [["cost_mean", "cost_sd", "qaly_mean", "qaly_sd", "p"], *s.rows],
     "no pair of cost and effect columns.*--cost": lambda s: [list("vwxyz"), *s.rows],
     "'cost_C' has no matching effect": lambda s: [["cost_A", "cost_B", "effect_A", "effect_B", "cost_C", "qaly_C"], [1, 2, 3, 4, 5, 6]],
     "'£ thousands'": lambda s: [["Costs, £ thousands"], s.header, *s.rows],
     "statistics but no draws": lambda s: [["", *s.header], ["Mean", *s.mean], ["SD", *s.sd]],
     "differ by 'Scenario'.*--ignore": lambda s: [["Scenario", *s.header], ["Main", *s.mean], ["Low price", *s.sd]],
-    "DALY": lambda s: [["cost_A", "cost_B", "daly_A", "DALY_B", "p"], *s.rows],
 }  # fmt: skip
 
 

@@ -1,0 +1,87 @@
+"""What a PSA's numbers mean: which way the effect is better, and how many people the totals are for."""
+
+import re
+
+import numpy as np
+
+from ..core.columns import is_missing_value_code
+from ..core.direction import Direction, checked_direction, direction_in_name
+from ..core.errors import InputError
+from .cell_text import folded
+from .draws import Draws
+from .names import GAIN, SCALED
+from .options import ReaderOptions, option
+
+LONGEST_LIFE = 125
+
+_YEARS = re.compile(r"\b(?:qal[ye]|daly|lyg?)s?\b|life ?years")
+# What is usually counted as a harm, though the name alone does not settle it.
+_LIKELY_HARM = re.compile(
+    r"\b(?:dalys?|deaths?|mortality|cases|infections?|events|admissions?|hospitali[sz]ations?|relapses?|burden)\b"
+)
+
+
+def effect_direction(draws: Draws, options: ReaderOptions) -> Direction:
+    """Which way the effect is better: by the user's word, or else by the name of its columns."""
+    if options.better:
+        return checked_direction(options.better)
+    heading = draws.headings["effect"]
+    named = direction_in_name(heading)
+    if named == "lower":
+        return named
+    # In a file's name, such as dalys_reduced_dose.csv, a word of gain may be about something else.
+    is_unclear = "daly" in heading.casefold() and not GAIN.search(heading)
+    if named is None:
+        is_unclear = bool(_LIKELY_HARM.search(folded(heading))) or _says_lower(draws.rows.captions)
+    if is_unclear:
+        raise InputError(
+            f"In {draws.rows.source}, the effect {heading!r} may count a harm. Say whether 'lower' or "
+            f"'higher' is better with {option('better')}."
+        )
+    return "higher"
+
+
+def make_per_person(draws: Draws, options: ReaderOptions) -> None:
+    """Divide the totals of a cohort by its size. Stop if they are plainly a cohort's, and it has none."""
+    people = options.people or draws.people
+    if people is None:
+        _refuse_totals_of_cohort(draws)
+        return
+    draws.layout += f", divided by {people:,g} people"
+    for measure, by_strategy in draws.outcomes.items():
+        draws.outcomes[measure] = {name: values / people for name, values in by_strategy.items()}
+
+
+def require_plain_values(draws: Draws) -> None:
+    """Stop at costs in thousands, and at a code such as -99 that stands for a missing result."""
+    scaled = SCALED.search(draws.headings["cost"])
+    if scaled:
+        raise InputError(
+            f"The costs in {draws.rows.source} are headed {scaled[0]!r}. Save them in whole units."
+        )
+    for measure, by_strategy in draws.outcomes.items():
+        for strategy, values in by_strategy.items():
+            is_code = is_missing_value_code(values)
+            if is_code.any():
+                raise InputError(
+                    f"The {measure} of {strategy!r} is {values[is_code][0]:g} in {is_code.sum():,} of the "
+                    "draws, which reads as a code for a missing value. Correct those draws, or remove them."
+                )
+
+
+def _says_lower(captions: tuple[str, ...]) -> bool:
+    return any(direction_in_name(caption) == "lower" for caption in captions)
+
+
+def _refuse_totals_of_cohort(draws: Draws) -> None:
+    heading = draws.headings["effect"]
+    largest = max(abs(np.mean(values)) for values in draws.outcomes["effect"].values())
+    if _YEARS.search(re.sub(r"[\W_\d]+", " ", heading.casefold())) and largest > LONGEST_LIFE:
+        cause = f"The effect {heading!r} averages {largest:,.0f} years, which is more than one person lives"
+    elif re.search(r"(?:^| )\.effect", heading):
+        cause = "These are heemod's totals for its whole cohort, which by default is 1,000 people"
+    else:
+        return
+    raise InputError(
+        f"{cause}. Give the number of people with {option('people')}, or give 1 to keep the totals."
+    )
