@@ -38,7 +38,7 @@ def origins(theta: Any) -> pd.DataFrame:
         'Not known: changed after it was drawn'
     """
     rows = {}
-    for name, values in parameters_from(theta).data_vars.items():
+    for name, values in parameters_from(theta, check=False).data_vars.items():
         origin = origin_of(values)
         if was_changed(values):
             origin = Origin(distribution=CHANGED, source="Not known")

@@ -87,7 +87,7 @@ class PSA:
         if parameters is None:
             theta = xr.Dataset(coords={"draw": costs.index.to_numpy()})
         else:
-            theta = parameters_from(parameters)
+            theta = parameters.parameters if isinstance(parameters, PSA) else as_draws(parameters)
             theta = theta.isel(draw=_positions_of_draws(costs.index, theta.indexes["draw"], "parameters"))
             # A table has come from elsewhere, whereas a θ has been through `fit`, `combine` or `evaluate`.
             if "chain" in theta.coords and not isinstance(parameters, xr.Dataset | PSA):
@@ -221,9 +221,11 @@ class PSA:
         return f"<p>{self._heading()}</p>{self.means().to_html()}"
 
 
-def parameters_from(source: Any) -> xr.Dataset:
-    """θ from a PSA, or from anything that `as_draws` takes."""
-    return source.parameters if isinstance(source, PSA) else as_draws(source)
+def parameters_from(source: Any, *, check: bool = True) -> xr.Dataset:
+    """θ from a PSA, or from anything that `as_draws` takes. With `check`, its chains must have converged."""
+    if isinstance(source, PSA):
+        return source.parameters
+    return in_chain_order(checked_chains(as_draws(source), check=check))
 
 
 def _direction_carried(effect: Table) -> Direction:

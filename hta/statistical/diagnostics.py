@@ -15,7 +15,8 @@ def diagnostics(theta: Any) -> pd.DataFrame:
     """How well did the chains converge for each parameter that was sampled by MCMC?
 
     The figures are read from the record that each variable carries, so stored results have them too.
-    Parameters that were drawn directly, or changed or thinned since they were sampled, are not listed.
+    Parameters that were drawn directly, or changed or thinned since they were sampled, are not listed. A
+    table with a `chain` column is diagnosed here.
 
     Args:
         theta: The parameters θ, or a PSA that has them.
@@ -32,7 +33,7 @@ def diagnostics(theta: Any) -> pd.DataFrame:
         (True, 0)
     """
     tables = []
-    for name, values in parameters_from(theta).items():
+    for name, values in parameters_from(theta, check=False).items():
         recorded = origin_of(values).diagnostics
         if recorded is not None:
             tables.append(pd.DataFrame(asdict(recorded), index=element_names(str(name), values)))

@@ -5,25 +5,28 @@ for independent sources whose orders have nothing in common. The steps here keep
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from ..core.arguments import Floats
-from ..core.draws import draw_weights
+from ..core.draws import draw_weights, scalar_table
 from ..core.errors import InputError, listing
-from ..core.origin import last_recorded, reordered
+from ..core.origin import last_recorded, origin_of, reordered
 from ..core.outside_chains import chain_order, in_chain_order
 from ..core.rounding import varies
 from .streams import stream
 
-# Two sources' weights are in a related order if their rank correlation is this many standard errors from 0.
+# Two series are in a related order if their rank correlation is this many standard errors from 0.
 RELATED_STANDARD_ERRORS = 5
+SCALARS_COMPARED = 50
 
 
 def paired(sources: Sequence[xr.Dataset], seed: int) -> list[xr.Dataset]:
     """The sources, each with its draws in the order in which to pair them."""
+    _refuse_twins(sources)
     done: list[xr.Dataset] = []
     for source in _with_chains_end_to_end(_with_labels_in_one_order(sources)):
         if any(_in_related_orders(source, earlier) for earlier in done):
@@ -34,6 +37,21 @@ def paired(sources: Sequence[xr.Dataset], seed: int) -> list[xr.Dataset]:
     return done
 
 
+def apart_from(run: xr.Dataset, others: Sequence[xr.Dataset]) -> xr.Dataset:
+    """A sampler's run, shifted along its chains if it shares random numbers with any of some other runs.
+
+    Like models that were sampled under one seed have draws that rise and fall together. A shift ends that,
+    and keeps the autocorrelation that standard errors must see.
+    """
+    draws = run.sizes["draw"]
+    if not any(other.sizes["draw"] == draws and _move_together(run, other) for other in others):
+        return run
+    length = draws // len(np.unique(run["chain"]))
+    shift = max(1, length // (len(others) + 1))
+    order = np.roll(np.arange(draws).reshape(-1, length), shift, axis=1).ravel()
+    return reordered(run, order).assign_coords(draw=run["draw"].values)
+
+
 def joint_weights(sources: Sequence[xr.Dataset]) -> Floats | None:
     """The product of the sources' weights. Parts of one weighted θ have the same ones, which count once."""
     distinct: list[Floats] = []
@@ -42,6 +60,22 @@ def joint_weights(sources: Sequence[xr.Dataset]) -> Floats | None:
         if weights is not None and not any(_are_same(weights, other) for other in distinct):
             distinct.append(weights)
     return np.prod(distinct, axis=0) if distinct else None
+
+
+def _refuse_twins(sources: Sequence[xr.Dataset]) -> None:
+    """Stop if two fits gave the very same draws, as one model does on equal data under one seed."""
+    first_with: dict[tuple[int, ...], tuple[str, Any]] = {}
+    for source in sources:
+        for name, values in source.data_vars.items():
+            origin = last_recorded(values)
+            if origin.fit is None or not origin_of(values).checksums or "draw" not in values.dims:
+                continue
+            twin, its_fit = first_with.setdefault(tuple(origin.checksums), (str(name), origin.fit))
+            if its_fit is not origin.fit and (values != values.isel(draw=0)).any():
+                raise InputError(
+                    f"{twin!r} and {name!r} come from separate fits of one model to the same numbers, so "
+                    "they have the very same draws. To make them independent, give each fit its own seed=."
+                )
 
 
 def _with_labels_in_one_order(sources: Sequence[xr.Dataset]) -> list[xr.Dataset]:
@@ -87,6 +121,14 @@ def _in_related_orders(first: xr.Dataset, second: xr.Dataset) -> bool:
         return False
     correlation = pd.Series(weights).rank().corr(pd.Series(others).rank())
     return bool(abs(correlation) > RELATED_STANDARD_ERRORS / np.sqrt(len(weights)))
+
+
+def _move_together(first: xr.Dataset, second: xr.Dataset) -> bool:
+    """Whether any of the first few quantities of one are clearly correlated with any of the other's."""
+    ranks = [scalar_table(each).iloc[:, :SCALARS_COMPARED].rank() for each in (first, second)]
+    ours, theirs = (((table - table.mean()) / table.std()).fillna(0).to_numpy() for table in ranks)
+    correlations = ours.T @ theirs / len(ours)
+    return bool((np.abs(correlations) > RELATED_STANDARD_ERRORS / np.sqrt(len(ours))).any())
 
 
 def _has_choice_of_model(source: xr.Dataset) -> bool:

@@ -1,7 +1,7 @@
 """One θ from several sources of evidence."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +17,7 @@ from ..core.outside_chains import checked_chains
 from .built_in import is_model
 from .dist.base import Distribution
 from .fitting import fit
-from .pairing import joint_weights, paired
+from .pairing import apart_from, joint_weights, paired
 from .streams import DEFAULT_DRAWS
 
 # Fewer plain values than this may be one for each state or age, and are not taken as draws without `draws`.
@@ -36,6 +36,7 @@ class _Part:
     where: str  # such as "source 2", for messages
     content: Any  # a model to fit, a `_NamedDistribution` to draw from, or a Dataset that is ready
     is_list: bool = False  # whether it was given as values that nothing marks as draws
+    run: bytes = b""  # for an ArviZ result, its log densities, which tell one run of a sampler from another
 
     @property
     def parameter_names(self) -> list[Hashable]:
@@ -88,9 +89,10 @@ def combine(
     """
     if not sources:
         raise InputError("There is no evidence to combine. Give a model, a table of draws or distributions.")
-    parts = []
+    parts: list[_Part] = []
     for number, source in enumerate(sources, start=1):
-        parts += _parts(source, f"source {number}", check)
+        for part in _parts(source, f"source {number}", check):
+            parts.append(_apart_from_other_runs(part, parts))
     # These checks come before any model is fitted, which may take a while.
     if draws is None:
         _refuse_short_lists(parts)
@@ -121,7 +123,7 @@ def _parts(source: Any, where: str, check: bool) -> list[_Part]:
     if isinstance(source, pd.DataFrame):
         return [_Part(where, checked_chains(as_draws(source), check=check))]
     if isinstance(source, xr.DataTree) or type(source).__name__ == "InferenceData":
-        return [_Part(where, _from_arviz(source, check))]
+        return [_Part(where, _from_arviz(source, check), run=_log_densities(source))]
     if isinstance(source, Mapping):
         return [
             _Part(where, _from_entry(name, value, check), isinstance(value, list | tuple | np.ndarray))
@@ -151,6 +153,21 @@ def _from_arviz(result: Any, check: bool) -> xr.Dataset:
         diverging = result["sample_stats"]["diverging"].reindex_like(posterior, fill_value=False)
         posterior = posterior.assign_coords({DIVERGING: diverging.variable})
     return _from_chains(posterior, check)
+
+
+def _log_densities(result: Any) -> bytes:
+    """Those of an ArviZ result's draws, under PyMC's name or nutpie's; empty if it has none."""
+    statistics = result["sample_stats"].data_vars if "sample_stats" in result else {}
+    return b"".join(statistics[name].values.tobytes() for name in ("lp", "logp") if name in statistics)
+
+
+def _apart_from_other_runs(part: _Part, earlier: Sequence[_Part]) -> _Part:
+    """Separate runs of a sampler are independent, whereas two parts of one run belong together."""
+    if not part.run:
+        return part
+    same_run = [each for each in earlier if each.run == part.run]
+    others = [each.content for each in earlier if each.run not in (b"", part.run)]
+    return part if same_run else replace(part, content=apart_from(part.content, others))
 
 
 def _from_chains(posterior: xr.Dataset, check: bool) -> xr.Dataset:

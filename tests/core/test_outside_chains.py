@@ -157,3 +157,7 @@ def test_divergences_in_stan_files_count():
     with pytest.raises(hta.ConvergenceError, match="transitions diverged"):
         hta.io.read_draws(*files)
     assert list(hta.combine(hta.io.read_draws(*files, check=False))) == ["d"]
+
+
+def test_a_stuck_table_can_be_inspected():
+    assert hta.diagnostics(table([0, 0, 0, 3])).loc["d", "r_hat"] > 1.3

@@ -300,3 +300,10 @@ def test_advice_fits_the_model():
     assert "'effect' in non-centred form" in advice(centred)
     assert "non-centred" not in advice(non_centred)
     assert "no cured share" in advice(survival)
+
+
+def test_two_fits_with_the_very_same_draws_are_refused():
+    theta = hta.fit(normal_mean())
+    with pytest.raises(hta.InputError, match="'mu' and 'other'.*its own seed"):
+        hta.combine(theta, hta.fit(normal_mean()).rename(mu="other"))
+    assert list(hta.combine(theta, hta.fit(normal_mean(), seed=2).rename(mu="other"))) == ["mu", "other"]

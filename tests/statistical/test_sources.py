@@ -146,3 +146,23 @@ def test_a_short_list_does_not_set_the_number_of_draws():
         hta.combine(evidence)
     assert hta.combine(evidence, draws=3)["x"].shape == (3,)
     assert hta.combine(evidence | {"utility": np.linspace(0, 1, 500)})["x"].shape == (500,)
+
+
+def test_runs_that_shared_a_seed_are_independent_but_parts_of_one_run_are_not():
+    noise = np.random.default_rng(1).normal(size=(4, 1000))
+
+    def run(name, mean, log_density):
+        groups = {"posterior": {name: mean + noise}, "sample_stats": {"lp": log_density - noise**2 / 2}}
+        return xr.DataTree.from_dict(
+            {
+                group: xr.Dataset({key: (("chain", "draw"), values) for key, values in arrays.items()})
+                for group, arrays in groups.items()
+            }
+        )
+
+    theta = hta.combine(run("a", 0, 0), run("b", 5, -1), run("c", 9, -2))
+    correlations = theta[["a", "b", "c"]].to_dataframe()[["a", "b", "c"]].corr().to_numpy()
+    assert np.abs(correlations - np.eye(3)).max() < 4.5 / np.sqrt(4000)
+    assert hta.diagnostics(theta).index.tolist() == ["a", "b", "c"]
+    parts = hta.combine(run("a", 0, 0), run("b", 5, 0))
+    assert np.allclose(parts["b"] - parts["a"], 5)

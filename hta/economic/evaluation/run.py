@@ -20,10 +20,9 @@ from typing import Any
 import xarray as xr
 
 from ...core.arguments import count, hidden
-from ...core.draws import MAX_DRAWS, as_draws
+from ...core.draws import MAX_DRAWS
 from ...core.errors import InputError
-from ...core.outside_chains import checked_chains, in_chain_order
-from ...core.psa import PSA
+from ...core.psa import PSA, parameters_from
 from ...core.typical_times import require_in_step
 from ..context import current_chunk
 from .checkpoint import Checkpoint
@@ -107,7 +106,7 @@ def evaluate(
     if workers is not None:
         workers = count("workers", workers, most=MOST_WORKERS)
 
-    theta = in_chain_order(checked_chains(as_draws(theta)))
+    theta = parameters_from(theta)
     require_in_step(theta)
     run = _Run(economics, theta, check=check, details=details)
     if checkpoint is not None:

@@ -6,12 +6,10 @@ from typing import Any
 
 import xarray as xr
 
-from ...core.draws import as_draws
 from ...core.errors import InputError, listing, unknown
 from ...core.mixture import ModelWeights, pool_parameters
 from ...core.origin import attach_all, origin_of
-from ...core.outside_chains import checked_chains, in_chain_order
-from ...core.psa import PSA
+from ...core.psa import PSA, parameters_from
 from ..built_in import is_model
 from ..fitting import fit
 from ..streams import DEFAULT_DRAWS
@@ -109,8 +107,6 @@ def point_null(model: Any, parameter: str, value: float = 0.0) -> Any:
 
 
 def _parameters(name: str, source: Any) -> xr.Dataset:
-    if isinstance(source, PSA):
-        return source.parameters
-    if not isinstance(source, xr.Dataset):
+    if not isinstance(source, xr.Dataset | PSA):
         raise InputError(f"Model {name!r} must be a PyMC model or θ, not {type(source).__name__}.")
-    return in_chain_order(checked_chains(as_draws(source)))
+    return parameters_from(source)

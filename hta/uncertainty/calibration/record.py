@@ -21,6 +21,8 @@ from .prior_transform import PriorTransform
 from .targets import Target
 
 FEWEST_EFFECTIVE = 200
+# Fewer of the draws given as priors than this cannot show the spread of a posterior.
+FEWEST_GIVEN_DRAWS = 20
 
 
 class FitRow(NamedTuple):
@@ -153,12 +155,13 @@ def checked_effective_draws(prior: PriorTransform, particles: Particles, remedy:
         )
     rows = particles.effective_rows(prior)
     if rows < min(least, len(prior.row_weights) / 10):
-        warnings.warn(
+        message = (
             f"The result rests on about {rows:.0f} of the {len(prior.row_weights):,} draws given as priors. "
-            "Give more draws, or state those priors as hta.dist distributions.",
-            ModelWarning,
-            stacklevel=3,
+            "Give more draws, or state those priors as hta.dist distributions."
         )
+        if rows < FEWEST_GIVEN_DRAWS:
+            raise ConvergenceError(message)
+        warnings.warn(message, ModelWarning, stacklevel=3)
     return min(size, rows)
 
 

@@ -259,3 +259,9 @@ def test_wildebeest(wildebeest, published, method, last, r, capacity, correlatio
             tolerance=allowed_error(theta.K) + 0.5,
             source="quadrature",
         )
+
+
+def test_a_posterior_that_rests_on_a_few_given_draws_is_refused():
+    given = pd.DataFrame({"x": np.linspace(0, 1, 1_000)})
+    with pytest.raises(hta.ConvergenceError, match="rests on about . of the 1,000 draws"):
+        calibration.calibrate(lambda p: {"y": p.x}, given, {"y": calibration.normal(0.5, 0.001)})
