@@ -11,7 +11,7 @@ Examples:
     True
 """
 
-from .core.curves.builders import (
+from .core.curve_builders import (
     choose,
     exponential,
     from_survival,

@@ -9,16 +9,18 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from ..core.age_bands import read_ages, sex_called
 from ..core.arguments import Floats, shares
-from ..core.columns import column, labels, numbers, require
+from ..core.columns import has_column, numbers, require
 from ..core.discount import Discount, Rate
-from ..core.errors import InputError, listing, unknown
+from ..core.errors import InputError, unknown
+from ..core.ledger import NO_STATE
 from ..core.life_table import CohortSex, LifeTable
+from ..core.norms import Norms, population_utility, rows_for_sex
 from ..core.psa import PSA
 from .reference_case import SAME_RATE, rates_used
 
 Mortality: TypeAlias = LifeTable | pd.DataFrame
-Norms: TypeAlias = pd.DataFrame | Callable[[Floats, Any], Floats]
 
 
 class _Band(NamedTuple):
@@ -36,7 +38,9 @@ OLDEST = 100
 ROUNDING = 1e-12
 # A proportional shortfall above this must be a percentage. One just above 1 means health worse than death.
 LARGEST_PROPORTION = 2
-_IS_MALE = {"male": 1, "m": 1, "men": 1, "female": 0, "f": 0, "women": 0}
+# The most QALYs that a horizon may leave out of the shortfall, if they cannot alter the weight.
+MOST_UNCOUNTED_QALYS = 1.0
+_IS_MALE = {"male": 1, "female": 0}
 
 
 @dataclass(frozen=True)
@@ -81,7 +85,7 @@ def ara_brazier(age: ArrayLike, sex: str) -> Floats:
         >>> hta.agency.ara_brazier([50, 80], "female").round(3).tolist()
         [0.855, 0.718]
     """
-    male = _IS_MALE.get(str(sex).casefold())
+    male = _IS_MALE.get(sex_called(sex))
     if male is None:
         raise unknown("sex", sex, ("female", "male"))
     years = np.asarray(age, dtype=float)
@@ -131,7 +135,7 @@ def qale(
 
     def from_whole_age(start: int, one_sex: str | None) -> float:
         ages = np.arange(start, OLDEST + 1.0)
-        qalys = _utilities(norms, utility, ages, one_sex) * _years_lived(life_table, ages, one_sex)
+        qalys = population_utility(norms, ages, one_sex, utility) * _years_lived(life_table, ages, one_sex)
         return float((qalys * rates.factor(ages - start)).sum())
 
     mix: Mapping[Any, float] = sex if isinstance(sex, Mapping) else {sex: 1.0}
@@ -194,7 +198,7 @@ def severity(
 
     Args:
         psa: The result of a probabilistic sensitivity analysis. The comparator's effects must be lifetime
-            QALYs, discounted at `discount`.
+            QALYs, discounted at `discount`. A model that ends while many are alive is refused.
         life_table: The general population's mortality, as in `qale`.
         norms: The general population's utilities, as in `qale`.
         age: The patients' age at the start, in years.
@@ -230,6 +234,14 @@ def severity(
 
     shortfalls = general - psa.effect.values[:, base]
     absolute = float(psa.sampling.mean(shortfalls))
+
+    def to_come(years: float) -> float:
+        if age + years > OLDEST:
+            return 0.0
+        later = qale(life_table, norms, age + years, sex, utility=utility, discount=discount)
+        return later * float(Discount.of(discount).effect.factor(years))
+
+    _require_lifetime(psa, base, absolute, general, to_come)
     weight_by_draw = severity_weight(shortfalls, np.minimum(shortfalls / general, 1))
     probabilities = {}
     for weight in WEIGHTS:
@@ -272,15 +284,16 @@ def _years_lived(life_table: Mortality, ages: Floats, sex: str | None) -> Floats
     if isinstance(life_table, LifeTable):
         alive = life_table.survival(ages[0], np.arange(len(ages) + 1.0), sex)
         return (alive[:-1] + alive[1:]) / 2
-    if not {"lx", "dx"} <= set(_headings(life_table)):
+    if not (has_column(life_table, "lx") and has_column(life_table, "dx")):
         raise InputError(
             "Give a life table with columns lx and dx, or hta.LifeTable(frame, probability=...)."
         )
-    rows = _rows_for_sex(life_table, sex, "life table")
-    positions = pd.Index(numbers(rows, "age")).get_indexer(ages)
+    rows = rows_for_sex(life_table, sex, "life table")
+    positions = pd.Index(read_ages(rows, "age").first).get_indexer(ages)
     if (positions < 0).any():
         raise InputError(
-            f"The life table has no age {ages[positions.argmin()]:g}; it needs all up to {OLDEST}."
+            f"The life table has no age {ages[positions.argmin()]:g}; it needs all up to {OLDEST}. For an "
+            "abridged table, give hta.LifeTable(frame, ...)."
         )
     alive = numbers(rows, "lx")
     dying = numbers(rows, "dx")
@@ -288,44 +301,29 @@ def _years_lived(life_table: Mortality, ages: Floats, sex: str | None) -> Floats
     return (alive - dying / 2)[positions] / alive[positions[0]]
 
 
-def _utilities(norms: Norms, utility: Hashable | None, ages: Floats, sex: str | None) -> Floats:
-    """The general population's utility at each age."""
-    if callable(norms):
-        values = np.asarray(norms(ages, sex), dtype=float)
-        if not (np.abs(values) <= 1).all():
-            raise InputError("The function for the norms must give utilities from −1 to 1 at every age.")
-        return values
-    if utility is None:
-        headings = zip(norms.columns, _headings(norms), strict=True)
-        others = [name for name, heading in headings if heading not in ("age", "sex")]
-        if len(others) != 1:
-            raise InputError(f"Give utility= as the column of norms to use, one of {listing(others)}.")
-        utility = others[0]
-    rows = _rows_for_sex(norms, sex, "norms")
-    listed_ages = numbers(rows, "age")
-    values = numbers(rows, utility)
-    require(rows, utility, np.abs(values) <= 1, "a utility of at most 1")
-    if listed_ages.min() > ages[0]:
-        raise InputError(f"The norms start at age {listed_ages.min():g}, so they have no age {ages[0]:g}.")
-    order = np.argsort(listed_ages)
-    latest_listed = np.searchsorted(listed_ages[order], ages, side="right") - 1
-    return values[order][latest_listed]
+def _require_lifetime(
+    psa: PSA, base: int, shortfall: float, general: float, to_come: Callable[[float], float]
+) -> None:
+    """Stop if the comparator's horizon ends while enough are alive to alter the shortfall.
 
-
-def _headings(frame: pd.DataFrame) -> list[str]:
-    """The headings of a table by age, in lower case."""
-    column(frame, "age")  # This stops with a clear message if it is no such table.
-    return [str(name).strip().casefold() for name in frame.columns]
-
-
-def _rows_for_sex(frame: pd.DataFrame, sex: str | None, what: str) -> pd.DataFrame:
-    """One sex's rows, or all of them if the table is not by sex. `what` names the table in messages."""
-    if "sex" in _headings(frame):
-        sexes = labels(frame, "sex", any_case=True).tolist()
-        wanted = str(sex).casefold()
-        frame = frame.iloc[[row for row, each in enumerate(sexes) if str(each).casefold() == wanted]]
-        if frame.empty:
-            raise unknown(f"sex in the {what}", sex, dict.fromkeys(sexes))
-    repeated = pd.Index(numbers(frame, "age")).duplicated()
-    require(frame, "age", ~repeated, "listed once for each sex")
-    return frame
+    `to_come(years)` is what someone of the general population who lives so long still expects, in QALYs
+    discounted to the start. Patients can expect no more.
+    """
+    if "trace" not in psa.averages or "life_years_by_state" not in psa.averages:
+        return
+    averages = psa.averages.isel(strategy=base)
+    trace = averages["trace"].dropna("time", how="all")
+    # QALYs that were added outside the model may stand for the rest of life.
+    if not trace.size or averages["effect_by_state"].to_series().get(NO_STATE, 0) > 0:
+        return
+    horizon = float(trace["time"][-1])
+    alive = float(trace.isel(time=-1).where(averages["life_years_by_state"] > 0).sum())
+    uncounted = alive * to_come(horizon)
+    bounds = np.array([shortfall, shortfall - uncounted])
+    stated, least = severity_weight(bounds, np.minimum(bounds / general, 1))
+    if uncounted > MOST_UNCOUNTED_QALYS or least < stated:
+        raise InputError(
+            f"The shortfall needs lifetime QALYs, but {alive:.1%} of those on {psa.strategies[base]!r} are "
+            f"alive when the model ends, at {horizon:.4g} years. Up to {uncounted:.2g} QALYs that they have "
+            "still to come would count as lost. Lengthen the model, with cycles= or horizon=."
+        )

@@ -1,6 +1,7 @@
 """Conversions between rates, probabilities and relative effects.
 
-Every function takes numbers, arrays or DataArrays, and assumes a constant hazard within the period.
+Every function takes numbers, arrays or DataArrays, and assumes a constant hazard within the period. A
+probability that is made here knows its period, and a model whose cycles have another length refuses it.
 """
 
 from collections.abc import Mapping
@@ -8,11 +9,12 @@ from collections.abc import Mapping
 import numpy as np
 import xarray as xr
 
-from .arguments import Numbers, choice
+from .arguments import Numbers
 from .draws import place
 from .errors import InputError
+from .periods import for_period, lengths_in_years, with_period_of, without_period
+from .time_units import YEARS_IN, checked_unit
 
-YEARS_IN = {"day": 1 / 365.25, "week": 7 / 365.25, "month": 1 / 12, "quarter": 1 / 4, "year": 1.0}
 # A certain event has an infinite rate. This stands in for it, since infinity times a ratio of 0 is not 0.
 HIGHEST_RATE = 1e300
 
@@ -31,15 +33,16 @@ def years(amount: Numbers, unit: str) -> Numbers:
         >>> hta.convert.years(18, "months")
         1.5
     """
-    return amount * YEARS_IN[choice("time unit", unit.removesuffix("s"), YEARS_IN)]
+    return amount * YEARS_IN[checked_unit(unit)]
 
 
-def probability(rate: Numbers, time: Numbers = 1.0) -> Numbers:
+def probability(rate: Numbers, time: Numbers | None = None, *, time_unit: str | None = None) -> Numbers:
     """The probability of an event within a time, given its rate: 1 − exp(−rate × time).
 
     Args:
         rate: Events per person per unit of time.
-        time: The length of the period, such as a model's cycle, in the same unit.
+        time: The length of the period, such as a model's cycle, in the same unit. By default it is 1.
+        time_unit: That unit, such as "months". If neither it nor `time` is given, it is years.
 
     Returns:
         The probability of at least one event within `time`.
@@ -50,7 +53,8 @@ def probability(rate: Numbers, time: Numbers = 1.0) -> Numbers:
         >>> round(float(hta.convert.probability(0.2, time=5)), 3)
         0.632
     """
-    return -np.expm1(-_at_least_zero(rate, "A rate") * _period(time))
+    period = _period(1.0 if time is None else time)
+    return for_period(-np.expm1(-_at_least_zero(rate, "A rate") * period), _lengths(time, time_unit))
 
 
 def rate(probability: Numbers, time: Numbers = 1.0) -> Numbers:
@@ -70,10 +74,10 @@ def rate(probability: Numbers, time: Numbers = 1.0) -> Numbers:
         0.347
     """
     with np.errstate(divide="ignore"):
-        return -np.log1p(-_risk(probability)) / _period(time)
+        return without_period(-np.log1p(-_risk(probability)) / _period(time))
 
 
-def rescale(probability: Numbers, *, over: Numbers, to: Numbers) -> Numbers:
+def rescale(probability: Numbers, *, over: Numbers, to: Numbers, time_unit: str | None = None) -> Numbers:
     """A probability over one period as that over another: 1 − (1 − p)^(to / over).
 
     This is right for a state with one exit. With several exits, use `competing_risks`.
@@ -82,6 +86,7 @@ def rescale(probability: Numbers, *, over: Numbers, to: Numbers) -> Numbers:
         probability: The probability of the event within the period `over`.
         over: The period that the probability was reported for.
         to: The period wanted, such as a model's cycle, in the same unit.
+        time_unit: That unit, such as "years". With it, a model can check `to` exactly against its cycle.
 
     Returns:
         The probability of the event within the period `to`.
@@ -92,17 +97,42 @@ def rescale(probability: Numbers, *, over: Numbers, to: Numbers) -> Numbers:
         >>> round(float(hta.convert.rescale(0.75, over=2, to=1)), 6)
         0.5
     """
-    return -np.expm1(-rate(probability, over) * _period(to))
+    return for_period(-np.expm1(-rate(probability, over) * _period(to)), _lengths(to, time_unit))
 
 
-def competing_risks(rates: Mapping[str, Numbers], time: Numbers = 1.0) -> dict[str, Numbers]:
+def per_cycle(probability: Numbers, cycle_length: float) -> Numbers:
+    """State that a probability is for one cycle of a given length. This converts nothing.
+
+    Use it for a published probability, so that a model with other cycles refuses it; or for a one-off risk,
+    such as death within 30 days of surgery, that is meant to apply in a longer cycle as it stands.
+
+    Args:
+        probability: The probability of the event within one cycle.
+        cycle_length: The length of that cycle, in years.
+
+    Returns:
+        The same probability.
+
+    Examples:
+        >>> surgical = hta.convert.per_cycle(hta.convert.rescale(0.19, over=60, to=30), 1)
+        >>> outcome = hta.markov({"ill": {"dead": surgical}, "dead": {}}, start="ill", cycles=1)
+        >>> outcome.trace.sel(state="ill").round(6).values.tolist()
+        [1.0, 0.9]
+    """
+    return for_period(_risk(probability), lengths_in_years(_period(cycle_length), "year"))
+
+
+def competing_risks(
+    rates: Mapping[str, Numbers], time: Numbers | None = None, *, time_unit: str | None = None
+) -> dict[str, Numbers]:
     """The probability that each of several events is the first to happen, within a time.
 
     With R the sum of the rates, an event with the rate r has the probability r / R × (1 − exp(−R × time)).
 
     Args:
         rates: The rate of each event by its name, in events per person per unit of time.
-        time: The length of the period, such as a model's cycle, in the same unit.
+        time: The length of the period, such as a model's cycle, in the same unit. By default it is 1.
+        time_unit: That unit, such as "months". If neither it nor `time` is given, it is years.
 
     Returns:
         The probability of each event by its name, as a row of `hta.markov`'s transitions takes them.
@@ -118,7 +148,8 @@ def competing_risks(rates: Mapping[str, Numbers], time: Numbers = 1.0) -> dict[s
     # Where all rates are 0, so is every probability, and dividing by 1 instead avoids 0 / 0.
     divisor = total + (total == 0)
     probability_per_rate = probability(total, time) / divisor
-    return {name: each * probability_per_rate for name, each in rates.items()}
+    lengths = _lengths(time, time_unit)
+    return {name: for_period(each * probability_per_rate, lengths) for name, each in rates.items()}
 
 
 def apply_hazard_ratio(probability: Numbers, ratio: Numbers) -> Numbers:
@@ -139,7 +170,7 @@ def apply_hazard_ratio(probability: Numbers, ratio: Numbers) -> Numbers:
     """
     ratio = _at_least_zero(ratio, "A hazard ratio")
     untreated_rate = np.minimum(rate(probability), HIGHEST_RATE)
-    return -np.expm1(-untreated_rate * ratio)
+    return with_period_of(-np.expm1(-untreated_rate * ratio), probability)
 
 
 def apply_odds_ratio(probability: Numbers, ratio: Numbers) -> Numbers:
@@ -159,7 +190,7 @@ def apply_odds_ratio(probability: Numbers, ratio: Numbers) -> Numbers:
         0.5
     """
     scaled = _risk(probability) * _at_least_zero(ratio, "An odds ratio")
-    return scaled / (1 - probability + scaled)
+    return with_period_of(scaled / (1 - probability + scaled), probability)
 
 
 def apply_relative_risk(probability: Numbers, ratio: Numbers) -> Numbers:
@@ -179,7 +210,8 @@ def apply_relative_risk(probability: Numbers, ratio: Numbers) -> Numbers:
         0.1
     """
     risk = _risk(probability) * _at_least_zero(ratio, "A relative risk")
-    return _checked(risk, risk <= 1, "The treated risk", "at most 1: use an odds ratio or a hazard ratio")
+    _checked(risk, risk <= 1, "The treated risk", "at most 1: use an odds ratio or a hazard ratio")
+    return with_period_of(risk, probability)
 
 
 def odds_ratio(treated: Numbers, control: Numbers) -> Numbers:
@@ -198,7 +230,7 @@ def odds_ratio(treated: Numbers, control: Numbers) -> Numbers:
         >>> round(hta.convert.odds_ratio(treated=0.5, control=0.2), 6)
         4.0
     """
-    return _risk(treated) * (1 - _risk(control)) / (control * (1 - treated))
+    return without_period(_risk(treated) * (1 - _risk(control)) / (control * (1 - treated)))
 
 
 def hazard_ratio(treated: Numbers, control: Numbers) -> Numbers:
@@ -218,6 +250,13 @@ def hazard_ratio(treated: Numbers, control: Numbers) -> Numbers:
         0.5
     """
     return rate(treated) / rate(control)
+
+
+def _lengths(time: Numbers | None, unit: str | None) -> tuple[float, ...]:
+    """The years that the arguments `time` and `time_unit` may stand for."""
+    if time is None:
+        return lengths_in_years(1, checked_unit(unit or "year"))
+    return lengths_in_years(time, None if unit is None else checked_unit(unit))
 
 
 def _risk(value: Numbers) -> Numbers:

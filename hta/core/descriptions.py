@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
+from .curves.layout import checked
 from .draws import element_names
 from .errors import InputError, unknown
 from .origin import Origin, attach_all, lasting_origin, origin_of, was_changed
@@ -63,6 +64,7 @@ def describe(
     unit: str | None = None,
     distribution: str | None = None,
     source: str | None = None,
+    cycle_length: float | None = None,
 ) -> xr.Dataset:
     """Say what a parameter is, for reports: one that was fitted, read from a file, or changed.
 
@@ -75,6 +77,8 @@ def describe(
         unit: Its unit, such as "£ a year". It is only shown, and converts nothing.
         distribution: Its distribution, in words.
         source: A citation.
+        cycle_length: For transition probabilities, the years that they are for. A model whose cycles have
+            another length then refuses them.
 
     Returns:
         A copy of θ.
@@ -92,4 +96,6 @@ def describe(
         raise unknown("parameter", parameter, theta.data_vars)
     given = {"label": label, "unit": unit, "distribution": distribution, "source": source}
     stated: dict[str, Any] = {key: str(text) for key, text in given.items() if text is not None}
+    if cycle_length is not None:
+        stated["cycle_length"] = checked("cycle_length", cycle_length, "above 0")
     return attach_all(theta, {parameter: replace(lasting_origin(theta[parameter]), **stated)})

@@ -1,61 +1,37 @@
 """General-population mortality by age and sex."""
 
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from .arguments import Floats, Numbers, shares
-from .columns import column, labels, numbers, require
+from .age_bands import Bands, sex_called, sex_in_heading
+from .arguments import Floats, Numbers, choice, shares
+from .columns import has_column, labels
 from .errors import InputError, listing, unknown
+from .life_table_rows import Columns, ProbabilityOver, Reader, columns_by_sex, of_one_year
+from .periods import for_period, lengths_in_years
 
-# A probability of 1 becomes this finite rate, at which 1 − exp(−rate) is still exactly 1.
-CERTAIN_DEATH = 40.0
-HIGHEST_RATE = 50.0
-# Twelve twelfths of a year may add up to just under a birthday.
-AGE_ROUNDING = 1e-9
 # Survival is kept above this, so that a mix of the sexes is still defined after a table's certain death.
 LEAST_SURVIVAL = 1e-300
+EVERYONE = "all"  # the one "sex" of a table that is not by sex
 
 # The sex of a whole cohort: a name, or the share of each at the start.
 CohortSex = str | Mapping[str, float] | None
 Sex = str | Mapping[str, Any] | xr.DataArray | np.ndarray | None
-Columns = Hashable | Mapping[str, Hashable]
-
-
-@dataclass(frozen=True, eq=False)
-class Bands:
-    """A hazard of `rates[i]` from `ages[i]` to the next age. The last band has no end."""
-
-    ages: Floats
-    rates: Floats
-
-    def hazard(self, age: Floats) -> Floats:
-        """The hazard at each age."""
-        return self.rates[self._band(age)]
-
-    def cumulative(self, age: Floats) -> Floats:
-        """The cumulative hazard from the table's first age to each age."""
-        at_start_of_band = np.concatenate([[0], np.cumsum(self.rates[:-1] * np.diff(self.ages))])
-        band = self._band(age)
-        return at_start_of_band[band] + self.rates[band] * (age - self.ages[band])
-
-    def _band(self, age: Floats) -> np.ndarray:
-        """The position of the band that each age lies in."""
-        if not np.all(age >= self.ages[0]):
-            raise InputError(
-                f"The life table starts at age {self.ages[0]:g}, so it has no age {age.min():g}."
-            )
-        return np.searchsorted(self.ages, age + AGE_ROUNDING, side="right") - 1
 
 
 class LifeTable:
     """The mortality of the general population, by age and perhaps by sex.
 
-    The death rate is constant from each listed age to the next, and the last row holds at all later ages.
+    The death rate is constant from each listed age to the next. Tables are read as the Human
+    Mortality Database, the World Health Organization and the Office for National Statistics publish them.
+    The last rate holds for life if its band is open, such as "85+", or if the table reaches the age of 100.
+    A table that ends earlier is refused where a cohort outlives it.
 
     In the methods, ages and years are numbers, arrays or DataArrays. `sex` is a name, an array of names, or
     the mix at the starting age, such as `{"female": 0.46, "male": 0.54}`, which shifts as people die.
@@ -63,10 +39,17 @@ class LifeTable:
     Args:
         frame: A row for each age, or for each age and sex.
         rate: The column of deaths per person-year (mx), or a column for each sex, as in
-            `{"female": "Female", "male": "Male"}`.
-        probability: In place of `rate`, the probability of dying within one year (qx).
-        age: The column of ages in years.
+            `{"female": "Female", "male": "Male"}`. A symbol such as "mx" finds the column of each sex, if
+            the headings name the sexes.
+        probability: In place of `rate`, the probability of dying (qx).
+        age: The column of ages in years, or of bands such as "<1", "35-44" and "110+". By default the one
+            with "age" in its name.
         sex: The column of sexes. By default the column called "sex", if there is one.
+        year: The calendar year to use, if the column "Year" holds several.
+        probability_over: Where rows are more than a year apart, "band" if each probability is of dying at
+            any time in its band, as in an abridged table, or "year". It is needed unless the column is called
+            "nqx" or has rates beside it.
+        open_ended: Let the last rate hold for life, at whatever age the table ends.
 
     Examples:
         In this invented table, 10% die within a year at 80 and 20% at 81, so 0.9 × 0.8 live for both years.
@@ -82,34 +65,53 @@ class LifeTable:
         *,
         rate: Columns | None = None,
         probability: Columns | None = None,
-        age: Hashable = "age",
+        age: Hashable | None = None,
         sex: Hashable | None = None,
+        year: int | str | None = None,
+        probability_over: ProbabilityOver | None = None,
+        open_ended: bool = False,
     ) -> None:
-        column(frame, age)  # This checks that there is a table, and that it has ages.
+        if sex is None and has_column(frame, "sex"):
+            sex = "sex"
         if (rate is None) == (probability is None):
             raise InputError(
                 "Name the life table's column as either rate= (deaths per person-year, mx) or probability= "
-                f"(of dying within a year, qx). Its columns are {listing(frame.columns)}."
+                f"(of dying, qx). Its columns are {listing(frame.columns)}."
             )
-        source = probability if rate is None else rate
-        if sex is None and "sex" in [str(name).strip().casefold() for name in frame.columns]:
-            sex = "sex"
-
-        are_probabilities = rate is None
-        self._by_sex = isinstance(source, Mapping) or sex is not None
-        self._bands: dict[str, Bands] = {}
         if frame.empty:
             raise InputError("The life table has no rows.")
-        if isinstance(source, Mapping):
-            for name, own_column in source.items():
-                self._bands[str(name)] = _read_bands(frame, age, own_column, are_probabilities)
+        if probability_over is not None:
+            choice("period for probability_over", probability_over, ("year", "band"))
+        frame = of_one_year(frame, year)
+        source = probability if rate is None else rate
+        reader = Reader(age, rate is None, probability_over, open_ended)
+
+        by_sex = columns_by_sex(frame, source)
+        self._bands: dict[str, Bands] = {}
+        if by_sex is not None:
+            for name, own_column in by_sex.items():
+                self._bands[str(name)] = reader.bands(frame, own_column)
         elif sex is not None:
-            for name, rows in frame.groupby(labels(frame, sex), sort=False):
-                self._bands[str(name)] = _read_bands(rows, age, source, are_probabilities)
+            for name, rows in frame.groupby(labels(frame, sex).to_numpy(), sort=False):
+                self._bands[str(name)] = reader.bands(rows, source)
         else:
-            self._bands["all"] = _read_bands(frame, age, source, are_probabilities)
+            only_sex = sex_in_heading(source)
+            self._bands[only_sex if only_sex in ("female", "male") else EVERYONE] = reader.bands(
+                frame, source
+            )
         if not self._bands:
             raise InputError("The life table has no rows.")
+
+    @property
+    def end(self) -> float:
+        """The age at which the table ends. It is infinite if the last rate holds for life."""
+        return min(bands.end for bands in self._bands.values())
+
+    def continued(self) -> "LifeTable":
+        """For engines, which check who outlives the table themselves: the table with no end."""
+        table = copy(self)
+        table._bands = {name: replace(bands, end=np.inf) for name, bands in self._bands.items()}
+        return table
 
     @property
     def sexes(self) -> list[str]:
@@ -117,15 +119,15 @@ class LifeTable:
         return list(self._bands)
 
     def bands(self, sex: str | None = None) -> Bands:
-        """The `ages` and `rates` of one sex, in any letter case. A table that is not by sex serves all."""
-        if not self._by_sex or (sex is None and len(self._bands) == 1):
+        """The `ages` and `rates` of one sex, in any usual spelling. A table that is not by sex serves all."""
+        if self.sexes == [EVERYONE] or (sex is None and len(self._bands) == 1):
             return next(iter(self._bands.values()))
         if sex is None:
             raise InputError(
                 f"This life table is by sex. Give sex= as one of {listing(self.sexes)}, or a mix."
             )
         for name, bands in self._bands.items():
-            if name.casefold() == str(sex).casefold():
+            if sex_called(name) == sex_called(sex):
                 return bands
         raise unknown("sex", sex, self.sexes)
 
@@ -152,7 +154,8 @@ class LifeTable:
 
     def probability(self, age: Numbers, years: Numbers = 1.0, sex: Sex = None) -> Numbers:
         """The probability of dying within `years` of `age`."""
-        return -np.expm1(-self.cumulative_hazard(age, years, sex))
+        risk = -np.expm1(-self.cumulative_hazard(age, years, sex))
+        return for_period(risk, lengths_in_years(years, "year"))
 
     def _survivors(self, age: Numbers, years: Numbers, mix: Mapping[str, Numbers]) -> dict[str, Numbers]:
         """The share of a mixed cohort that is of each sex and still alive."""
@@ -178,7 +181,8 @@ class LifeTable:
 
     def __repr__(self) -> str:
         ages = next(iter(self._bands.values())).ages
-        return f"LifeTable: ages {ages[0]:g} to {ages[-1]:g} and over; {listing(self.sexes)}"
+        last = f"{ages[-1]:g} and over" if self.end == np.inf else f"{self.end:g}"
+        return f"LifeTable: ages {ages[0]:g} to {last}; {listing(self.sexes)}"
 
 
 def _check_mix(mix: Mapping[str, Numbers]) -> None:
@@ -188,18 +192,3 @@ def _check_mix(mix: Mapping[str, Numbers]) -> None:
     below_zero = -np.minimum(by_sex_and_case.min(axis=0), 0)
     worst = np.argmax(off_total + below_zero)
     shares("The shares of the sexes", by_sex_and_case[:, worst])
-
-
-def _read_bands(rows: pd.DataFrame, age: Hashable, source: Hashable, are_probabilities: bool) -> Bands:
-    """The death rates of one sex, in order of age, from the columns `age` and `source`."""
-    ages = numbers(rows, age)
-    values = numbers(rows, source)
-    require(rows, age, ages >= 0, "an age of at least 0")
-    require(rows, age, ~pd.Index(ages).duplicated(), "listed once: keep one calendar year, and name sex=")
-    if are_probabilities:
-        require(rows, source, (values >= 0) & (values <= 1), "a probability from 0 to 1")
-        with np.errstate(divide="ignore"):
-            values = np.minimum(-np.log1p(-values), CERTAIN_DEATH)
-    require(rows, source, (values >= 0) & (values <= HIGHEST_RATE), "a rate per person, not per 1,000")
-    order = np.argsort(ages)
-    return Bands(ages[order], values[order])

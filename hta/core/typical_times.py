@@ -3,6 +3,8 @@
 A fitted `weibull_ph` holds `time_scale` beside `scale`, and a fitted gamma holds `mean` beside `rate`. The
 curve reads the second of each pair. A sensitivity analysis works with the first, since `scale` is a rate to
 the power of the shape: to average it, or hold it still while the shape moves, depends on the unit of time.
+
+In the same way, a fitted spline's `gamma` is kept in step with the `level` and `slopes` that its curve reads.
 """
 
 from collections.abc import Iterator
@@ -11,8 +13,9 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 
-from .curves.families import Family
-from .errors import InputError
+from .curves.families import Family, Spline
+from .curves.spline import spline_map
+from .errors import InputError, listing
 from .origin import origin_of, survival_forms, was_changed
 
 ROUNDING = 1e-9
@@ -32,9 +35,41 @@ class _Trio(NamedTuple):
         return time
 
 
+class _SplineCoefficients(NamedTuple):
+    """A fitted spline's two sets of coefficients, by the `prefix` of their names in θ."""
+
+    prefix: str
+
+    @property
+    def gamma(self) -> str:
+        return self.prefix + "gamma"
+
+    @property
+    def sampled(self) -> tuple[str, str]:
+        return self.prefix + "level", self.prefix + "slopes"
+
+    def gamma_in(self, theta: xr.Dataset) -> xr.Variable:
+        """The γ of the curve that θ gives."""
+        level, slopes = (theta[name].variable for name in self.sampled)
+        matrix, knot = self._matrix(theta), self.prefix + "knot"
+        from_slopes = xr.Variable((knot, self.prefix + "interval"), matrix[:, 1:]) * slopes
+        return xr.Variable(knot, matrix[:, 0]) * level + from_slopes.sum(self.prefix + "interval")
+
+    def from_gamma(self, theta: xr.Dataset) -> list[xr.Variable]:
+        """The level and slopes that give θ's γ."""
+        knot, interval = self.prefix + "knot", self.prefix + "interval"
+        inverse = xr.Variable((interval, knot), np.linalg.inv(self._matrix(theta)))
+        both = (inverse * theta[self.gamma].variable).sum(knot)
+        return [both.isel({interval: 0}), both.isel({interval: slice(1, None)})]
+
+    def _matrix(self, theta: xr.Dataset) -> np.ndarray:
+        knots = theta[self.prefix + "log_knots"]
+        return spline_map(knots.values.reshape(-1, knots.sizes[self.prefix + "knot"])[0])
+
+
 def followers(theta: xr.Dataset) -> list[str]:
-    """The variables that follow from a shape and a typical time."""
-    return [trio.follower for trio in _trios(theta)]
+    """The variables that follow from a shape and a typical time, or from a spline's level and slopes."""
+    return [trio.follower for trio in _trios(theta)] + [spline.gamma for spline in _splines(theta)]
 
 
 def typical_times(theta: xr.Dataset) -> list[str]:
@@ -50,6 +85,14 @@ def require_in_step(theta: xr.Dataset) -> None:
             raise InputError(
                 f"{trio.time!r} was changed in θ, but the curve reads {trio.follower!r}, which was not. "
                 f"Change {trio.follower!r} instead, or name {trio.time!r} in a scenario."
+            )
+    for spline in _splines(theta):
+        as_fitted = all(origin_of(theta[name]).checksums for name in spline.sampled)
+        gamma_edited = as_fitted and was_changed(theta[spline.gamma])
+        if gamma_edited and (abs(theta[spline.gamma].variable - spline.gamma_in(theta)) > ROUNDING).any():
+            raise InputError(
+                f"{spline.gamma!r} was changed in θ, but the curve reads {listing(spline.sampled)}, which "
+                f"were not. Change those instead, or name {spline.gamma!r} in a scenario."
             )
 
 
@@ -87,7 +130,36 @@ def following_typical_times(theta: xr.Dataset, before: xr.Dataset) -> xr.Dataset
         if follower_moved.any():
             time = theta[trio.time].variable.where(~follower_moved, trio.time_in(theta))
             theta = _assigned(theta, {trio.time: time})
+    for spline in _splines(theta):
+        theta = _following_spline(theta, before, spline)
     return theta
+
+
+def _following_spline(theta: xr.Dataset, before: xr.Dataset, spline: _SplineCoefficients) -> xr.Dataset:
+    """θ in which a change to either set of a spline's coefficients has reached the other."""
+    level, slopes = spline.sampled
+    gamma_moved, level_moved, slopes_moved = (
+        theta[name].variable != before[name].variable for name in (spline.gamma, level, slopes)
+    )
+    gamma_moved = gamma_moved.any(spline.prefix + "knot")
+    sampled_moved = level_moved | slopes_moved.any(spline.prefix + "interval")
+    if (gamma_moved & sampled_moved).any():
+        raise InputError(
+            f"{spline.gamma!r} follows from {listing(spline.sampled)}. Change only it, or only them."
+        )
+    new = {}
+    if gamma_moved.any():
+        for name, values in zip(spline.sampled, spline.from_gamma(theta), strict=True):
+            new[name] = theta[name].variable.where(~gamma_moved, values)
+    if sampled_moved.any():
+        new[spline.gamma] = theta[spline.gamma].variable.where(~sampled_moved, spline.gamma_in(theta))
+    return _assigned(theta, new)
+
+
+def _splines(theta: xr.Dataset) -> Iterator[_SplineCoefficients]:
+    for form in survival_forms(theta):
+        if form.family is Spline and form.prefix + "gamma" in theta:
+            yield _SplineCoefficients(form.prefix)
 
 
 def _trios(theta: xr.Dataset) -> Iterator[_Trio]:

@@ -1,21 +1,25 @@
 """What a cohort's age does to its mortality and its utilities."""
 
+import inspect
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import replace
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from ..core import norms as by_sex
+from ..core.age_bands import Bands, read_ages
+from ..core.columns import has_column
 from ..core.errors import InputError
 from ..core.labels import Labels, Value
-from ..core.life_table import Bands, LifeTable, Sex
+from ..core.life_table import LifeTable, Sex
 from .rewards import COHORT_DIMS, PEOPLE, Reward, Table, by_state, known_state, read_value
 from .timeline import Timeline
 
-# The general population's utility by age: a function of age, or a table of the value from each age on.
-Norms: TypeAlias = Callable[[xr.DataArray], xr.DataArray] | Mapping[float, float] | pd.Series
+# The general population's utility by age: a function of age, the value from each age on, or norms by sex.
+Norms: TypeAlias = Callable[[xr.DataArray], xr.DataArray] | Mapping[Any, float] | pd.Series | by_sex.Norms
 
 OLDEST = 150
 LOWEST_NORM = 1e-9
@@ -36,26 +40,35 @@ def refuse_without_life_table(
     *,
     age: Value | None,
     sex: Sex,
-    mortality_ratios: Table | None,
-    background_death: Hashable | None,
     utility_norms: Norms | None,
+    mortality_ratios: Table | None = None,
+    background_death: Hashable | None = None,
 ) -> None:
     """Stop if a model with no life table was given arguments that would then do nothing."""
-    age_is_unused = age is not None and utility_norms is None
-    if age_is_unused or any(given is not None for given in (sex, mortality_ratios, background_death)):
+    unused: list[object] = [mortality_ratios, background_death]
+    if utility_norms is None:
+        unused.append(age)
+    if not _are_by_sex(utility_norms):
+        unused.append(sex)
+    if any(given is not None for given in unused):
         raise InputError(
             "age, sex, mortality_ratios and background_death apply to a life table. Give life_table=."
         )
+
+
+def continued(table: LifeTable) -> LifeTable:
+    """The argument `life_table`, with no last age. The valuation step checks that few live past it."""
+    if not isinstance(table, LifeTable):
+        raise InputError(f"life_table must be an hta.LifeTable, not {type(table).__name__}.")
+    return table.continued()
 
 
 def general_cumulative_hazard(
     table: LifeTable, age: Value | None, sex: Sex, timeline: Timeline, labels: Labels
 ) -> xr.Variable:
     """The general population's cumulative hazard of death, with `time` as its first dimension."""
-    if not isinstance(table, LifeTable):
-        raise InputError(f"life_table must be an hta.LifeTable, not {type(table).__name__}.")
     years = xr.DataArray(timeline.times, dims="time")
-    hazard = table.cumulative_hazard(starting_age(age, labels, "A life table"), years, sex)
+    hazard = continued(table).cumulative_hazard(starting_age(age, labels, "A life table"), years, sex)
     return labels.take(hazard, "The cohort's sex", ("time", *PEOPLE)).transpose("time", ...)
 
 
@@ -83,13 +96,17 @@ def read_mortality_ratios(
 
 
 def age_adjustment(
-    norms: Norms, age: Value | None, timeline: Timeline, labels: Labels, dims: Collection[str] = PEOPLE
+    norms: Norms,
+    age: Value | None,
+    sex: Sex,
+    timeline: Timeline,
+    labels: Labels,
+    dims: Collection[str] = PEOPLE,
 ) -> xr.Variable:
     """The factor for utilities in each `cycle`: the norm at the age when it starts, over that at entry."""
     age_at_entry = starting_age(age, labels, "utility_norms", dims)
     ages = xr.DataArray(timeline.times[:-1], dims="cycle") + age_at_entry
-    found = norms(ages) if callable(norms) else _look_up(norms, ages)
-    levels = labels.take(found, "utility_norms", ("cycle", *dims))
+    levels = labels.take(_norms_at(norms, ages, sex), "utility_norms", ("cycle", *dims))
     labels.require(levels, LOWEST_NORM, np.inf, "The utility norm", "It must be above 0 at every age.")
     return levels / levels.isel(cycle=0, missing_dims="ignore")
 
@@ -101,12 +118,46 @@ def age_adjusted(rewards: Sequence[Reward], factor: xr.Variable) -> list[Reward]
     ]
 
 
-def _look_up(norms: Mapping[float, float] | pd.Series, ages: xr.DataArray) -> xr.DataArray:
-    """The norm at each age. Each row of the table holds from its age until that of the next."""
-    table = pd.Series(norms, dtype=float).sort_index()
-    listed = table.index
-    if not (pd.api.types.is_numeric_dtype(listed) and listed.is_unique and listed[0] <= ages.min()):
-        raise InputError(
-            "utility_norms must list each age once, as a number, from the cohort's starting age."
+def _norms_at(norms: Any, ages: xr.DataArray, sex: Sex) -> object:
+    """The norm at each age, from any kind of `Norms`."""
+    if _are_by_sex(norms):
+        if sex is None and (callable(norms) or has_column(norms, "sex")):
+            raise InputError(
+                "These utility_norms are by sex. Give sex=, such as 'female', or a mix of shares."
+            )
+        return _for_sex(norms, ages, sex)
+    return norms(ages) if callable(norms) else _look_up(norms, ages)
+
+
+def _are_by_sex(norms: Norms | None) -> bool:
+    """Whether the norms are of the kinds that `hta.agency.qale` takes: a table, or a function with a sex."""
+    if not callable(norms):
+        return isinstance(norms, pd.DataFrame)
+    try:
+        inspect.signature(norms).bind("ages")
+    except TypeError:
+        return True
+    return False
+
+
+def _for_sex(norms: Any, ages: xr.DataArray, sex: Sex) -> xr.DataArray:
+    """The norm at each age, for a sex, for each person's own, or as the mean of a mix at the start."""
+    if isinstance(sex, Mapping):
+        parts = [share * _for_sex(norms, ages, name) for name, share in sex.items()]
+    elif isinstance(sex, xr.DataArray):
+        parts = [(sex == name) * _for_sex(norms, ages, name) for name in np.unique(sex).tolist()]
+    else:
+        return ages.copy(
+            data=by_sex.population_utility(norms, ages.values, None if sex is None else str(sex))
         )
-    return ages.copy(data=Bands(listed.to_numpy(float), table.to_numpy()).hazard(ages.values))
+    return sum(parts[1:], parts[0])
+
+
+def _look_up(norms: Mapping[Any, float] | pd.Series, ages: xr.DataArray) -> xr.DataArray:
+    """The norm at each age. Each row of the table holds from its age, or band of age, until the next."""
+    given = pd.Series(norms, dtype=float)
+    listed = read_ages(pd.DataFrame({"utility_norms": given.index}), "utility_norms").first
+    table = given.set_axis(listed).sort_index()
+    if table.empty or not table.index.is_unique or table.index[0] > ages.min():
+        raise InputError("utility_norms must list each age once, from the cohort's starting age.")
+    return ages.copy(data=Bands(table.index.to_numpy(float), table.to_numpy()).hazard(ages.values))

@@ -1,7 +1,7 @@
 """`hta.partitioned_survival`: states read off nested survival curves."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, Literal
 
@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from ..core.arguments import choice
-from ..core.curves.builders import population
+from ..core.curve_builders import population
 from ..core.curves.curve import Curve, as_curve
 from ..core.discount import Discount, Rate
 from ..core.errors import InputError
@@ -17,9 +17,10 @@ from ..core.labels import Labels, Value, combined
 from ..core.ledger import Move
 from ..core.life_table import LifeTable, Sex
 from ..core.outcome import Cost, Outcome, Subgroups, subgroup_shares
-from .ageing import Norms, age_adjusted, age_adjustment, starting_age
+from .ageing import Norms, age_adjusted, age_adjustment, continued, refuse_without_life_table, starting_age
 from .context import model_labels, warn
 from .rewards import Table, known_state, read_rewards
+from .settings import Settings
 from .timeline import Counting, Timeline
 from .trace import CohortTrace
 from .valuation import value
@@ -67,8 +68,9 @@ def partitioned_survival(
     (PFS) and overall survival (OS), the share who are stable is PFS, the share who have progressed is
     OS − PFS, and the rest are dead.
 
-    **Units.** The curves must be in years, and state costs and utilities are per year, whatever the cycle
-    length. The cycles only set the times at which the curves are read, so shorter ones are more exact.
+    **Units.** A curve is converted from its unit of time, or read in years if it has none. State costs and
+    utilities are per year, whatever the cycle length.
+    The cycles only set the times at which the curves are read, so shorter ones are more exact.
 
     **The half-cycle correction** is made by default: each cycle counts the mean of its start and its end.
 
@@ -101,8 +103,9 @@ def partitioned_survival(
         life_table: Keeps the hazard of every curve at or above the general population's, for `age` and `sex`.
         age: The cohort's age at the start, in years, for `life_table` and `utility_norms`.
         sex: For `life_table`: a name, names over `subgroup`, or a mix such as `{"female": 0.4, "male": 0.6}`.
-        utility_norms: The general population's utility by age, as a Series, dict or function. Utilities are
-            multiplied by the norm at the current age over the norm at `age`.
+        utility_norms: The general population's utility by age, as a Series, dict or function; or by age
+            and `sex`, as `hta.agency.qale` takes it. Utilities are multiplied by the norm at the current age
+            over the norm at `age`.
 
     Returns:
         The `Outcome` per person, with its trace and its results by state, component, subgroup and cycle.
@@ -132,9 +135,9 @@ def partitioned_survival(
     shares = subgroup_shares(subgroups, labels)
     general_population = None
     if life_table is not None:
-        general_population = population(life_table, starting_age(age, labels, "A life table"), sex)
-    elif sex is not None or (age is not None and utility_norms is None):
-        raise InputError("age and sex apply to a life table. Give life_table=.")
+        general_population = population(continued(life_table), starting_age(age, labels, "A life table"), sex)
+    else:
+        refuse_without_life_table(age=age, sex=sex, utility_norms=utility_norms)
 
     # Where people are.
     reader = _CurveReader(timeline, labels, general_population)
@@ -174,7 +177,7 @@ def partitioned_survival(
         dims=REWARD_DIMS,
     )
     if utility_norms is not None:
-        rewards = age_adjusted(rewards, age_adjustment(utility_norms, age, timeline, labels))
+        rewards = age_adjusted(rewards, age_adjustment(utility_norms, age, sex, timeline, labels))
     flows = {}
     if any(reward.move is not None for reward in rewards):
         deaths = -np.diff(overall_survival.data, axis=0)
@@ -189,7 +192,8 @@ def partitioned_survival(
         groups=groups,
         life_table_survival=reader.general_survival(),
     )
-    return value(model, rewards, labels, discount, shares)
+    settings = Settings.read(labels, timeline, life_table, age, sex, utility_norms)
+    return value(model, rewards, labels, discount, shares, replace(settings, is_floor=True))
 
 
 @dataclass(frozen=True)
@@ -202,7 +206,7 @@ class _CurveReader:
 
     def survival(self, given: object, what: str) -> xr.Variable:
         """A user's curve, with its hazard kept at or above that of the life table, if there is one."""
-        curve = as_curve(given, what)
+        curve = as_curve(given, what).in_unit("year", what)
         if self.general_population is not None:
             curve = curve.floor(self.general_population)
         return self._read(curve, what)

@@ -16,7 +16,7 @@ from ..core.errors import InputError, listing, unknown
 from ..core.labels import Labels, Value
 from ..core.ledger import Move
 from ..core.outcome import Cost
-from .timeline import TIME_IN_STATE
+from .stays import TIME_IN_STATE, require_enough_stays
 
 # The dimensions that say whose value it is, and all those over which a cohort's value may vary.
 PEOPLE = ("draw", "subgroup")
@@ -36,6 +36,7 @@ class Reward:
         state: The state in which it accrues each year, or that its move enters. None for one at entry.
         move: The move for which it accrues each time, if it is a reward on a move.
         component: The name under which a cost is reported.
+        paid_in_full: Whether those who die in the last cycle of a fixed stay get all of that cycle's amount.
     """
 
     measure: str
@@ -43,6 +44,7 @@ class Reward:
     state: Hashable | None = None
     move: Move | None = None
     component: str = ""
+    paid_in_full: bool = False
 
     @property
     def is_yearly(self) -> bool:
@@ -96,7 +98,9 @@ def read_rewards(
         for entry in _entries(table, argument, default_component="State costs"):
             state = known_state(entry.key, states, argument)
             amount = read_amount(entry.value, f"The value in {argument} for state {state!r}", dims)
-            rewards.append(Reward(measure, amount, state, component=entry.component))
+            rewards.append(
+                Reward(measure, amount, state, None, entry.component, paid_in_full=measure == "cost")
+            )
 
     dims_of_moves = [dim for dim in dims if dim != TIME_IN_STATE]
     for measure, table in [("cost", transition_costs), ("effect", transition_effects)]:
@@ -119,6 +123,7 @@ def read_rewards(
 def read_value(labels: Labels, value: object, what: str, dims: Collection[str] = COHORT_DIMS) -> xr.Variable:
     """A user's value, in the order of `labels`. Each may have its own length along `time_in_state`."""
     if isinstance(value, xr.DataArray) and TIME_IN_STATE in value.dims:
+        require_enough_stays(value, len(labels["cycle"]), what)
         longest = max(1, value.sizes[TIME_IN_STATE])
         labels[TIME_IN_STATE] = pd.RangeIndex(1, longest + 1, name=TIME_IN_STATE)
     return labels.take(value, what, dims)

@@ -16,10 +16,10 @@ from numpy.typing import ArrayLike
 
 from ..core.arguments import Floats, choice, count
 from ..core.errors import InputError
+from .stays import TIME_IN_STATE, Stays
 
 MAX_CYCLES = 100_000
 RULES = ("start", "end", "trapezoid", "simpson")
-TIME_IN_STATE = "time_in_state"
 
 # One of the `RULES`, or a weight for each time from the start of the first cycle to the end of the last.
 Counting = str | ArrayLike
@@ -53,7 +53,8 @@ def time_in_state(cycles: int) -> xr.DataArray:
     in the first cycle of a stay, and starts again if a person leaves and comes back.
 
     Args:
-        cycles: The longest stay to tell apart. The value at this one holds for all longer stays.
+        cycles: The longest stay to tell apart. The value at this one holds for all longer stays, so a cost
+            for the first 12 cycles needs 13.
 
     Returns:
         The numbers 1 to `cycles` over the dimension `time_in_state`.
@@ -66,7 +67,7 @@ def time_in_state(cycles: int) -> xr.DataArray:
         >>> outcome.trace.sel(state="stroke").round(3).values.tolist()
         [1.0, 0.7, 0.63, 0.567]
     """
-    return _counted_from_one(TIME_IN_STATE, cycles)
+    return Stays(_counted_from_one(TIME_IN_STATE, cycles))
 
 
 def _counted_from_one(dim: str, cycles: int) -> xr.DataArray:
@@ -97,6 +98,7 @@ class Timeline:
         years_at_end: Likewise for its end. With the half-cycle correction, each is half the cycle length.
         moves_at_start: For each cycle, the share of its moves that are discounted as if made at its start.
         moves_at_end: Likewise for its end.
+        rule: One of the `RULES`, or None if the user gave weights.
     """
 
     times: Floats
@@ -104,6 +106,7 @@ class Timeline:
     years_at_end: Floats
     moves_at_start: Floats
     moves_at_end: Floats
+    rule: str | None
 
     @classmethod
     def regular(cls, cycles: int, cycle_length: float, counting: Counting = "trapezoid") -> "Timeline":
@@ -126,12 +129,26 @@ class Timeline:
             years_at_end=at_end * cycle_length,
             moves_at_start=moves_at_start,
             moves_at_end=moves_at_end,
+            rule=counting if isinstance(counting, str) else None,
         )
 
     @property
     def cycles(self) -> pd.Index:
         """The labels of the dimension `cycle`."""
         return pd.RangeIndex(1, len(self.times), name="cycle")
+
+    @property
+    def corrects_first_stays(self) -> bool:
+        """Whether time in a first stay is counted as cycles are. See `cohort/first_stays.py`.
+
+        Weights that the user gives are applied as they stand, since they serve to reproduce other models.
+        """
+        return self.rule in ("end", "trapezoid", "simpson")
+
+    @property
+    def corrects_fixed_stays(self) -> bool:
+        """Whether a first stay of fixed length counts in full. Under "end", time 0 is meant not to count."""
+        return self.rule in ("trapezoid", "simpson")
 
     @cached_property
     def weights(self) -> Floats:

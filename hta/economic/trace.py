@@ -19,7 +19,8 @@ from ..core.labels import combined, laid_out, sum_over
 from ..core.ledger import Lines, Move
 from .context import declare_memory
 from .rewards import Reward
-from .timeline import TIME_IN_STATE, Timeline, longest_stay, stretched
+from .stays import TIME_IN_STATE
+from .timeline import Timeline, longest_stay, stretched
 from .valuation import ONE, ZERO, Accrual, StateModel
 
 
@@ -44,6 +45,8 @@ class CohortTrace(StateModel):
         groups: The share of people in groups that cut across the states, such as those on treatment. They
             can have rewards as states do, but have no life years and are no part of the trace.
         life_table_survival: The general population's survival over `time`, if the model has a life table.
+        on_time: What to add to a state's occupancy where it is counted at the end of each `cycle`.
+        cut_short: What to add besides, for rewards that are paid in full. See `cohort/first_stays.py`.
     """
 
     timeline: Timeline
@@ -54,10 +57,13 @@ class CohortTrace(StateModel):
     flows: Mapping[Move, xr.Variable] = field(default_factory=dict)
     groups: Mapping[Hashable, xr.Variable] = field(default_factory=dict)
     life_table_survival: xr.Variable | None = None
+    on_time: Mapping[Hashable, xr.Variable] = field(default_factory=dict)
+    cut_short: Mapping[Hashable, xr.Variable] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.times = self.timeline.times
         arrays = [*self.occupancy.values(), *self.flows.values(), *self.groups.values()]
+        arrays += [*self.on_time.values(), *self.cut_short.values()]
         declare_memory(sum(array.nbytes for array in arrays))
 
     @property
@@ -75,13 +81,13 @@ class CohortTrace(StateModel):
         factors = {schedule: _discount_factors(schedule, self.times + delay) for schedule in schedules}
         # An amount that is the same in every cycle only multiplies the discounted years in its state, or the
         # discounted number of moves. The rewards of one state share that sum, which is the costly part.
-        exposures: dict[tuple[Hashable, Move | None, Schedule], xr.Variable] = {}
+        exposures: dict[tuple[Hashable, Move | None, Schedule, int], xr.Variable] = {}
         totals = []
         for reward, schedule in accruals:
             if "cycle" in reward.amount.dims:
                 total = self._sum_over_cycles(reward, reward.amount, factors[schedule])
             else:
-                key = (reward.state, reward.move, schedule)
+                key = (reward.state, reward.move, schedule, len(self._corrections(reward)))
                 if key not in exposures:
                     exposures[key] = self._exposure(reward, factors[schedule])
                 exposure = exposures[key]
@@ -97,12 +103,20 @@ class CohortTrace(StateModel):
     def _share_in(self, state: Hashable) -> xr.Variable:
         return self.groups[state] if state in self.groups else self.occupancy[state]
 
+    def _corrections(self, reward: Reward) -> list[xr.Variable]:
+        tables = [self.on_time, self.cut_short] if reward.paid_in_full else [self.on_time]
+        return [table[reward.state] for table in tables if reward.state in table]
+
     def _exposure(self, reward: Reward, factors: xr.Variable) -> xr.Variable:
         """The discounted years in the reward's state, or the discounted number of its moves."""
         if reward.move is not None:
             return self._sum_over_cycles(reward, ONE, factors)
         years = xr.Variable("time", self.timeline.weights, fastpath=True)
-        return _weighted_sum("time", combined(np.multiply, years, factors), self._share_in(reward.state))
+        exposure = _weighted_sum("time", combined(np.multiply, years, factors), self._share_in(reward.state))
+        for correction in self._corrections(reward):
+            at_end = xr.Variable("cycle", self.timeline.years_at_end) * _at_start_and_end(factors)[1]
+            exposure = exposure + _weighted_sum("cycle", at_end, correction)
+        return exposure
 
     def _sum_over_cycles(self, reward: Reward, amount: xr.Variable, factors: xr.Variable) -> xr.Variable:
         payments = self._payments(reward, amount, factors)
@@ -119,6 +133,7 @@ class CohortTrace(StateModel):
 
         share = self._share_in(reward.state)
         share_at_start, share_at_end = _at_start_and_end(share)
+        share_at_end = sum(self._corrections(reward), share_at_end)
         amount = stretched(amount, longest_stay(share))
         payments = []
         if timeline.years_at_start.any():

@@ -37,6 +37,8 @@ Some engines need more:
 
 - For subgroups, allow "subgroup" in `labels.take`, and pass `value` the shares from `subgroup_shares`.
 - For rewards on moves, give `CohortTrace` the `moves` and their `flows`, and `read_rewards` the `moves`.
+- Pass `value` the model's `Settings`, for validation to compare. Check a probability per cycle with
+  `require_cycle_length`, and read a curve with `in_unit("year")`.
 - `context.warn` gives one warning for a whole run, and `context.declare_memory` reports large working arrays.
 - If a trace cannot hold the model, as in continuous time or when rewards depend on a patient's history,
   subclass `StateModel` and write `accrue`, with `Schedule.factor` and `Schedule.annuity` to discount.
@@ -72,6 +74,7 @@ from ..core.ledger import (
 )
 from ..core.outcome import Outcome, Term
 from .rewards import Reward
+from .settings import Settings
 
 ZERO = xr.Variable((), 0.0)
 ONE = xr.Variable((), 1.0)
@@ -142,6 +145,7 @@ class ValuationInput:
     rewards: Sequence[Reward]
     discount: Discount
     labels: Labels
+    settings: Settings
 
 
 def value(
@@ -150,6 +154,7 @@ def value(
     labels: Labels,
     discount: Discount | Rate | None = None,
     shares: xr.Variable | None = None,
+    settings: Settings | None = None,
 ) -> Outcome:
     """The Outcome of a model: its totals, discounted and not, by component, by state and by subgroup."""
     discount = Discount.of(discount)
@@ -159,11 +164,12 @@ def value(
     # Totals have no cycles, so outcomes of models with different cycles can be added.
     labels = Labels({dim: labels[dim] for dim in (*POPULATION, WEIGHT) if dim in labels})
 
-    inputs = ValuationInput(model, rewards, discount, labels)
+    inputs = ValuationInput(model, rewards, discount, labels, settings or Settings())
     interceptor = _INTERCEPTOR.get()
     if interceptor is not None:
         inputs = interceptor(inputs)
     ledger = _Valuation(inputs, stated_discount=discount).ledger()
+    inputs.settings.require_life_table_lasts(model.times, ledger.lines["trace"], model.dead)
     return Outcome.of([Term(ledger)], labels, shares)
 
 

@@ -127,7 +127,7 @@ def test_hiv_psa_and_its_validation():
     result = study.run()
     assert_means(result.psa, [44714.26, 50614.57], [8.00197, 8.93294])
     statuses = study.sections[0](result).blocks[1].frame["Status"]
-    assert statuses.value_counts().to_dict() == {"passed": 9, "not applicable": 1}
+    assert statuses.value_counts().to_dict() == {"passed": 9, "to review": 1, "not applicable": 1}
 
 
 @pytest.mark.parametrize(("relief", "icer"), [(0.558, 29363.0229), (0.647, 19618.7573), (0.47, 58457.6848)])

@@ -6,7 +6,7 @@ import xarray as xr
 import hta
 
 WIDE = pd.DataFrame({"Age": [0, 1, 5], "F": [0.01, 0.002, 0.1], "M": [0.02, 0.004, 0.3]})
-TABLE = hta.LifeTable(WIDE, rate={"female": "F", "male": "M"})
+TABLE = hta.LifeTable(WIDE, rate={"female": "F", "male": "M"}, open_ended=True)
 
 
 def test_survival_matches_the_published_table(shared, published):

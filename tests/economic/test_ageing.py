@@ -9,7 +9,7 @@ import hta
 
 from .simulation_error import assert_within_noise
 
-TABLE = hta.LifeTable(pd.DataFrame({"age": [0, 62, 66], "mx": [0.02, 0.08, 0.2]}), rate="mx")
+TABLE = hta.LifeTable(pd.DataFrame({"age": [0, 62, "66+"], "mx": [0.02, 0.08, 0.2]}), rate="mx")
 PATIENTS = 45_000
 
 

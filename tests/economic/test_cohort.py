@@ -118,8 +118,8 @@ def test_random_models_equal_dense_matrices(seed):
     np.testing.assert_allclose(outcome.cost, expected @ [0.3, 0.7], rtol=1e-12)
 
 
-@pytest.mark.parametrize("counting", RULES)
-@pytest.mark.parametrize("start", ["well", "ill"])
+# A first stay in a tunnel made by hand is a stay of fixed length, which the other rules count in full.
+@pytest.mark.parametrize(("counting", "start"), [*((rule, "well") for rule in RULES), ("start", "ill")])
 def test_time_in_state_equals_tunnels_made_by_hand(counting, start):
     dying, costs, recovering = [0.3, 0.2, 0.05], [900, 400, 400], [0.1, 0.4, 0.4]
     tunnels = {
@@ -246,7 +246,10 @@ def test_which_states_are_dead():
 
 def test_rounding_in_a_remainder_is_no_error():
     outcome = hta.markov(
-        {"a": {"b": 0.9, "c": 0.1, "d": 1 - 0.9 - 0.1}, "b": {}, "c": {}, "d": {}}, start="a", cycles=2
+        {"a": {"b": 0.9, "c": 0.1, "d": 1 - 0.9 - 0.1}, "b": {}, "c": {}, "d": {}},
+        start="a",
+        cycles=2,
+        dead=[],
     )
     assert outcome.trace.min() == 0
 

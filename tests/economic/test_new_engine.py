@@ -57,7 +57,7 @@ def test_it_gives_the_closed_form_through_evaluate():
 
 def test_validation_and_the_plots_need_nothing_more():
     table = hta.validation.check(lambda p: {"Now": economics(p)["Now"]}, THETA)
-    assert table["status"].value_counts().to_dict() == {"passed": 7, "not applicable": 3}
+    assert table["status"].value_counts().to_dict() == {"passed": 7, "to review": 1, "not applicable": 3}
     assert len(hta.plots.trace(hta.evaluate(economics, THETA)).lines) == 3
     diagram = hta.plots.transition_diagram(economics(THETA.rename_axis("draw").to_xarray()))
     assert [text.get_text() for text in diagram.texts] == ["cured", "ill", "dead", ""]

@@ -1,5 +1,7 @@
 """The black-box tests pass a sound model, and each catches the faults planted for it."""
 
+from copy import deepcopy
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -30,7 +32,8 @@ THETA = pd.DataFrame(
         "drug": 500.0,
     }
 )
-TABLE = hta.LifeTable(pd.DataFrame({"age": [60, 70], "mx": [0.01, 0.04]}), rate="mx")
+TABLE = hta.LifeTable(pd.DataFrame({"age": [60, "70+"], "mx": [0.01, 0.04]}), rate="mx")
+OTHER_TABLE = hta.LifeTable(pd.DataFrame({"age": [60], "mx": [0.02]}), rate="mx")
 KNOWN = {
     "equal_when": {"ratio": 1, "drug": 0},
     "cost_parameters": ["care", "drug"],
@@ -41,7 +44,7 @@ KNOWN = {
 def arm(p, ratio=1, drug=0, rows=None, **changes):
     settings = {
         "start": "well",
-        "cycles": 20,
+        "cycles": 40,
         "costs": {"well": drug, "ill": p.care},
         "utilities": {"well": p.u_well, "ill": p.u_ill},
         "discount": hta.Discount(0.04, 0.015),
@@ -66,7 +69,7 @@ def test_a_sound_model_passes_every_test():
         return {"Old": arm(p), "New": new(p)}
 
     table = hta.validation.check(economics, hta.evaluate(economics, THETA), 20_000, **KNOWN)
-    assert table["status"].tolist() == ["passed"] * 10
+    assert table["status"].tolist() == ["passed"] * 11
 
 
 SOUND = {
@@ -76,7 +79,12 @@ SOUND = {
     "tree with a summary": lambda p: chance(
         {"Lives": (0.5, new(p)), "Cured": (REST, Outcome(1, 9, life_years=12))}
     ),
-    "in two parts": lambda p: new(p, cycles=5).then(arm(p, cycles=15, age=65) * 0.8, after=5),
+    "in two parts": lambda p: new(p, cycles=5).then(arm(p, cycles=35, age=65) * 0.8, after=5),
+    "a copy of the life table": lambda p: new(p, life_table=deepcopy(TABLE)),
+    "the rule as weights": lambda p: new(p, counting=[0.5, *[1] * 39, 0.5]),
+    "a first year undiscounted": lambda p: (
+        new(p, cycles=1, discount=0) + arm(p, cycles=39, age=61).delayed(1)
+    ),
     "given": lambda p: Outcome(p.care, p.u_ill),
 }
 
@@ -121,8 +129,25 @@ PLANTED = [
     ("Costs and", "to review", "no utility is given for 'ill'", lambda p: new(p, utilities={"well": 1}), {}),
     ("Costs and", "to review", "negative", lambda p: new(p, costs={"ill": p.care - 500}), {}),
     ("Strategies share", "failed", "discount rates", lambda p: new(p, discount=None), {}),
-    ("Strategies share", "to review", "25 years for 'New'", lambda p: new(p, cycles=25), {}),
-    ("Survival", "failed", "more in 100", lambda p: new(p, mortality_ratios={"well": 0.5}), {}),
+    ("Strategies share", "to review", "45 years for 'New'", lambda p: new(p, cycles=45), {}),
+    ("Strategies share", "failed", "5 years for 'New'", lambda p: new(p, cycles=5), {}),
+    ("Strategies share", "failed", "age is 60 for 'Old' and 62", lambda p: new(p, age=62), {}),
+    ("Strategies share", "failed", "left out for 'New'", lambda p: new(p, life_table=None, age=None), {}),
+    ("Strategies share", "failed", "rate of 0.02 at 60", lambda p: new(p, life_table=OTHER_TABLE), {}),
+    ("Strategies share", "failed", "'start' for 'New'", lambda p: new(p, counting="start"), {}),
+    ("Strategies share", "failed", "for age is not made", lambda p: new(p, utility_norms={60: 0.8}), {}),
+    ("Strategies share", "to review", "'ill' for 'New'", lambda p: new(p, start="ill"), {}),
+    ("Strategies share", "to review", "cycle length", lambda p: new(p, cycles=80, cycle_length=0.5), {}),
+    ("Strategies share", "to review", "62 in another", lambda p: Outcome(0, new(p, age=62).effect), {}),
+    (
+        "Strategies share",
+        "to review",
+        "differ in starting age",
+        lambda p: new(p, cycles=5).then(arm(p, cycles=35) * 0.8, after=5),
+        {},
+    ),
+    ("The horizon", "to review", "alive at the horizon of 5 years", lambda p: new(p, cycles=5), {}),
+    ("Survival", "to review", "more in 100", lambda p: new(p, mortality_ratios={"well": 0.5}), {}),
     (
         "Survival",
         "failed",
@@ -169,7 +194,7 @@ def test_a_misordered_value_of_information_is_caught(monkeypatch):
     psa = hta.evaluate(lambda p: {"Old": arm(p), "New": new(p)}, THETA)
     monkeypatch.setattr(information, "evsi", lambda *_, **__: {"estimate": 1e6, "se": 1})
     status, detail = information.information_is_ordered(psa, 5_000, 1)
-    assert (status, detail) == ("failed", "For 'ratio', EVSI is above EVPPI.")
+    assert (status, detail) == ("to review", "For 'ratio', EVSI is above EVPPI.")
 
 
 def test_code_for_one_draw_at_a_time():
@@ -184,7 +209,7 @@ def test_a_simulation():
             {"well": {"ill": p.onset}, "ill": {}, "dead": {}},
             patients=300,
             start="well",
-            cycles=20,
+            cycles=40,
             costs={"ill": lambda me: 10 * me.time_in_state},
             utilities={"well": 1, "ill": p.u_ill},
             discount=hta.Discount(0.04, 0.015),
@@ -205,6 +230,28 @@ def test_the_appendix_warns_of_a_failure():
         section = hta.sections.validation()(study.run())
     assert section.appendix
     assert "1 failed" in section.blocks[0]
+
+
+def test_what_the_strategies_share_can_still_be_doubted():
+    def economics(p):
+        return {"Old": arm(p, discount=hta.Discount(0.04, 0)), "New": new(p, discount=hta.Discount(0.04, 0))}
+
+    status, detail = hta.validation.check(economics, THETA).loc["Strategies share their settings"]
+    assert (status, detail) == ("to review", "Effects are not discounted over 40 years.")
+
+
+def test_strategies_of_different_sexes():
+    table = hta.validation.check(lambda p: {"Old": arm(p, sex="F"), "New": new(p, sex="male")}, THETA)
+    assert "100% female for 'Old'" in table.loc[table["status"] == "failed", "detail"].item()
+
+
+def test_the_dead_may_accrue_years_of_life_lost():
+    def economics(p):
+        weights = {"ill": 1 - p.u_ill, "dead": 1}
+        return {"Old": arm(p, utilities=weights).lower_is_better(), "New": new(p, utilities=weights)}
+
+    table = hta.validation.check(economics, hta.evaluate(economics, THETA), 20_000)
+    assert set(table["status"]) == {"passed", "not applicable"}
 
 
 def test_a_misspelt_parameter():

@@ -1,7 +1,7 @@
 """A survival curve as a value: ask it questions, or derive another from it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, TypeAlias
 
@@ -12,6 +12,8 @@ from numpy.typing import ArrayLike
 from ..arguments import count
 from ..errors import InputError, listing, unknown
 from ..labels import Labels, Value, laid_out
+from ..periods import for_period
+from ..time_units import NOT_YEARS, YEARS_IN, after_time_ratio, checked_unit, combined_unit, unknown_unit
 from .formulas import Added, After, Formula, HazardRatio, Joined, TimeRatio, hazard_between
 from .layout import Layout, checked
 from .segments import Floored, Waned, integral, smooth_segments
@@ -30,7 +32,10 @@ class Curve:
     """A survival curve: the distribution of the time to an event.
 
     Build one with the functions of `hta.curves`. A curve never changes, and methods such as `hazard_ratio`
-    give a new one. It has no unit of time of its own, and economic models read it in years.
+    give a new one.
+
+    Every time that you give a curve, or get from it, is in its `time_unit`. A fitted curve has that of its
+    data, and `with_time_unit` states one. Economic models convert it, and read a curve with none in years.
 
     Its parameters are numbers, or DataArrays over any dimensions, such as `draw`, `arm`, `subgroup` and
     `patient`. Results have those dimensions. A list of times adds the dimension `time`, and a DataArray of
@@ -54,6 +59,7 @@ class Curve:
 
     formula: Formula
     description: str
+    time_unit: str | None = None
 
     def __post_init__(self) -> None:
         Layout(self.formula.parameters())  # This checks that the parameters' labels agree.
@@ -66,7 +72,36 @@ class Curve:
     def __repr__(self) -> str:
         sizes = ", ".join(f"{dim}: {size:,}" for dim, size in self.sizes.items())
         over = f" over ({sizes})" if sizes else ""
-        return f"<Curve {self.description}{over}>"
+        unit = f", in {self.time_unit}s" if self.time_unit in YEARS_IN else ""
+        return f"<Curve {self.description}{over}{unit}>"
+
+    def with_time_unit(self, unit: str) -> "Curve":
+        """The same curve, with a statement of the unit that its times are in. This converts nothing.
+
+        Args:
+            unit: "days", "weeks", "months", "quarters" or "years".
+
+        Returns:
+            A curve that economic models, and other curves with a unit, convert as they need.
+
+        Examples:
+            >>> monthly = hta.curves.exponential(1 / 18).with_time_unit("months")
+            >>> round(float(monthly.in_years().restricted_mean(100)), 6)
+            1.5
+        """
+        return replace(self, time_unit=checked_unit(unit))
+
+    def in_years(self) -> "Curve":
+        """The curve with its times converted to years. One with no stated unit is in years already."""
+        return self.in_unit("year")
+
+    def in_unit(self, unit: str, what: str = "The curve") -> "Curve":
+        """The curve with its times converted to `unit`, such as "months". An error calls it `what`."""
+        if self.time_unit == NOT_YEARS:
+            raise unknown_unit(f"{what} ({self.description})")
+        unit = checked_unit(unit)
+        ratio = YEARS_IN[self.time_unit or "year"] / YEARS_IN[unit]
+        return Curve(self.formula if ratio == 1 else TimeRatio(self.formula, ratio), self.description, unit)
 
     def survival(self, times: Points) -> xr.DataArray:
         """S(t), the probability of no event by each time."""
@@ -107,12 +142,14 @@ class Curve:
 
         Args:
             cycles: The number of cycles.
-            cycle_length: The length of a cycle, in the curve's unit of time.
+            cycle_length: The length of a cycle, in the curve's unit of time. For a length in years, call
+                `in_years` first.
             dim: "cycle" to count time from the start of the model, or "time_in_state" to count it from entry
                 to the state.
 
         Returns:
-            The probabilities along `dim`, numbered from 1, as `hta.markov` takes them.
+            The probabilities along `dim`, numbered from 1, as `hta.markov` takes them. A model whose cycles
+            have another length refuses them.
 
         Examples:
             >>> curve = hta.curves.from_survival([1, 2], [0.8, 0.4])
@@ -125,7 +162,9 @@ class Curve:
             raise InputError(f"The curve's parameters already vary over {dim!r}. Use join or wane instead.")
         ends_of_cycles = xr.DataArray(numbers * length, {dim: numbers}, [dim])
         probabilities = self._at_times(ends_of_cycles, _probability_since_previous_time)
-        return probabilities.isel({dim: slice(1, None)}).rename("probability")
+        probabilities = probabilities.isel({dim: slice(1, None)}).rename("probability")
+        units = ["month", "week", "day"] if self.time_unit == NOT_YEARS else [self.time_unit or "year"]
+        return for_period(probabilities, tuple(length * YEARS_IN[unit] for unit in units))
 
     def sel(self, **labels: Any) -> "Curve":
         """The curve of one arm, subgroup or draw, or of a list of them, as in `curve.sel(arm="New")`."""
@@ -144,26 +183,27 @@ class Curve:
             borrowed = {dim: layout.labels[dim] for dim in own_labels if dim not in parameter.coords}
             return parameter.assign_coords(borrowed).sel(own_labels, drop=True)
 
-        return Curve(self.formula.map(selected), self.description)
+        return replace(self, formula=self.formula.map(selected))
 
     def hazard_ratio(self, ratio: Value) -> "Curve":
         """The curve with its hazard multiplied by `ratio` at all times: a proportional hazards effect."""
         formula = HazardRatio(self.formula, checked("The hazard ratio", ratio, "above 0"))
-        return Curve(formula, f"{self.description} with a hazard ratio")
+        return Curve(formula, f"{self.description} with a hazard ratio", self.time_unit)
 
     def time_ratio(self, ratio: Value) -> "Curve":
         """The curve with every event time multiplied by `ratio`: an accelerated failure time effect.
 
-        A ratio of 1 / 12 turns a curve in months into one in years.
+        A ratio of 1 / 12 turns a curve in months into one in years, which is not converted again.
         """
-        formula = TimeRatio(self.formula, checked("The time ratio", ratio, "above 0"))
-        return Curve(formula, f"{self.description} with a time ratio")
+        ratio = checked("The time ratio", ratio, "above 0")
+        unit = after_time_ratio(self.time_unit, ratio)
+        return Curve(TimeRatio(self.formula, ratio), f"{self.description} with a time ratio", unit)
 
     def after(self, time: Value) -> "Curve":
         """The further survival of those who reach `time`: S(time + t) / S(time)."""
         time = checked("The time survived", time, "at least 0")
         self.require_until(float(np.max(time)))
-        return Curve(After(self.formula, time), f"{self.description} after a time")
+        return Curve(After(self.formula, time), f"{self.description} after a time", self.time_unit)
 
     def join(self, later: "Curve", *, at: Value, restart: bool = False) -> "Curve":
         """This curve until `at`, then the hazard of `later`, with no jump in survival.
@@ -173,10 +213,10 @@ class Curve:
         """
         at = checked("The time of the join", at, "at least 0")
         self.require_until(float(np.max(at)))
-        later = as_curve(later, "The curve to join")
+        later = self.alike(later, "The curve to join")
         from_join = later if restart else later.after(at)
         formula = Joined(self.formula, from_join.formula, at)
-        return Curve(formula, f"{self.description} joined to ({later.description})")
+        return Curve(formula, f"{self.description} joined to ({later.description})", later.time_unit)
 
     def wane(self, towards: "Curve", *, start: Value, stop: Value) -> "Curve":
         """Treatment waning: this hazard until `start`, that of `towards` from `stop`, and a mix in between.
@@ -187,22 +227,31 @@ class Curve:
         start = checked("The start of waning", start, "at least 0")
         stop = checked("The stop of waning", stop, "at least 0")
         self.require_until(float(np.max(stop)))
-        towards = as_curve(towards, "The curve to wane towards")
+        towards = self.alike(towards, "The curve to wane towards")
         formula = Waned(self.formula, towards.formula, start, stop)
-        waned = Curve(formula, f"{self.description} waning to ({towards.description})")
+        waned = Curve(formula, f"{self.description} waning to ({towards.description})", towards.time_unit)
         # This comes last, since making the curve has checked that `start` and `stop` have the same labels.
         checked("The length of waning, stop − start,", stop - start, "at least 0")
         return waned
 
     def floor(self, least: "Curve") -> "Curve":
         """The hazard raised to that of `least` wherever it is lower, as for general-population mortality."""
-        formula = Floored(self.formula, as_curve(least, "The floor").formula)
-        return Curve(formula, f"{self.description} floored by ({least.description})")
+        least = self.alike(least, "The floor")
+        formula = Floored(self.formula, least.formula)
+        return Curve(formula, f"{self.description} floored by ({least.description})", least.time_unit)
 
     def add_hazard(self, other: "Curve") -> "Curve":
         """The time to the first of two independent events: hazards add, and survivals multiply."""
-        formula = Added(self.formula, as_curve(other, "The hazard to add").formula)
-        return Curve(formula, f"{self.description} plus ({other.description})")
+        other = self.alike(other, "The hazard to add")
+        formula = Added(self.formula, other.formula)
+        return Curve(formula, f"{self.description} plus ({other.description})", other.time_unit)
+
+    def alike(self, other: object, what: str) -> "Curve":
+        """For combining curves: `other`, in the unit that a curve made from the two has."""
+        curve = as_curve(other, what)
+        if self.time_unit in YEARS_IN and curve.time_unit in YEARS_IN:
+            return curve.in_unit(str(self.time_unit))
+        return replace(curve, time_unit=combined_unit(self.time_unit, curve.time_unit))
 
     def on_axes(self, labels: Labels, dims: tuple[str, ...], what: str) -> Formula:
         """For economic engines: the formula with plain arrays as parameters, with an axis for each of `dims`.
@@ -217,7 +266,8 @@ class Curve:
         if time > end * (1 + 1e-12):
             raise InputError(
                 f"The curve ({self.description}) is known only until time {end:g}, but is needed until "
-                f"{time:g}. Extend it with .join(tail, at={end:g})."
+                f"{time:g}. Extend it with .join(tail, at={end:g}). If a life table ends there, give a "
+                "longer one, or let its last rate hold for life with LifeTable(..., open_ended=True)."
             )
 
     def _at_times(self, times: Points, function: Callable[[Formula, Array], Array]) -> xr.DataArray:

@@ -32,6 +32,8 @@ class SurvivalForm:
     joint: bool = False  # whether the arms share one curve, with a hazard ratio or a time ratio
     excess: bool = False  # whether the hazard is in excess of the general population's
     covariates: tuple[Covariate, ...] = ()
+    time_unit: str | None = None  # of the data, as in `core/time_units.py`
+    named_arms: bool = False  # whether the arms came from a column, so that even a lone one has a name
 
     @property
     def family(self) -> type[Family]:

@@ -26,9 +26,13 @@ def checked(what: str, value: Any, allowed: str = "finite") -> Any:
 
     `what` starts the error's sentence, as "The hazard ratio" does.
     """
-    if isinstance(value, xr.DataArray | np.ndarray | np.generic) and value.ndim == 0:
+    if (
+        isinstance(value, xr.DataArray | np.ndarray | np.generic)
+        and value.ndim == 0
+        and value.dtype.kind != "m"
+    ):
         value = value.item()
-    if isinstance(value, Real):
+    if isinstance(value, Real) and not isinstance(value, np.timedelta64):
         value = float(value)
     elif not isinstance(value, xr.DataArray) or value.dtype.kind not in "fiub":
         raise InputError(

@@ -1,7 +1,7 @@
 """Between a cohort model's named dimensions and the plain arrays that `stepping` works on."""
 
 import math
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,8 +13,9 @@ from ...core.labels import Labels, laid_out
 from ...core.ledger import Move
 from ..context import declare_memory
 from ..rewards import Reward
-from ..timeline import TIME_IN_STATE, longest_stay
-from . import stepping
+from ..stays import TIME_IN_STATE
+from ..timeline import longest_stay
+from . import first_stays, stepping
 from .transitions import Transitions
 
 MOST_VALUES_IN_TRACE = 500_000_000
@@ -80,16 +81,12 @@ class Layout:
         rewards: Sequence[Reward],
     ) -> tuple[dict[Hashable, xr.Variable], dict[Move, xr.Variable]]:
         """The occupancy of each state and the flows of the moves, in as much detail as the rewards need."""
-        kept_by_stay = {reward.state for reward in rewards if TIME_IN_STATE in reward.amount.dims}
+        kept_by_stay = _kept_by_stay(rewards)
         counted_moves = {reward.move for reward in rewards if reward.move is not None}
         rows_of_states = sum(stays if state in kept_by_stay else 1 for state, stays in self.tunnels.items())
         self._require_room(rows_of_states + len(counted_moves))
 
-        cohort = {
-            state: np.zeros((stays + 1, *self.people.values())) for state, stays in self.tunnels.items()
-        }
-        for state, share in start.items():
-            cohort[state][0] = laid_out(share, tuple(self.people))
+        cohort = self._at_start(start)
         declare_memory(WORKING_COPIES * sum(share.nbytes for share in cohort.values()))
         shares, flows = stepping.run(
             cohort, stages, self.cycles, counted_moves=counted_moves, kept_by_stay=kept_by_stay
@@ -101,6 +98,41 @@ class Layout:
             occupancy[state] = xr.Variable((*clocks, *self.people), values)
         return occupancy, {move: xr.Variable(("cycle", *self.people), flow) for move, flow in flows.items()}
 
+    def first_stay_corrections(
+        self,
+        start: Mapping[Hashable, xr.Variable],
+        stages: Sequence[stepping.Stage],
+        rewards: Sequence[Reward],
+        stay_ends: Mapping[Hashable, xr.Variable],
+        dead: Collection[Hashable],
+    ) -> list[dict[Hashable, xr.Variable]]:
+        """The two kinds of `first_stays.Corrections`, over `cycle`."""
+        kept_by_stay = _kept_by_stay(rewards)
+        if not any(state in kept_by_stay or state in stay_ends for state in start):
+            return [{}, {}]
+        found = first_stays.corrections(
+            self._at_start(start),
+            stages,
+            self.cycles,
+            stay_ends={state: self.array(ends, state) for state, ends in stay_ends.items()},
+            kept_by_stay=kept_by_stay,
+            dead=dead,
+        )
+
+        def named(state: Hashable, values: Floats) -> xr.Variable:
+            clocks = ("cycle", TIME_IN_STATE) if state in kept_by_stay else ("cycle",)
+            return xr.Variable((*clocks, *self.people), values)
+
+        return [{state: named(state, values) for state, values in table.items()} for table in found]
+
+    def _at_start(self, start: Mapping[Hashable, xr.Variable]) -> stepping.Cohort:
+        cohort = {
+            state: np.zeros((stays + 1, *self.people.values())) for state, stays in self.tunnels.items()
+        }
+        for state, share in start.items():
+            cohort[state][0] = laid_out(share, tuple(self.people))
+        return cohort
+
     def _require_room(self, rows: int) -> None:
         size = rows * self.cycles * math.prod(self.people.values())
         if size > MOST_VALUES_IN_TRACE:
@@ -108,3 +140,8 @@ class Layout:
                 f"This model's trace would hold {size:,} numbers, and the most is {MOST_VALUES_IN_TRACE:,}. "
                 "Use fewer cycles or subgroups, or run it through hta.evaluate with a smaller chunk_size."
             )
+
+
+def _kept_by_stay(rewards: Sequence[Reward]) -> set[Hashable]:
+    """The states with a reward that varies with time in state."""
+    return {reward.state for reward in rewards if TIME_IN_STATE in reward.amount.dims}

@@ -23,14 +23,17 @@ from ..ageing import (
 )
 from ..context import model_labels
 from ..rewards import Table, known_state, read_rewards
-from ..states import DeadStates, dead_states, final_states, only_death, read_start
-from ..timeline import MAX_CYCLES, TIME_IN_STATE, Counting, Timeline, stretched
+from ..settings import Settings
+from ..states import DeadStates, already_dead, dead_states, final_states, only_death, read_start
+from ..stays import TIME_IN_STATE
+from ..timeline import MAX_CYCLES, Counting, Timeline, stretched
 from ..trace import CohortTrace
 from ..valuation import value
 from .layout import Layout
 from .stepping import ProbabilityStage, RateStage, Stage
 from .transitions import (
     Transitions,
+    ends_of_fixed_stays,
     probabilities_of_staying,
     read_probabilities,
     read_rates,
@@ -79,7 +82,8 @@ def markov(
     (see `hta.convert.rescale`), but leave the costs as they are for a whole year.
 
     **The half-cycle correction** is made by default. People move at any time, not only at the end of a cycle,
-    so each cycle counts the mean of its start and its end. Costs on moves and at entry are paid in full.
+    so each cycle counts the mean of its start and its end. Costs on moves and at entry are paid in full, and
+    so is the first cycle of a stay that begins with the model.
 
     **Tunnel states** need not be listed. Let a probability, cost or utility vary over `hta.time_in_state`,
     and the model keeps track of how long people have been in that state.
@@ -103,8 +107,8 @@ def markov(
             "start" and "end" make no correction, and "simpson" is Simpson's rule. Or give `cycles` + 1
             weights, for times 0 to `cycles`.
         subgroups: `{subgroup: share of the population}`.
-        dead: The states without life years. By default those called "dead", "death", "died" or "deceased",
-            and those with neither an exit nor a utility.
+        dead: The states without life years. By default those named for death, such as "dead" and "CV death".
+            If none is, it is the one state with neither an exit nor a utility. Any doubt is an error.
         death_first: A state whose moves come first in each cycle. The other probabilities in each row are
             then conditional on survival.
         life_table: Adds death from other causes to every living state, before any other move. With `rates`
@@ -113,8 +117,9 @@ def markov(
         sex: For `life_table`: a name, names over `subgroup`, or a mix such as `{"female": 0.4, "male": 0.6}`.
         mortality_ratios: `{state: hazard ratio}` against the life table; 1 if left out.
         background_death: The state that the life table's deaths enter, if there is more than one dead state.
-        utility_norms: The general population's utility by age, as a Series, dict or function. Utilities are
-            multiplied by the norm at the current age over the norm at `age`.
+        utility_norms: The general population's utility by age, as a Series, dict or function; or by age
+            and `sex`, as `hta.agency.qale` takes it. Utilities are multiplied by the norm at the current age
+            over the norm at `age`.
 
     Returns:
         The `Outcome` per person, with its trace and its results by state, component, subgroup and cycle.
@@ -151,12 +156,14 @@ def markov(
     shares = subgroup_shares(subgroups, labels)
 
     # The states, and what a year in each is worth.
-    own_moves = read_probabilities(rows, labels) if rates is None else read_rates(rows, labels)
+    own_moves = read_probabilities(rows, cycle_length, labels) if rates is None else read_rates(rows, labels)
     states = list(rows)
     starting = read_start(start, states, labels)
     final = final_states(states, own_moves, starting)
     rewards = read_rewards(labels, states, costs=costs, utilities=utilities)
-    dead = dead_states(dead, states, final, rewards)
+    given_dead = dead
+    exits = own_moves if rates is None else dict.fromkeys(own_moves)
+    dead = dead_states(given_dead, states, exits, final, rewards, background_death)
 
     # What age does to mortality and to utilities.
     background: Transitions = {}
@@ -179,7 +186,7 @@ def markov(
         hazards = background_hazards(cumulative_hazard, mortality_ratios, living, labels)
         background = {(state, death): hazard for state, hazard in hazards.items()}
     if utility_norms is not None:
-        rewards = age_adjusted(rewards, age_adjustment(utility_norms, age, timeline, labels))
+        rewards = age_adjusted(rewards, age_adjustment(utility_norms, age, sex, timeline, labels))
 
     # Only now are all the moves known, and so which of them can have a reward.
     moves = [(source, target) for source, target in own_moves | background if source != target]
@@ -187,7 +194,7 @@ def markov(
         labels,
         states,
         moves,
-        dead=dead,
+        dead=already_dead(given_dead, dead),
         transition_costs=transition_costs,
         transition_effects=transition_effects,
         entry_cost=entry_cost,
@@ -206,10 +213,24 @@ def markov(
         raise InputError("Rates compete with one another, so death_first has no meaning. Leave it out.")
 
     occupancy, flows = layout.run(starting, stages, rewards)
+    on_time: dict[Hashable, xr.Variable] = {}
+    cut_short: dict[Hashable, xr.Variable] = {}
+    if timeline.corrects_first_stays:
+        has_fixed_stays = rates is None and timeline.corrects_fixed_stays
+        stay_ends = ends_of_fixed_stays(own_moves, dead, death_first) if has_fixed_stays else {}
+        on_time, cut_short = layout.first_stay_corrections(starting, stages, rewards, stay_ends, dead)
     model = CohortTrace(
-        timeline, occupancy, dead=dead, moves=moves, flows=flows, life_table_survival=general_survival
+        timeline,
+        occupancy,
+        dead=dead,
+        moves=moves,
+        flows=flows,
+        life_table_survival=general_survival,
+        on_time=on_time,
+        cut_short=cut_short,
     )
-    return value(model, rewards, labels, discount, shares)
+    settings = Settings.read(labels, timeline, life_table, age, sex, utility_norms)
+    return value(model, rewards, labels, discount, shares, settings)
 
 
 def _require_final(

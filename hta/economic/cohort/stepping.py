@@ -58,7 +58,7 @@ class ProbabilityStage:
         for source, target, flow in leaving:
             if source not in self.staying:
                 cohort[source] -= flow
-            arriving = _over_all_stays(flow)
+            arriving = over_all_stays(flow)
             # `+=` on a named view adds in place, without the copy back that `array[index] +=` would make.
             entrants = cohort[target][:1]
             entrants += arriving
@@ -133,9 +133,9 @@ def run(
 
     for time in range(cycles + 1):
         for state in with_tunnels:
-            cohort[state] = _one_cycle_longer(cohort[state])
+            cohort[state] = one_cycle_longer(cohort[state])
         for state, share in cohort.items():
-            occupancy[state][time] = share[1:] if state in kept_by_stay else _over_all_stays(share)
+            occupancy[state][time] = share[1:] if state in kept_by_stay else over_all_stays(share)
         if time < cycles:
             for stage in stages:
                 stage.step(cohort, time, flows)
@@ -145,7 +145,7 @@ def run(
     return occupancy, flows
 
 
-def _one_cycle_longer(share: Floats) -> Floats:
+def one_cycle_longer(share: Floats) -> Floats:
     """Everyone in a state with tunnels moves on to the next row. The last row keeps those already in it."""
     later = np.empty_like(share)
     later[0] = 0
@@ -154,7 +154,7 @@ def _one_cycle_longer(share: Floats) -> Floats:
     return later
 
 
-def _over_all_stays(share: Floats) -> Floats:
+def over_all_stays(share: Floats) -> Floats:
     """The sum over time in state, as one row."""
     if len(share) == 1:
         return share

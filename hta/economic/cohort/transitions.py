@@ -1,7 +1,7 @@
 """A cohort model's transition probabilities or rates, read and checked in every draw."""
 
 from collections import Counter
-from collections.abc import Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from functools import reduce
 from operator import add
 
@@ -12,8 +12,9 @@ from ...core.errors import InputError
 from ...core.labels import Labels
 from ...core.ledger import Move
 from ...core.outcome import require_one
+from ...core.periods import refuse_as_rate, require_cycle_length
 from ..rewards import Table, by_state, read_value
-from ..states import require_known_target
+from ..states import CERTAIN, require_known_target
 from ..timeline import longest_stay, stretched
 
 # The highest rate of leaving a state, per cycle. A little above 700, exp(−rate) would round to 0.
@@ -23,12 +24,13 @@ HIGHEST_RATE = 500
 Transitions = dict[Move, xr.Variable]
 
 
-def read_probabilities(rows: Mapping[Hashable, Table], labels: Labels) -> Transitions:
+def read_probabilities(rows: Mapping[Hashable, Table], cycle_length: float, labels: Labels) -> Transitions:
     """The argument `transitions`. A probability of staying, if given, is kept as the move (state, state)."""
     remedy = "It must lie from 0 to 1; if these are rates, give them as rates=."
     probabilities = {}
     for (source, target), given in _entries(rows, "transitions").items():
         what = probability_of(source, target)
+        require_cycle_length(given, cycle_length, what)
         values = read_value(labels, given, what)
         probabilities[source, target] = labels.probability(values, what + _throughout(values), remedy)
     return probabilities
@@ -41,6 +43,7 @@ def read_rates(rows: Mapping[Hashable, Table], labels: Labels) -> Transitions:
         if source == target:
             raise InputError(f"There is a rate from {source!r} to itself. Leave it out: staying needs none.")
         what = f"The rate of moving from {source!r} to {target!r}"
+        refuse_as_rate(given, what)
         values = read_value(labels, given, what)
         labels.require(values, 0, np.inf, what + _throughout(values), "It must be finite and at least 0.")
         rates[source, target] = values
@@ -72,6 +75,27 @@ def probabilities_of_staying(exits: Transitions, labels: Labels) -> dict[Hashabl
             what = f"The sum of the probabilities of leaving {source!r}{_throughout(leaving)}"
             staying[source] = 1 - labels.probability(leaving, what, remedy)
     return staying
+
+
+def ends_of_fixed_stays(
+    probabilities: Transitions, dead: Collection[Hashable], death_first: Hashable | None
+) -> dict[Hashable, xr.Variable]:
+    """For each state that has any, 1 at the times when everyone leaves it, and otherwise 0.
+
+    A certain death is no fixed stay, since it may come at any time in the cycle.
+    """
+    exits = {move: values for move, values in probabilities.items() if move[1] not in (move[0], death_first)}
+    ends = {}
+    for source, leaving in _row_sums(exits).items():
+        if leaving.data.max() < CERTAIN:
+            continue
+        onward = {move: values for move, values in exits.items() if move[0] == source}
+        if source not in dead:
+            onward = {move: values for move, values in onward.items() if move[1] not in dead}
+        if onward:
+            living_on = stretched(_row_sums(onward)[source], longest_stay(leaving))
+            ends[source] = ((leaving >= CERTAIN) & (living_on > 0)).astype(float)
+    return ends
 
 
 def require_moderate_rates(rates_per_cycle: Transitions, labels: Labels) -> None:

@@ -7,7 +7,8 @@ import numpy as np
 import xarray as xr
 
 from ...core.errors import InputError, unknown
-from ...core.origin import form_attributes
+from ...core.origin import form_attributes, last_recorded
+from ...core.periods import for_period, with_period_of
 
 # The 64-bit type for each of NumPy's kinds of number: floats, and signed and unsigned integers.
 WIDE_TYPES = {"f": np.float64, "i": np.int64, "u": np.int64}
@@ -76,8 +77,14 @@ def parameters_of(theta: xr.Dataset) -> Parameters:
     for name, values in bare.data_vars.items():
         copy = values.copy(deep=False, data=widened(values.values))
         copy.attrs = form_attributes(values)
-        copies[str(name)] = copy
+        copies[str(name)] = _with_period(copy, values)
     return Parameters(copies, theta.coords)
+
+
+def _with_period(copy: xr.DataArray, values: xr.DataArray) -> xr.DataArray:
+    """The copy of a parameter, which keeps the period of `values` if they are probabilities for one."""
+    cycle_length = last_recorded(values).cycle_length
+    return with_period_of(copy, values) if cycle_length is None else for_period(copy, (cycle_length,))
 
 
 def widened(values: np.ndarray) -> np.ndarray:

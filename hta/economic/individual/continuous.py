@@ -25,8 +25,10 @@ from ...core.outcome import Cost, Outcome, Subgroups, subgroup_shares
 from ..ageing import Norms
 from ..context import declare_memory, model_labels
 from ..rewards import Reward, Table, known_state
+from ..settings import Settings
 from ..states import DeadStates
-from ..timeline import TIME_IN_STATE, Timeline
+from ..stays import TIME_IN_STATE
+from ..timeline import Timeline
 from ..valuation import value
 from . import kernels
 from .definition import ModelArguments, ModelDefinition, read_model
@@ -77,7 +79,8 @@ def multistate(
     history updated, draws a time for each exit and takes the earliest. Until then they stay, so staying needs
     no curve. A cost or utility may be a function of the patients, as in `hta.microsimulation`.
 
-    **Units.** The curves must be in years, and state costs and utilities are per year.
+    **Units.** A curve is converted from its unit of time, or read in years if it has none. State costs and
+    utilities are per year.
 
     **No half-cycle correction** is needed. Moves happen at exact times, and rewards accrue and are discounted
     continuously.
@@ -118,8 +121,9 @@ def multistate(
         mortality_ratios: `{state: hazard ratio}` against the life table; 1 if left out. They may vary over
             `patient`, but not with time.
         background_death: The state that the life table's deaths enter, if there is more than one dead state.
-        utility_norms: The general population's utility by age, as a Series, dict or function. Utilities are
-            multiplied by the norm at the current age over the norm at `age`.
+        utility_norms: The general population's utility by age, as a Series, dict or function; or by age
+            and `sex`, as `hta.agency.qale` takes it. Utilities are multiplied by the norm at the current age
+            over the norm at `age`.
         seed: Models with the same seed share random numbers, patient by patient and draw by draw.
 
     Returns:
@@ -183,7 +187,8 @@ def multistate(
     # The last cycle is cut short at the horizon.
     times = np.append(timeline.times[:-1], horizon)
     model = ContinuousTimeSimulation(definition, population, times, cycle_length, background_curve)
-    return value(model, definition.rewards, labels, discount, shares)
+    settings = Settings.read(labels, None, life_table, age, sex, utility_norms)
+    return value(model, definition.rewards, labels, discount, shares, settings)
 
 
 @dataclass(frozen=True, eq=False)
@@ -202,7 +207,7 @@ class Exit:
 
 
 def _read_curve(given: object, what: str, horizon: float, labels: Labels) -> Formula:
-    curve = as_curve(given, what)
+    curve = as_curve(given, what).in_unit("year", what)
     curve.require_until(horizon)
     formula = curve.on_axes(labels, LIFE_DIMS, what)
     by_draw = [values for values in formula.parameters() if len(values) > 1]
@@ -248,9 +253,9 @@ class Stay(Group):
 
     time_in_state: OneOrEach = 0
 
-    def purpose_of(self, name: str) -> np.uint64:
+    def own_uniforms(self, name: str) -> Floats:
         # The counter starts again in each state, so the key must tell the states apart.
-        return kernels.hash_of("own", name, self.state)
+        return self.uniforms(kernels.hash_of("own", name, self.state))
 
     def later(self, chosen: np.ndarray, time: Floats, cycle: np.ndarray, time_in_state: np.ndarray) -> "Stay":
         """The `chosen` members, at a later time in the same stay."""

@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar
 
 import xarray as xr
 
-from ...core.curves.builders import population
+from ...core.curve_builders import population
 from ...core.curves.curve import Curve
 from ...core.discount import Discount, Rate
 from ...core.errors import InputError
@@ -14,11 +14,12 @@ from ...core.labels import Labels, Value
 from ...core.ledger import Move
 from ...core.life_table import LifeTable, Sex
 from ...core.outcome import Cost
-from ..ageing import Norms, age_adjustment, read_mortality_ratios, refuse_without_life_table
+from ..ageing import Norms, age_adjustment, continued, read_mortality_ratios, refuse_without_life_table
 from ..rewards import Reward, Table, by_state, known_state, read_rewards
 from ..states import (
     DeadStates,
     absorbing_states,
+    already_dead,
     dead_states,
     final_states,
     only_death,
@@ -114,7 +115,8 @@ def read_model(
     rewards = read_rewards(
         labels, states, costs=given.costs, utilities=given.utilities, dims=PATIENT_DIMS, allow_functions=True
     )
-    dead = dead_states(given.dead, states, final, rewards)
+    rules = {(source, target): exits[source][target] for source, target in moves}
+    dead = dead_states(given.dead, states, rules, final, rewards, given.background_death)
 
     background = _read_background(given, states, dead, final, labels)
     if background is not None:
@@ -122,7 +124,7 @@ def read_model(
         deaths = [(state, background.state) for state in states if state not in dead]
         moves = list(dict.fromkeys(moves + deaths))
     if given.utility_norms is not None:
-        factor = age_adjustment(given.utility_norms, given.age, timeline, labels, LIFE_DIMS)
+        factor = age_adjustment(given.utility_norms, given.age, given.sex, timeline, labels, LIFE_DIMS)
         rewards = [
             replace(reward, amount=adjusted_utility(reward.amount, factor)) if reward.is_utility else reward
             for reward in rewards
@@ -132,7 +134,7 @@ def read_model(
         labels,
         states,
         moves,
-        dead=dead,
+        dead=already_dead(given.dead, dead),
         transition_costs=given.transition_costs,
         transition_effects=given.transition_effects,
         entry_cost=given.entry_cost,
@@ -193,7 +195,7 @@ def _read_background(
         death = only_death(dead, final)
     else:
         death = known_state(given.background_death, final, "background_death")
-    survival = population(given.life_table, given.age, given.sex)
+    survival = population(continued(given.life_table), given.age, given.sex)
     living = [state for state in states if state not in dead and state != death]
     ratios = read_mortality_ratios(given.mortality_ratios, living, labels, LIFE_DIMS)
     return BackgroundMortality(death, survival, ratios)

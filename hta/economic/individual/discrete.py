@@ -4,7 +4,7 @@ At each step, which is time 0 or the end of a cycle, the members of each state a
 """
 
 from collections.abc import Hashable, Mapping
-from functools import reduce
+from functools import partial, reduce
 from operator import add
 from typing import Any, NamedTuple
 
@@ -19,22 +19,27 @@ from ...core.labels import ROUNDING, Value
 from ...core.ledger import Move
 from ...core.life_table import LifeTable, Sex
 from ...core.outcome import SHARE_TOLERANCE, Cost, Outcome, Subgroups, subgroup_shares
+from ...core.periods import require_cycle_length
 from ..ageing import Norms
 from ..cohort.transitions import probability_of
 from ..context import model_labels
 from ..rewards import Reward, Table, known_state
-from ..states import DeadStates
-from ..timeline import TIME_IN_STATE, Counting, Timeline
+from ..settings import Settings
+from ..states import CERTAIN, DeadStates
+from ..stays import TIME_IN_STATE
+from ..timeline import Counting, Timeline
 from ..valuation import value
 from . import kernels
 from .definition import ModelArguments, ModelDefinition, read_model
-from .patients import Group, OneOrEach, PatientValue
+from .patients import Group, OneOrEach, PatientFunction, Patients, PatientValue
 from .population import Block, History, PatientTable, Population
 from .simulation import RunningTotals, Simulation, described
 
 # The purpose of the random numbers that decide where patients move.
 MOVING = kernels.hash_of("move")
 NOBODY = np.empty(0, np.intp)
+# The probability of moving to each state.
+Row = dict[Hashable, OneOrEach]
 
 
 def microsimulation(
@@ -115,8 +120,9 @@ def microsimulation(
         mortality_ratios: `{state: hazard ratio}` against the life table; 1 if left out. They may vary over
             `patient`, but not with time.
         background_death: The state that the life table's deaths enter, if there is more than one dead state.
-        utility_norms: The general population's utility by age, as a Series, dict or function. Utilities are
-            multiplied by the norm at the current age over the norm at `age`.
+        utility_norms: The general population's utility by age, as a Series, dict or function; or by age
+            and `sex`, as `hta.agency.qale` takes it. Utilities are multiplied by the norm at the current age
+            over the norm at `age`.
         seed: Models with the same seed share random numbers, patient by patient and draw by draw.
 
     Returns:
@@ -146,9 +152,10 @@ def microsimulation(
     population = Population(labels, patients, parameters, history, seed)
 
     def read_probability(given: Any, source: Hashable, target: Hashable) -> PatientValue:
-        if callable(given):
-            return given
         what = probability_of(source, target)
+        if callable(given):
+            return _checking_cycle_length(given, cycle_length, what)
+        require_cycle_length(given, cycle_length, what)
         return labels.probability(population.read(given, what), what)
 
     arguments = ModelArguments(
@@ -179,7 +186,19 @@ def microsimulation(
         per_cycle = definition.background.survival.transition_probabilities(cycles, cycle_length)
         background_risk = population.read(per_cycle, "age or sex")
     model = DiscreteTimeSimulation(definition, population, timeline, death_first, background_risk)
-    return value(model, definition.rewards, labels, discount, shares)
+    settings = Settings.read(labels, timeline, life_table, age, sex, utility_norms)
+    return value(model, definition.rewards, labels, discount, shares, settings)
+
+
+def _checking_cycle_length(function: PatientFunction, cycle_length: float, what: str) -> PatientFunction:
+    """A user's function for a probability, with a check that what it returns is for the model's cycle."""
+
+    def checked(me: Patients) -> OneOrEach:
+        probabilities = function(me)
+        require_cycle_length(probabilities, cycle_length, what)
+        return probabilities
+
+    return checked
 
 
 class _Option(NamedTuple):
@@ -214,6 +233,7 @@ class DiscreteTimeSimulation(Simulation[PatientValue]):
         rewards = _RewardCounter(self.timeline, block, totals)
         states = sorted(self.states, key=str)
         starting = self.starting_members(block)
+        block.on_time[:] = self.timeline.corrects_first_stays
         # The number in each state, by cohort and batch.
         counts = {state: block.tally(starting.get(state, NOBODY)) for state in states}
         # Patients need not be followed in a state that no one leaves and that values them all alike, such as
@@ -249,7 +269,9 @@ class DiscreteTimeSimulation(Simulation[PatientValue]):
             group.cycle = group.step
             group.update_history()
             block, source, step = group.block, group.state, group.step
-            for target, members in self._destinations(group):
+            row = self._row(group)
+            finishing = self._finishing_fixed_stay(group, row)
+            for target, members in self._destinations(group, row):
                 if target in followed:
                     arrivals.setdefault(target, []).append(members)
                 if target == source:
@@ -259,24 +281,50 @@ class DiscreteTimeSimulation(Simulation[PatientValue]):
                 counts[target] += flow
                 movers = Group(block, source, members, time=group.time, cycle=step, step=step)
                 rewards.add_move(movers, target, flow)
+                finished = np.intersect1d(members, finishing) if len(finishing) else NOBODY
+                # Those who finish a fixed stay are counted in it at the end of the cycle, not in the next.
+                at_end = partial(Group, block, members=finished, time=self.times[step + 1], cycle=step)
+                rewards.add_cycle_end(at_end(source, step=step), have_died=target in self.dead)
                 block.entered[members] = step + 1
+                block.on_time[members] = False
+                if target not in self.dead:
+                    block.on_time[finished] = True
+                    rewards.add_cycle_end(at_end(target, step=step + 1), sign=-1)
         return {state: np.concatenate(parts) for state, parts in arrivals.items()}
 
-    def _destinations(self, group: Group) -> list[tuple[Hashable, np.ndarray]]:
+    def _destinations(self, group: Group, row: Row) -> list[tuple[Hashable, np.ndarray]]:
         """Each state that some members go to, their own included, with those members."""
-        options = self._options(group)
+        options = self._options(group, row)
         parts = group.split_at_random([option.probability for option in options], MOVING)
         targets = [option.target for option in options] + [group.state]
         return [(target, part) for target, part in zip(targets, parts, strict=True) if len(part)]
 
-    def _options(self, group: Group) -> list[_Option]:
+    def _row(self, group: Group) -> Row:
+        """The members' probabilities, as the user gave them."""
+        row = {}
+        for target, given in self.definition.exits[group.state].items():
+            what = probability_of(group.state, target)
+            row[target] = group.value(given, what, -ROUNDING, 1 + ROUNDING, "It must lie from 0 to 1.")
+        return row
+
+    def _finishing_fixed_stay(self, group: Group, row: Row) -> np.ndarray:
+        """The members who are on time and certain to leave, other than by a certain death."""
+        if not self.timeline.corrects_fixed_stays:
+            return NOBODY
+        exits = {
+            target: risk for target, risk in row.items() if target not in (group.state, self.death_first)
+        }
+        certain = sum(exits.values()) >= CERTAIN
+        if not np.any(certain):
+            return NOBODY
+        is_dead = group.state in self.dead
+        living_on = sum(risk for target, risk in exits.items() if is_dead or target not in self.dead)
+        return group.members[certain & (living_on > 0) & group.block.on_time[group.members]]
+
+    def _options(self, group: Group, row: Row) -> list[_Option]:
         """The moves out of the group's state, with probabilities that are no longer conditional."""
         state = group.state
-        row = {}
-        for target, given in self.definition.exits[state].items():
-            what = probability_of(state, target)
-            row[target] = group.value(given, what, -ROUNDING, 1 + ROUNDING, "It must lie from 0 to 1.")
-
+        row = dict(row)
         deaths = self._death_from_other_causes(group)
         if self.death_first in row and self.death_first != state:
             deaths.append(_Option(self.death_first, row.pop(self.death_first)))
@@ -361,12 +409,23 @@ class _RewardCounter:
                 continue
             amounts = None
             for cycle, years in years_in_cycle.items():
-                # The amounts for the first cycle serve for the second, unless they depend on the cycle.
-                if amounts is None or "cycle" in group.clocks_read:
+                # The amounts for the first cycle serve for the second, unless they count cycles.
+                if amounts is None or not group.clocks_read.isdisjoint(("cycle", TIME_IN_STATE)):
                     group.cycle = cycle
                     group.clocks_read = set()
                     amounts = self._amounts(reward, group, counts)
                 self._add(reward, cycle, amounts, {group.step: years})
+
+    def add_cycle_end(self, group: Group, *, sign: int = 1, have_died: bool = False) -> None:
+        """Add a group's yearly rewards for the end of its cycle alone. A `sign` of −1 takes them off."""
+        if len(group.members) == 0:
+            return
+        cycle: int = group.cycle
+        counts = self.block.tally(group.members)
+        years = sign * self.timeline.years_at_end[cycle]
+        for reward in self.in_state.get(group.state, ()):
+            if reward.paid_in_full or not have_died:
+                self._add(reward, cycle, self._amounts(reward, group, counts), {cycle + 1: years})
 
     def add_move(self, movers: Group, target: Hashable, counts: Floats) -> None:
         """Add the rewards of a move, which is made during the cycle that starts at the movers' step."""

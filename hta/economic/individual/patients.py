@@ -11,8 +11,9 @@ import xarray as xr
 from ...core.arguments import Floats
 from ...core.errors import InputError, unknown
 from ...core.labels import first_outside
+from ...core.periods import with_period_of
 from ..evaluation.parameters import MissingAttribute
-from ..timeline import TIME_IN_STATE
+from ..stays import TIME_IN_STATE
 from . import kernels
 from .population import BUILT_IN, Block
 
@@ -50,8 +51,8 @@ class Patients:
     __getitem__ = __getattr__
 
     def random(self, name: str) -> Floats:
-        """Uniform numbers, fresh at each step and for each `name`, and the same in every strategy."""
-        return self._group.uniforms(self._group.purpose_of(name))
+        """Uniform numbers, fresh in each cycle and for each `name`, and the same in every strategy."""
+        return self._group.own_uniforms(name)
 
 
 class Group:
@@ -87,9 +88,17 @@ class Group:
         self.clocks_read: set[Hashable] = set()
         self._positions: dict[Hashable, np.ndarray] = {}
 
-    @cached_property
+    @property
     def time_in_state(self) -> OneOrEach:
-        """The whole cycles that each member has spent in the state, counted from 0."""
+        """The cycle of each member's stay, counted from 0."""
+        completed = self._cycles_in_state
+        if self.cycle == self.step:
+            return completed
+        # The cycle that has just ended is being valued. For those on time, so is one of their stay.
+        return completed - (self.block.on_time[self.members] & (completed > 0))
+
+    @cached_property
+    def _cycles_in_state(self) -> OneOrEach:
         return self.step - self.block.entered[self.members]
 
     # Reading values
@@ -126,7 +135,7 @@ class Group:
         if name in population.attributes:
             return population.attributes[name].take(self.position("patient"))
         if name in population.parameters:
-            return self.gather(population.parameter(name))
+            return with_period_of(self.gather(population.parameter(name)), population.parameters[name])
         if name == "subgroup" and name in population.labels:
             return population.labels[name].to_numpy().take(self.position(name))
         known = [*population.attributes, *population.history, *BUILT_IN, *population.parameters]
@@ -177,9 +186,9 @@ class Group:
 
     # Chance and history
 
-    def purpose_of(self, name: str) -> np.uint64:
-        """The key of the random numbers that the user asks for by `name`."""
-        return kernels.hash_of("own", name)
+    def own_uniforms(self, name: str) -> Floats:
+        """The random numbers that the user asks for by `name`. Both ends of a cycle have the same."""
+        return self.block.uniforms(self.members, kernels.hash_of("own", name), self.position("cycle"))
 
     def uniforms(self, purpose: np.uint64) -> Floats:
         """A uniform random number for each member, fresh for each purpose and step."""

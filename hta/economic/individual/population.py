@@ -19,7 +19,7 @@ from ...core.errors import InputError, listing
 from ...core.labels import BATCH, Labels, laid_out
 from ..context import current_chunk, declare_memory
 from ..rewards import PEOPLE, read_value
-from ..timeline import TIME_IN_STATE
+from ..stays import TIME_IN_STATE
 from . import kernels
 
 # The dimensions that identify a life, and all those over which a value may vary.
@@ -187,6 +187,8 @@ class Block:
         keys: The keys of their random numbers.
         history: The current value of each thing remembered.
         entered: In discrete time, the step at which each entered their current state.
+        on_time: In discrete time, whether each one's stay began exactly with a cycle, if the counting rule
+            treats such stays apart. See `cohort/first_stays.py`.
     """
 
     population: Population
@@ -196,6 +198,7 @@ class Block:
     keys: np.ndarray
     history: dict[str, Floats]
     entered: np.ndarray
+    on_time: np.ndarray
 
     @classmethod
     def of(cls, population: Population, cohorts: slice, patients: np.ndarray, keys: np.ndarray) -> "Block":
@@ -214,7 +217,8 @@ class Block:
                 history[name] = population.attributes[name][positions["patient"]].astype(float)
             else:
                 history[name] = np.zeros(len(keys))
-        return cls(population, cohorts, positions, cells, keys, history, entered=np.zeros(len(keys), np.intp))
+        entered, on_time = np.zeros(len(keys), np.intp), np.zeros(len(keys), bool)
+        return cls(population, cohorts, positions, cells, keys, history, entered, on_time)
 
     @property
     def lives(self) -> int:

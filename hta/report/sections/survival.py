@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from ...core.time_units import YEARS_IN
 from ...statistical.fitted import evidence_of
 from ...statistical.fitting import Fit
 from ...statistical.survival.comparison import Comparison
-from ...statistical.survival.evidence import FollowUp, Survival
+from ...statistical.survival.evidence import Survival
+from ...statistical.survival.follow_up import FollowUp
 from ...statistical.survival.summaries import summary
 from ..appraisal import Analysis, Appraisal
 from ..document import Block, Figure, Section, Table
@@ -161,7 +163,8 @@ def _description(evidence: Survival) -> str:
     """The model's assumptions, as a paragraph."""
     form, patients = evidence.form, evidence.patients
     ratio = form.family.ratio.replace("_", " ")
-    sentences = [f"Times are in the unit of the column “{patients.time_column}”."]
+    unit = f"{form.time_unit}s, from" if form.time_unit in YEARS_IN else "the unit of"
+    sentences = [f"Times are in {unit} the column “{patients.time_column}”."]
     if form.joint:
         sentences.append(f"The arms differ by a constant {ratio}.")
     elif len(patients.arms) > 1:

@@ -12,6 +12,7 @@ import scipy
 
 from ...core.arguments import Floats
 from ...core.columns import labels, numbers, require
+from ...core.curves.layout import checked
 from ...core.errors import InputError, listing, unknown
 from ..dist.base import Distribution
 from ..dist.families import Normal
@@ -38,6 +39,7 @@ def multinomial(
     priors: Mapping[str, Any] | None = None,
     dim: str = "category",
     name: str = "p",
+    cycle_length: float | None = None,
 ) -> pm.Model:
     """What share falls in each category, in each group? One use is a table of transition probabilities.
 
@@ -56,6 +58,8 @@ def multinomial(
             for each, or a dict of them by group. No other family makes the shares add up to 1.
         dim: The name of the dimension of categories in θ.
         name: The parameter's name in θ.
+        cycle_length: For transition probabilities, the years over which the moves were counted. A model whose
+            cycles have another length then refuses them.
 
     Returns:
         A PyMC model for `hta.fit`.
@@ -103,6 +107,8 @@ def multinomial(
         posterior=posteriors[0] if group is None else dict(zip(groups.names, posteriors, strict=True)),
         log_marginal=log_marginal,
     )
+    if cycle_length is not None:
+        model.cycle_length = checked("cycle_length", cycle_length, "above 0")
     return model
 
 

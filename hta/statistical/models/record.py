@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import pymc as pm
 
 from ...core.errors import InputError
+from ...core.origin import Origin
 from ..built_in import BuiltInModel, is_model
 from ..dist.base import Distribution
 from ..engine.structure import Structure
@@ -36,7 +37,13 @@ class Exact:
 
 
 class SmallModel(BuiltInModel[Exact], pm.Model):
-    """A model from `hta.models`."""
+    """A model from `hta.models`. One of transition probabilities has their `cycle_length`."""
+
+    cycle_length: float | None = None
+
+    def origin(self, variable: str) -> Origin:
+        """Each variable records the cycle length, if there is one."""
+        return Origin(cycle_length=self.cycle_length)
 
     def record(
         self, *, posterior: Posterior | None = None, log_marginal: float | None = None, vague: bool = False

@@ -25,7 +25,7 @@ from .model import survival_model
 from .summaries import summary
 
 # These would change which patients or likelihood the models are judged on.
-COMMON_OPTIONS = ("name", "entry")
+COMMON_OPTIONS = ("name", "entry", "censored", "time_unit")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -163,7 +163,8 @@ def compare(
         draws: The number of draws of each model.
         seed: Fixes the random numbers.
         progress: Whether to show a bar for each fit. By default one shows in a terminal or notebook.
-        **options: Further arguments of `survival_model`, for all the models.
+        **options: Further arguments of `survival_model`, such as `censored` and `time_unit`, for all the
+            models.
 
     Returns:
         The `fits`, with a `table` of their fit, the `survival` that each implies, and their `average`.

@@ -1,24 +1,25 @@
 """From θ to curves. They need only each model's recorded form, so stored or changed draws will do."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import xarray as xr
 
-from ...core.curves.builders import choose, mixture_cure, of_family, piecewise, spline
+from ...core.curve_builders import choose, mixture_cure, of_family, piecewise, spline
 from ...core.curves.curve import Curve, as_curve
 from ...core.curves.families import Piecewise, Spline
 from ...core.curves.form import Covariate, SurvivalForm
 from ...core.curves.layout import checked
+from ...core.curves.spline import spline_gamma, spline_map
 from ...core.errors import InputError, listing, unknown
 from ...core.labels import Value
 from ...core.origin import survival_forms
 from ...core.psa import PSA
 from ...core.typical_times import require_in_step
 from ..regression.draws import Parameters, theta_of
-from .evidence import ONLY_ARM
-from .spline import spline_gamma, spline_map
+from .follow_up import ONLY_ARM
 
 # The general population's curve, or False to leave it out.
 Background: TypeAlias = Curve | Literal[False] | None
@@ -46,8 +47,8 @@ def curve(
             False gives relative survival.
 
     Returns:
-        A curve over `draw` and `arm`, in the data's unit of time. A model that was fitted without arms gives
-        a curve over `draw` alone.
+        A curve over `draw` and `arm`, in the data's unit of time, which economic models convert to years. A
+        model that was fitted without arms gives a curve over `draw` alone.
 
     Examples:
         In this invented trial, "New" has 100 events in 500 years, so its median is log(2) / 0.2 years.
@@ -96,7 +97,8 @@ def forms_in(theta: Parameters, endpoint: str | None) -> list[SurvivalForm]:
 
 def curve_of(theta: Parameters, form: SurvivalForm, log_ratio: xr.DataArray | None = None) -> Curve:
     """One model's curve, where covariates add `log_ratio` to the log of its time or hazard ratio."""
-    fitted = _baseline_curve(theta, form)
+    # The unit is set last, so that the model's own time ratios cannot be taken for conversions.
+    fitted = replace(_baseline_curve(theta, form), time_unit=None)
     with_ratio = Curve.time_ratio if form.family.ratio == "time_ratio" else Curve.hazard_ratio
     if form.joint:
         fitted = with_ratio(fitted, variable(theta, form, form.family.ratio))
@@ -104,7 +106,7 @@ def curve_of(theta: Parameters, form: SurvivalForm, log_ratio: xr.DataArray | No
         fitted = with_ratio(fitted, xr.ufuncs.exp(log_ratio))
     if form.cure:
         fitted = mixture_cure(fitted, variable(theta, form, "cured"))
-    return fitted
+    return replace(fitted, time_unit=form.time_unit)
 
 
 def variable(theta: Parameters, form: SurvivalForm, name: str) -> xr.DataArray:
@@ -160,7 +162,7 @@ def _check_background(forms: list[SurvivalForm], background: Background) -> None
 
 def _has_no_arms(theta: Parameters, form: SurvivalForm) -> bool:
     first = variable(theta, form, form.family.parameters[0].name)
-    return "arm" in first.dims and first["arm"].values.tolist() == [ONLY_ARM]
+    return not form.named_arms and "arm" in first.dims and first["arm"].values.tolist() == [ONLY_ARM]
 
 
 def _covariates_log_ratio(

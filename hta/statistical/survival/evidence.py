@@ -1,6 +1,6 @@
 """Times to an event, checked, with the choices that define their model."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeAlias
 
@@ -8,34 +8,23 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from ...core.age_bands import sex_called
 from ...core.arguments import Floats, count
-from ...core.columns import labels, numbers, require
-from ...core.curves.builders import population
+from ...core.columns import has_column, labels, numbers, require
+from ...core.curve_builders import population
 from ...core.curves.curve import Curve
 from ...core.curves.form import SurvivalForm
 from ...core.errors import InputError, unknown
-from ...core.life_table import CohortSex, LifeTable
-from ..regression.design import MAX_PATIENTS, Design, Groups, Mask, read_groups
+from ...core.life_table import CohortSex, LifeTable, Sex
+from ...core.time_units import NOT_YEARS, YEARS_IN
+from ..regression.design import Design, Groups
 from .external import Survivors
+from .follow_up import OLDEST_AGE, FollowUp
 
 # A number of knots or cuts, or their times.
 Breaks: TypeAlias = int | Sequence[float]
-# A column, a sex that the life table has, or the shares of the sexes.
 
-ONLY_ARM = "all"  # the label of the one arm of a model without arms
 MAX_BREAKS = 20
-OLDEST_AGE = 125
-
-
-@dataclass(frozen=True, eq=False)
-class FollowUp:
-    """Each patient was watched from `entry` to `time`, when they had the `event` or were censored."""
-
-    arms: Groups
-    time: Floats
-    event: Mask
-    entry: Floats
-    time_column: Hashable
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,29 +44,6 @@ class Survival:
     def name(self) -> str:
         """Such as "os_weibull"."""
         return self.form.name
-
-
-def read_follow_up(
-    frame: pd.DataFrame, time: Hashable, event: Hashable | None, arm: Hashable | None, entry: Hashable | None
-) -> FollowUp:
-    """Check a table of patients. The other arguments are column names, as for `survival_model`."""
-    times = numbers(frame, time)
-    patients = count("The number of patients", len(times), most=MAX_PATIENTS)
-
-    flags = np.ones(patients)
-    if event is not None:
-        flags = numbers(frame, event)
-        expected = "1 if the event was seen and 0 if the patient was censored"
-        require(frame, event, np.isin(flags, (0, 1)), expected)
-    require(frame, time, times >= 0, "at least 0")
-
-    entries = np.zeros(patients)
-    if entry is not None:
-        entries = numbers(frame, entry)
-        require(frame, entry, (entries >= 0) & (entries <= times), f"from 0 to the time in {time!r}")
-
-    arms = Groups.single(ONLY_ARM, patients) if arm is None else read_groups(frame, arm)
-    return FollowUp(arms, times, flags == 1, entries, time)
 
 
 def require_events(frame: pd.DataFrame, patients: FollowUp) -> None:
@@ -131,18 +97,22 @@ def piecewise_cuts(patients: FollowUp, cuts: Breaks, external: Sequence[Survivor
 def general_population(
     frame: pd.DataFrame, patients: FollowUp, table: LifeTable, age: str | float | None, sex: CohortSex
 ) -> Curve:
-    """Each patient's expected survival. `age` and `sex` are columns, or values that all patients share."""
+    """Each patient's expected survival, in the data's unit. `age` and `sex` are columns, or shared values."""
     if age is None:
         raise InputError(
             "An excess hazard needs `age`: the column of ages at time 0, or one age for everyone."
         )
     ages = numbers(frame, age) if isinstance(age, str) else np.full(len(frame), float(age))
-    plausible = ages + patients.time <= OLDEST_AGE
-    require(frame, patients.time_column, plausible, "in years, to go with a life table")
-    if isinstance(sex, str) and sex not in table.sexes:
-        sexes = labels(frame, sex, any_case=True).to_numpy(dtype=str)
-        return population(table, by_patient(ages), by_patient(sexes))
-    return population(table, by_patient(ages), sex)
+    unit = "year" if patients.time_unit in (None, NOT_YEARS) else str(patients.time_unit)
+    plausible = ages + patients.time * YEARS_IN[unit] <= OLDEST_AGE
+    expected = f"in {unit}s, to go with a life table. For another unit, give time_unit="
+    require(frame, patients.time_column, plausible, expected)
+    sexes: Sex = sex
+    if isinstance(sex, str) and (
+        has_column(frame, sex) or sex_called(sex) not in map(sex_called, table.sexes)
+    ):
+        sexes = by_patient(labels(frame, sex, any_case=True).to_numpy(dtype=str))
+    return population(table, by_patient(ages), sexes).in_unit(unit)
 
 
 def by_patient(values: np.ndarray) -> xr.DataArray:

@@ -11,6 +11,7 @@ import xarray as xr
 from ...core.arguments import Floats
 from ...core.curves.families import Parameter, Piecewise, Spline
 from ...core.curves.special import Array
+from ...core.curves.spline import spline_anchor, spline_map
 from ...core.errors import InputError
 from ...core.origin import Origin
 from ..built_in import BuiltInModel
@@ -19,7 +20,6 @@ from ..stated_priors import Priors
 from .compiled import operations
 from .evidence import Survival
 from .likelihood import Likelihood, Observations, pointwise_log_likelihood
-from .spline import spline_anchor, spline_map
 
 # Standard deviations of the default priors, on the log scale where the parameter is positive.
 TIME_SD = 2.5  # of a time or a rate
@@ -55,7 +55,7 @@ class SurvivalModel(BuiltInModel[Survival], pm.Model):
     def origin(self, variable: str) -> Origin:
         """Every variable records the model's form, from which `hta.survival.curve` rebuilds the curve."""
         form = self.evidence.form
-        return Origin(model=f"the survival model “{form.name}”", survival=form)
+        return Origin(model=f"the survival model “{form.name}”", survival=form, time_unit=form.time_unit)
 
     def pointwise_log_likelihood(self, posterior: xr.Dataset) -> Floats:
         """By patient. External evidence is not part of it."""

@@ -18,12 +18,12 @@ from ...core.arguments import Floats
 from ...core.curves.families import MixtureCure, Piecewise, Spline
 from ...core.curves.formulas import TINY
 from ...core.curves.special import NUMPY, Array
+from ...core.curves.spline import spline_gamma, spline_map
 from ..regression.arrays import AsData, as_numpy
 from ..regression.cells import Cells
 from ..regression.design import Mask
 from ..regression.draws import blocks
 from .evidence import Survival, arm_position, by_patient
-from .spline import spline_gamma, spline_map
 
 # This keeps the probability of an event in the external evidence above 0, so that its log is finite.
 LEAST_EXTERNAL_RISK = 1e-12

@@ -16,16 +16,15 @@ from ...core.life_table import CohortSex, LifeTable
 from ..regression.design import Columns, read_design, require_separable
 from .evidence import (
     Breaks,
-    FollowUp,
     Survival,
     arm_position,
     general_population,
     piecewise_cuts,
-    read_follow_up,
     require_events,
     spline_knots,
 )
 from .external import Survivors
+from .follow_up import FollowUp, read_follow_up
 
 if TYPE_CHECKING:
     from .graph import SurvivalModel
@@ -42,6 +41,8 @@ def survival_model(
     event: Hashable | None = "event",
     arm: Hashable | None = None,
     *,
+    censored: Hashable | None = None,
+    time_unit: str | None = None,
     family: str = "weibull",
     arms: str = "apart",
     name: str | None = None,
@@ -65,9 +66,14 @@ def survival_model(
 
     Args:
         frame: A row for each patient.
-        time: The column of times, in any unit.
+        time: The column of times: numbers in any unit, or durations such as `end_date - start_date`.
         event: The column that is 1 if the event was seen and 0 if censored; None if nobody was censored.
         arm: The column of arms; None for one group.
+        censored: In place of `event`, the column that is 0 if the event was seen and 1 or more if censored,
+            such as CNSR in CDISC's ADaM data.
+        time_unit: "days", "weeks", "months" or "years", so that economic models can convert the curve. By
+            default it is the unit that the column's name or ADaM's AVALU gives, or else years. Times that are
+            too long to be years have no unit until you state it.
         family: One of `hta.survival.STANDARD`, or another family, such as "weibull_ph", "spline" (Royston
             and Parmar's) or "piecewise".
         arms: "apart" gives each arm its own parameters. "joint" gives them one curve and a constant ratio.
@@ -79,7 +85,7 @@ def survival_model(
         knots: A spline's inner knots: their number (1 by default) or their times.
         cuts: Where a piecewise hazard changes: a number of cuts (2 by default) or their times.
         cure: Let a share of each arm never have the event.
-        life_table: Model the hazard in excess of this general population's. Times must then be in years.
+        life_table: Model the hazard in excess of this general population's.
         age: For the life table: the column of ages at time 0, or one age for everyone.
         sex: For the life table: the column of sexes, or one sex or mix of sexes for everyone.
         external: `hta.survival.Survivors` and `hta.survival.belief`, usually about times beyond the trial.
@@ -104,7 +110,7 @@ def survival_model(
             f"name must be letters, digits and underscores, such as 'os' or 'pfs', not {name!r}."
         )
     curve_family = family_called(family)
-    patients = read_follow_up(frame, time, event, arm, entry)
+    patients = read_follow_up(frame, time, event, arm, entry, censored=censored, time_unit=time_unit)
     require_events(frame, patients)
     joint = choice("way to fit arms", arms, ("apart", "joint")) == "joint" and len(patients.arms) > 1
     _refuse_unused_options(curve_family, knots, cuts, life_table, age, sex)
@@ -132,6 +138,8 @@ def survival_model(
         joint=joint,
         excess=background is not None,
         covariates=design.covariates,
+        time_unit=patients.time_unit,
+        named_arms=arm is not None,
     )
     _warn_of_arms_without_events(patients)
 

@@ -9,7 +9,7 @@ import scipy
 from numpy.typing import NDArray
 
 from ...core.arguments import Floats, tails
-from .evidence import FollowUp, read_follow_up
+from .follow_up import FollowUp, read_follow_up
 
 EVENTS_PER_BIN = 15
 MOST_BINS = 12
@@ -28,6 +28,8 @@ def kaplan_meier(
     event: Hashable | None = "event",
     arm: Hashable | None = None,
     *,
+    censored: Hashable | None = None,
+    time_unit: str | None = None,
     entry: Hashable | None = None,
     level: float = 0.95,
 ) -> pd.DataFrame:
@@ -38,9 +40,11 @@ def kaplan_meier(
 
     Args:
         frame: A row for each patient.
-        time: The column of times, in any unit.
+        time: The column of times: numbers in any unit, or durations.
         event: The column that is 1 if the event was seen and 0 if censored; None if nobody was censored.
         arm: The column of arms; None for one group.
+        censored: In place of `event`, the column that is 0 if the event was seen and 1 or more if censored.
+        time_unit: The unit in which to give durations, such as "months"; years by default.
         entry: The column of times at which patients came under observation (left truncation).
         level: The confidence level of the intervals.
 
@@ -58,7 +62,7 @@ def kaplan_meier(
         2   3.0        2       1     0.375
         3   4.0        1       0     0.375
     """
-    patients = read_follow_up(frame, time, event, arm, entry)
+    patients = read_follow_up(frame, time, event, arm, entry, censored=censored, time_unit=time_unit)
     by_arm = {label: product_limit(patients, i, level) for i, label in enumerate(patients.arms.labels)}
     return pd.concat(by_arm, names=["arm"]).reset_index("arm").reset_index(drop=True)
 

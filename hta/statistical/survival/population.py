@@ -16,7 +16,8 @@ from ..fitted import evidence_of
 from ..regression.design import Codes
 from ..regression.draws import Parameters, blocks, theta_of
 from .curves import Background, curve, curve_of, forms_in, model_of_each_draw, variable
-from .evidence import ONLY_ARM, Survival
+from .evidence import Survival
+from .follow_up import ONLY_ARM
 
 Quantity = Literal["survival", "hazard"]
 

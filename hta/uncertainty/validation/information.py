@@ -58,12 +58,13 @@ def information_is_ordered(psa: PSA, wtp: float, seed: int) -> Finding:
         _Estimate(label, float(each["estimate"]), float(each["se"])) for label, each in results.items()
     ]
     estimates.append(_Estimate("0", 0.0, 0.0))
-    faults = []
+    # These are estimates, and a fault in them is none of the model's.
+    doubts = []
     for more, less in pairwise(estimates):
         if not less.value <= more.value + STANDARD_ERRORS * np.hypot(more.se, less.se):
-            faults.append(f"For {name!r}, {less.name} is above {more.name}.")
+            doubts.append(f"For {name!r}, {less.name} is above {more.name}.")
     return verdict(
-        f"For {name!r}, and a study that halves its variance, on {psa.draws:,} draws.", faults=faults
+        f"For {name!r}, and a study that halves its variance, on {psa.draws:,} draws.", doubts=doubts
     )
 
 

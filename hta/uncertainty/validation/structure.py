@@ -1,6 +1,6 @@
 """Tests of what happens to people in each model."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import xarray as xr
@@ -14,10 +14,6 @@ from .runs import FunctionUnderTest, ObservedModel
 
 # A simulated cohort may outlive the general population by chance, within this many standard errors.
 STANDARD_ERRORS = 4
-# Horizons that differ by less than this share are the same.
-HORIZON_TOLERANCE = 1e-6
-# A horizon of about a year needs no discounting.
-LONGEST_UNDISCOUNTED_YEARS = 1.05
 
 
 def occupancy_sums_to_one(tested: FunctionUnderTest) -> Finding:
@@ -59,8 +55,14 @@ def _weight_of_models(outcome: Outcome) -> float | None:
     return float(totals[np.argmax(np.abs(totals - totals.round()))])
 
 
-def the_dead_stay_dead(tested: FunctionUnderTest) -> Finding:
-    """No one comes back to life, and no one accrues a yearly cost or a utility for ever after death."""
+def the_dead_stay_dead(tested: FunctionUnderTest, effects_are_harms: bool) -> Finding:
+    """No one comes back to life, and no one accrues a yearly cost or a utility for ever after death.
+
+    Where effects are harms, the dead rightly accrue them, as years of life lost.
+    """
+    measures = {"cost": "a yearly cost"}
+    if not effects_are_harms:
+        measures["effect"] = "a utility"
 
     def faults(observed: ObservedModel) -> Iterator[str]:
         model = observed.inputs.model
@@ -72,7 +74,7 @@ def the_dead_stay_dead(tested: FunctionUnderTest) -> Finding:
             yield "the share who are dead falls."
         # A dead state that people pass through may rightly have a cost, such as that of dying.
         final = set(model.dead) - {source for source, _ in model.moves}
-        for measure, what in [("cost", "a yearly cost"), ("effect", "a utility")]:
+        for measure, what in measures.items():
             for reward in observed.yearly_rewards(measure):
                 if reward.state in final and not reward.is_zero:
                     yield f"state {reward.state!r} counts as dead but has {what}."
@@ -111,47 +113,11 @@ def rewards_are_plausible(tested: FunctionUnderTest, effects_are_qalys: bool) ->
     return verdict(passed, faults=_in_each_model(tested, faults), doubts=_in_each_model(tested, doubts))
 
 
-def settings_are_shared(tested: FunctionUnderTest) -> Finding:
-    """The strategies are compared under the same discount rates and over the same horizon."""
-    faults = []
-    # A rate may be a parameter, so only models of the same draws are compared.
-    first_of_draws: dict[tuple[Hashable, ...], ObservedModel] = {}
-    for observed in tested.models:
-        first = first_of_draws.setdefault(observed.draws, observed)
-        if observed.inputs.discount != first.inputs.discount:
-            faults.append(f"The discount rates of {observed.name} differ from those of {first.name}.")
-
-    doubts = []
-    horizons = _horizons(tested)
-    if horizons and max(horizons.values()) > (1 + HORIZON_TOLERANCE) * min(horizons.values()):
-        listed = ", ".join(f"{years:.4g} years for {strategy!r}" for strategy, years in horizons.items())
-        doubts.append(f"The horizon is {listed}.")
-    costs_are_discounted = any(np.any(rate) for rate in tested.models[0].inputs.discount.cost.rates)
-    longest = max(observed.inputs.model.times[-1] for observed in tested.models)
-    if not costs_are_discounted and longest > LONGEST_UNDISCOUNTED_YEARS:
-        doubts.append(f"Costs are not discounted over {longest:.4g} years.")
-    return verdict(
-        "All models use the same discount rates, and all strategies the same horizon.",
-        faults=faults,
-        doubts=doubts,
-    )
-
-
-def _horizons(tested: FunctionUnderTest) -> dict[str, float]:
-    """The year in which each strategy's last model ends, of those that have a model."""
-    horizons = {}
-    for strategy, outcome in tested.outcomes.items():
-        ends = [float(ledger.times[-1]) for ledger in outcome.ledgers if ledger.times is not None]
-        if ends:
-            horizons[strategy] = max(ends)
-    return horizons
-
-
 def survival_is_no_better(
     tested: FunctionUnderTest, table: LifeTable | None, age: Value | None, sex: Sex
 ) -> Finding:
     """Patients do not outlive the general population, by `table` or else by each model's own life table."""
-    faults = []
+    excesses = []
     compared = False
     for observed in tested.models:
         model = observed.inputs.model
@@ -166,13 +132,15 @@ def survival_is_no_better(
         compared = True
         excess = _excess_survival(observed, general)
         if excess.any():
-            faults.append(
+            excesses.append(
                 f"In {observed.name}, {100 * excess.max():.3g} more in 100 are alive at "
                 f"{model.times[np.argmax(excess)]:.4g} years than in the general population."
             )
     if not compared:
         return Finding(NOT_APPLICABLE, "No model has a life table; give life_table= and age= to test this.")
-    return verdict("At every time, against the life table.", faults=faults)
+    passed = "At every time, against the life table."
+    # A model outlives its own table only through a mortality ratio below 1, which non-smokers rightly have.
+    return verdict(passed, doubts=excesses) if table is None else verdict(passed, faults=excesses)
 
 
 def _excess_survival(observed: ObservedModel, general: xr.Variable) -> np.ndarray:

@@ -8,6 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from ...core.arguments import choice
+from ...core.direction import direction_in_name
 from ...core.draws import as_draws
 from ...core.errors import InputError, unknown
 from ...core.labels import Value
@@ -15,7 +16,7 @@ from ...core.ledger import COST_AND_EFFECT
 from ...core.life_table import LifeTable, Sex
 from ...core.psa import PSA
 from ...economic.evaluation.chunk import Economics
-from . import structure, totals
+from . import comparability, structure, totals
 from .findings import NO_MODEL, NOT_APPLICABLE, REVIEW, Finding
 from .information import information_is_ordered
 from .runs import Changes, FunctionUnderTest
@@ -87,14 +88,18 @@ def check(
         raise InputError("Give life_table= and age= together.")
 
     tested = FunctionUnderTest(economics, theta)
-    effects_are_qalys = effect_unit == "QALY"
+    directions = [outcome.better for outcome in tested.outcomes.values()]
+    directions += [direction_in_name(effect_unit), None if psa is None else psa.better]
+    effects_are_harms = "lower" in directions
+    effects_are_qalys = effect_unit.upper().removesuffix("S") == "QALY" and not effects_are_harms
     tests_of_models: dict[str, Test] = {
         "Occupancy sums to one": partial(structure.occupancy_sums_to_one, tested),
-        "The dead stay dead": partial(structure.the_dead_stay_dead, tested),
+        "The dead stay dead": partial(structure.the_dead_stay_dead, tested, effects_are_harms),
         "Costs and utilities are in range": partial(
             structure.rewards_are_plausible, tested, effects_are_qalys
         ),
-        "Strategies share their settings": partial(structure.settings_are_shared, tested),
+        "Strategies share their settings": partial(comparability.settings_are_shared, tested),
+        "The horizon is long enough": partial(comparability.horizon_is_long_enough, tested),
         "Survival is no better than the general population's": partial(
             structure.survival_is_no_better, tested, life_table, age, sex
         ),

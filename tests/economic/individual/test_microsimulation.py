@@ -19,7 +19,7 @@ from ..simulation_error import (
 )
 
 CASE = Path(__file__).parents[3] / "case_studies" / "microsimulation" / "study.py"
-TABLE = hta.LifeTable(pd.DataFrame({"age": [0, 63, 66], "mx": [0.01, 0.05, 0.2]}), rate="mx")
+TABLE = hta.LifeTable(pd.DataFrame({"age": [0, 63, "66+"], "mx": [0.01, 0.05, 0.2]}), rate="mx")
 SIMPLE = {"transitions": {"well": {"dead": 0.2}, "dead": {}}, "start": "well", "cycles": 5, "patients": 100}
 
 
@@ -151,7 +151,9 @@ def test_own_random_numbers_are_uniform_and_independent():
         seen.extend([me.random("a"), me.random("b")])
         return 0
 
-    hta.microsimulation({"well": {}}, start="well", patients=30_000, cycles=9, costs={"well": record})
+    hta.microsimulation(
+        {"well": {}}, start="well", patients=30_000, cycles=10, counting="start", costs={"well": record}
+    )
     series = np.array([*seen, np.roll(seen[0], 1)])
     # There are 210 correlations, each with a standard error of 1 / √patients.
     assert abs(np.corrcoef(series) - np.eye(len(series))).max() < 5.5 / 30_000**0.5

@@ -13,7 +13,7 @@ from hta import curves, cycle, patient_noise, time_in_state
 from ..simulation_error import KNOWN_ERRORS, assert_within_noise, deviation_tolerance, share_tolerance
 
 ONCOLOGY = Path(__file__).parents[3] / "case_studies" / "oncology" / "study.py"
-TABLE = hta.LifeTable(pd.DataFrame({"age": [0, 63, 66], "mx": [0.01, 0.05, 0.2]}), rate="mx")
+TABLE = hta.LifeTable(pd.DataFrame({"age": [0, 63, "66+"], "mx": [0.01, 0.05, 0.2]}), rate="mx")
 DYING = {"well": {"dead": curves.exponential(0.2)}, "dead": {}}
 SIMPLE = {"transitions": DYING, "start": "well", "horizon": 5, "patients": 100, "clock": "reset"}
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 import hta
-from hta.statistical.survival.spline import spline_map
+from hta.core.curves.spline import spline_map
 
 FAMILIES = [
     "exp",

@@ -12,8 +12,8 @@ from scipy import stats
 import hta
 from hta.core.curves.families import GeneralisedGamma, Spline
 from hta.core.curves.special import NUMPY
+from hta.core.curves.spline import spline_map
 from hta.statistical.survival.compiled.kernels import gamma_tails
-from hta.statistical.survival.spline import spline_map
 
 from .flexsurv import FAMILIES, flexsurv_model, flexsurv_values
 from .simulated import at, evaluated, weibull_trial

@@ -13,9 +13,9 @@ from collections.abc import Sequence
 import numpy as np
 import scipy
 
-from ...core.arguments import Floats
-from ...core.curves.families import Spline
-from ...core.curves.special import NUMPY, Array
+from ..arguments import Floats
+from .families import Spline
+from .special import NUMPY, Array
 
 # The derivative of a cubic spline is a spline of this degree.
 SLOPE_DEGREE = 2

@@ -1,23 +1,25 @@
 """The functions that make curves. Parameters are on their natural scales, as in flexsurv's distributions."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from ..draws import place
-from ..errors import InputError, unknown
-from ..labels import Value
-from ..life_table import LifeTable, Sex
-from . import families
-from .curve import Curve, as_curve
-from .formulas import After, Chosen, Cured, Mixed, Parametric
-from .layout import Layout, checked
-from .segments import Tabulated
-from .special import NUMPY
+from .curves import families
+from .curves.curve import Curve, as_curve
+from .curves.formulas import After, Chosen, Cured, Mixed, Parametric
+from .curves.layout import Layout, checked
+from .curves.segments import Tabulated
+from .curves.special import NUMPY
+from .draws import place
+from .errors import InputError, unknown
+from .labels import Value
+from .life_table import LifeTable, Sex
+from .origin import last_recorded
+from .time_units import NOT_YEARS
 
 MAX_POINTS = 100_000
 # Survival is exactly 0 in floating point beyond this cumulative hazard.
@@ -218,7 +220,8 @@ def spline(gamma: Sequence[Value] | xr.DataArray, log_knots: ArrayLike, *, dim: 
             f"The spline's hazard is not positive at all times{place(least_slope, falls)}, so survival would "
             "rise. Use fewer knots, or draws that keep log H increasing."
         )
-    return Curve(Parametric(families.Spline, (coefficients, knots), joints=tuple(np.exp(knots))), "spline")
+    formula = Parametric(families.Spline, (coefficients, knots), joints=tuple(np.exp(knots)))
+    return Curve(formula, "spline", _unit_of_parameters(families.Spline, coefficients))
 
 
 def piecewise(rates: Sequence[Value] | xr.DataArray, cuts: ArrayLike, *, dim: str | None = None) -> Curve:
@@ -246,7 +249,8 @@ def piecewise(rates: Sequence[Value] | xr.DataArray, cuts: ArrayLike, *, dim: st
             f"A piecewise curve needs cuts above 0 and one more rate than cuts, but has {len(hazards)} rates "
             f"and the cuts {list(times)}."
         )
-    return Curve(Parametric(families.Piecewise, (hazards, times), joints=times), "piecewise exponential")
+    formula = Parametric(families.Piecewise, (hazards, times), joints=times)
+    return Curve(formula, "piecewise exponential", _unit_of_parameters(families.Piecewise, hazards))
 
 
 def mixture_cure(uncured: Curve, cured: Value) -> Curve:
@@ -270,7 +274,7 @@ def mixture_cure(uncured: Curve, cured: Value) -> Curve:
     """
     share = checked("The cured share", cured, "between 0 and 1")
     formula = Cured(as_curve(uncured, "The survival of the uncured").formula, share)
-    return Curve(formula, f"{uncured.description} with a cured share")
+    return Curve(formula, f"{uncured.description} with a cured share", uncured.time_unit)
 
 
 def from_survival(times: ArrayLike, survival: ArrayLike | Sequence[Value] | xr.DataArray) -> Curve:
@@ -333,7 +337,7 @@ def population(table: LifeTable, age: Value, sex: Sex = None) -> Curve:
     age = checked("The age", age, "at least 0")
     if isinstance(sex, xr.DataArray):
         by_name = {name: population(table, age, name) for name in np.unique(sex).tolist()}
-        return Curve(choose(sex, by_name).formula, "general population")
+        return Curve(choose(sex, by_name).formula, "general population", "year")
     if not isinstance(sex, Mapping) and np.ndim(sex):  # type: ignore[arg-type]
         raise InputError("sex must be a name, a dict of shares or a DataArray of names.")
     table.hazard(age, sex=sex)  # The table checks the ages, names and shares.
@@ -341,13 +345,13 @@ def population(table: LifeTable, age: Value, sex: Sex = None) -> Curve:
     if isinstance(sex, Mapping):
         formulas = [population(table, age, name).formula for name in sex]
         shares = [checked(f"The share of {name!r}", sex[name], "between 0 and 1") for name in sex]
-        return Curve(Mixed(tuple(formulas), tuple(shares)), "general population")
+        return Curve(Mixed(tuple(formulas), tuple(shares)), "general population", "year")
 
     bands = table.bands(None if sex is None else str(sex))
-    # A point within the last band gives its rate, which then holds at all later ages.
-    ages = np.append(bands.ages, bands.ages[-1] + 1)
-    from_birth = Tabulated(tuple(ages.tolist()), tuple(bands.cumulative(ages).tolist()), np.inf)
-    return Curve(After(from_birth, age), "general population")
+    # A point within the last band gives its rate, which then holds until the table ends.
+    ages = np.append(bands.ages, min(bands.ages[-1] + 1, bands.end))
+    from_birth = Tabulated(tuple(ages.tolist()), tuple(bands.cumulative(ages).tolist()), bands.end)
+    return Curve(After(from_birth, age), "general population", "year")
 
 
 def choose(which: Hashable | xr.DataArray, options: Sequence[Curve] | Mapping[Any, Curve]) -> Curve:
@@ -369,7 +373,10 @@ def choose(which: Hashable | xr.DataArray, options: Sequence[Curve] | Mapping[An
         [0.1, 0.3, 0.1]
     """
     by_key = dict(options) if isinstance(options, Mapping) else dict(enumerate(options))
-    formulas = tuple(as_curve(curve, f"Option {key!r}").formula for key, curve in by_key.items())
+    curves = [as_curve(curve, f"Option {key!r}") for key, curve in by_key.items()]
+    # Each curve in turn takes the unit of those before it, so the last has that of them all.
+    curves = list(accumulate(curves, lambda before, curve: before.alike(curve, "An option")))
+    formulas = tuple(curve.formula for curve in curves)
     if not isinstance(which, xr.DataArray) and np.ndim(which):  # type: ignore[arg-type]
         raise InputError("Choose by a single key, or by a DataArray with named dimensions.")
     keys = xr.DataArray(which)
@@ -382,7 +389,7 @@ def choose(which: Hashable | xr.DataArray, options: Sequence[Curve] | Mapping[An
             raise unknown("curve", key, by_key)
         distinct_positions.append(list(by_key).index(key))
     positions = np.array(distinct_positions)[which_distinct].reshape(keys.shape)
-    return Curve(Chosen(formulas, keys.copy(data=positions)), f"one of {len(formulas)}")
+    return Curve(Chosen(formulas, keys.copy(data=positions)), f"one of {len(formulas)}", curves[-1].time_unit)
 
 
 def of_family(family: type[families.Family], *values: Value) -> Curve:
@@ -391,7 +398,17 @@ def of_family(family: type[families.Family], *values: Value) -> Curve:
         checked(f"The {family.title} {parameter.name}", value, parameter.allowed)
         for parameter, value in zip(family.parameters, values, strict=True)
     )
-    return Curve(Parametric(family, checked_values), family.title)
+    return Curve(Parametric(family, checked_values), family.title, _unit_of_parameters(family, values))
+
+
+def _unit_of_parameters(family: type[families.Family], values: Sequence[Value]) -> str | None:
+    """`NOT_YEARS` for parameters from a fit in another unit, since they may have been converted since."""
+    for value in values:
+        form = last_recorded(value).survival if isinstance(value, xr.DataArray) else None
+        # A `weibull_ph` fit holds the parameters of `weibull` too.
+        if form and form.family_name.startswith(family.name) and form.time_unit not in (None, "year"):
+            return NOT_YEARS
+    return None
 
 
 def _entries(what: str, given: Any, dim: str | None, allowed: str) -> tuple[Value, ...]:

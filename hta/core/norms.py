@@ -1,0 +1,55 @@
+"""The general population's utility by age and sex, from a table or a function."""
+
+from collections.abc import Callable, Hashable
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from .age_bands import Bands, read_ages, sex_called
+from .arguments import Floats
+from .columns import column, has_column, labels, numbers, require
+from .errors import InputError, listing, unknown
+
+# A table with the columns "age", perhaps "sex", and a utility; or a function of ages and a sex.
+Norms: TypeAlias = pd.DataFrame | Callable[[Floats, Any], Floats]
+
+
+def population_utility(
+    norms: Norms, ages: Floats, sex: str | None, utility: Hashable | None = None
+) -> Floats:
+    """The utility at each age. Each row of a table holds until the next, and `utility` names its column."""
+    if callable(norms):
+        values = np.asarray(norms(ages, sex), dtype=float)
+        if not (np.abs(values) <= 1).all():
+            raise InputError("The function for the norms must give utilities from −1 to 1 at every age.")
+        return values
+    column(norms, "age")  # This stops with a clear message if it is no such table.
+    if utility is None:
+        others = [name for name in norms.columns if str(name).strip().casefold() not in ("age", "sex")]
+        if len(others) != 1:
+            raise InputError(
+                f"The norms must be one of {listing(others)}. Keep that column alone, or in qale and "
+                "severity name it with utility=."
+            )
+        utility = others[0]
+    rows = rows_for_sex(norms, sex, "norms")
+    listed_ages = read_ages(rows, "age").first
+    values = numbers(rows, utility)
+    require(rows, utility, np.abs(values) <= 1, "a utility of at most 1")
+    if listed_ages.min() > ages.min():
+        raise InputError(f"The norms start at age {listed_ages.min():g}, so they have no age {ages.min():g}.")
+    order = np.argsort(listed_ages)
+    return Bands(listed_ages[order], values[order]).hazard(ages)
+
+
+def rows_for_sex(frame: pd.DataFrame, sex: str | None, what: str) -> pd.DataFrame:
+    """One sex's rows, or all of them if the table is not by sex. `what` names the table in messages."""
+    if has_column(frame, "sex"):
+        sexes = labels(frame, "sex", any_case=True).tolist()
+        frame = frame.iloc[[row for row, each in enumerate(sexes) if sex_called(each) == sex_called(sex)]]
+        if frame.empty:
+            raise unknown(f"sex in the {what}", sex, dict.fromkeys(sexes))
+    repeated = pd.Index(read_ages(frame, "age").first).duplicated()
+    require(frame, "age", ~repeated, "listed once for each sex")
+    return frame

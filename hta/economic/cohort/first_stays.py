@@ -1,0 +1,107 @@
+"""Counting those whose stay begins exactly with a cycle, as everyone's first stay does.
+
+The half-cycle correction takes people to move in the middle of a cycle. Someone who enters a state is counted
+there for the second half of that cycle and the first half of the next, which together are the first cycle of
+their stay. Those who start in a state have no half cycle behind them, so they would lose half of it.
+
+They are *on time*, and are followed apart. At the end of a cycle they are counted in the cycle of their stay
+that has just ended, and not in the next. If their stay has a fixed length, as in a state that everyone leaves
+after one cycle, those who survive it are counted in it to its end, and begin their next stay on time too.
+Those who die in that last cycle live for half of it, as usual, but its cost is paid in full, as it is for
+anyone who enters the state later.
+"""
+
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ...core.arguments import Floats
+from .stepping import Cohort, ProbabilityStage, Stage, one_cycle_longer, over_all_stays
+
+
+class Corrections(NamedTuple):
+    """What to add to the share in each state at the end of each cycle, for the states where it is not 0.
+
+    Attributes:
+        on_time: For every reward.
+        cut_short: Also for costs: those who died in the last cycle of a fixed stay.
+    """
+
+    on_time: Cohort
+    cut_short: Cohort
+
+
+def corrections(
+    start: Cohort,
+    stages: Sequence[Stage],
+    cycles: int,
+    *,
+    stay_ends: Mapping[Hashable, Floats],
+    kept_by_stay: Collection[Hashable],
+    dead: Collection[Hashable],
+) -> Corrections:
+    """Follow those who are on time, until none is left for whom it matters.
+
+    Args:
+        start: The cohort at time 0, as `stepping.run` takes it.
+        stages: The stages of a cycle.
+        cycles: Their number.
+        stay_ends: For each state with a stay of fixed length, 1 where it ends and 0 elsewhere, over
+            (cycle, time in state, *people).
+        kept_by_stay: The states whose rewards vary with time in state. The others are summed over it.
+        dead: The dead states.
+    """
+    found = Corrections({}, {})
+
+    def record(table: Cohort, state: Hashable, cycle: int, share: Floats) -> None:
+        share = share[1:] if state in kept_by_stay else over_all_stays(share)[0]
+        if share.any():
+            if state not in table:
+                table[state] = np.zeros((cycles, *share.shape))
+            table[state][cycle] = share
+
+    # Every state needs a row apart from that of its entrants, to tell who has stayed.
+    on_time = {state: one_cycle_longer(_with_two_rows(share)) for state, share in start.items()}
+    for cycle in range(cycles):
+        for state, share in on_time.items():
+            # Being on time makes no difference once neither rewards nor exits will change.
+            if state not in stay_ends:
+                share[-1 if state in kept_by_stay else 0 :] = 0
+        if not any(share.any() for share in on_time.values()):
+            break
+
+        ending = {state: on_time[state] * ends[cycle] for state, ends in stay_ends.items()}
+        staying = {state: share - ending.get(state, 0) for state, share in on_time.items()}
+        arrived = {state: np.zeros_like(share) + ending.get(state, 0) for state, share in on_time.items()}
+        for stage in stages:
+            stage.step(staying, cycle, {})
+            if ending:
+                stage.step(arrived, cycle, {})
+        for state, share in ending.items():
+            dying = share * _risk_of_death(stages, state, cycle, dead)
+            record(found.cut_short, state, cycle, dying)
+            share -= dying
+
+        for state, stayers in staying.items():
+            stayers[0] = 0  # The others have moved within the cycle.
+            on_time[state] = one_cycle_longer(stayers if state in dead else stayers + arrived[state])
+            record(found.on_time, state, cycle, stayers + ending.get(state, 0) - on_time[state])
+    return found
+
+
+def _risk_of_death(
+    stages: Sequence[Stage], state: Hashable, cycle: int, dead: Collection[Hashable]
+) -> Floats:
+    """The probability of ending a cycle dead, for those who begin it in `state`."""
+    risk, remaining = np.array(0.0), np.array(1.0)
+    for stage in stages:
+        assert isinstance(stage, ProbabilityStage)  # Under rates, no stay has a fixed length.
+        exits = {move[1]: values[cycle] for move, values in stage.probabilities.items() if move[0] == state}
+        risk = risk + remaining * sum(values for target, values in exits.items() if target in dead)
+        remaining = remaining * (1 - sum(exits.values()))
+    return risk
+
+
+def _with_two_rows(share: Floats) -> Floats:
+    return share if len(share) > 1 else np.concatenate([share, np.zeros_like(share)])

@@ -1,0 +1,77 @@
+"""The counts that `hta.time_in_state` gives, which notice a comparison that they are too few to express.
+
+A value's last row holds for all longer stays. `time_in_state(12) <= 12` is true in every row, so it would be
+true for life. Whether that matters depends on how long the model runs, which only the engine knows. So the
+result of such a comparison gets a coordinate for the engine, which outlasts arithmetic and `xr.where`.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from ..core.errors import InputError
+
+TIME_IN_STATE = "time_in_state"
+CUT_SHORT = "changes_after_last_stay"
+
+
+def _comparison(compare: Callable[[Any, Any], Any]) -> Any:
+    """A method that compares as a DataArray does, and marks a result that a longer stay would change."""
+
+    def method(stays: "Stays", other: Any) -> xr.DataArray:
+        plain = xr.DataArray(stays)
+        result: xr.DataArray = compare(plain, other)
+        longer = _longer_stay(plain)
+        is_one_bound = np.isscalar(other) or (
+            isinstance(other, xr.DataArray) and TIME_IN_STATE not in other.dims
+        )
+        if longer is None or not is_one_bound:
+            return result
+        last = plain.isel({TIME_IN_STATE: -1}, drop=True)
+        if compare in (operator.eq, operator.ne):
+            # In `stay == n` the last stay is meant to stand for all longer ones, unless it is the only one.
+            changes = (plain == other).all(TIME_IN_STATE)
+        else:
+            changes = compare(last, other) != compare(xr.DataArray(longer), other)
+        return result.assign_coords({CUT_SHORT: True}) if changes.any() else result
+
+    return method
+
+
+def _longer_stay(values: xr.DataArray) -> float | None:
+    """What `values` would be for a longer stay, if they are the counts or a time worked out from them."""
+    if values.dims != (TIME_IN_STATE,) or values.dtype.kind not in "fiu":
+        return None
+    data = values.values
+    if np.array_equal(data, np.arange(1, len(data) + 1)) or np.ptp(data) == 0:
+        return np.inf
+    steps = np.diff(data)
+    return float(data[-1] + steps[-1]) if steps[0] > 0 and np.allclose(steps, steps[0]) else None
+
+
+class Stays(xr.DataArray):
+    """The cycles of a stay, from 1. In all but its comparisons it is a plain DataArray."""
+
+    __slots__ = ()
+
+    __lt__ = _comparison(operator.lt)
+    __le__ = _comparison(operator.le)
+    __gt__ = _comparison(operator.gt)
+    __ge__ = _comparison(operator.ge)
+    __eq__ = _comparison(operator.eq)
+    __ne__ = _comparison(operator.ne)
+
+
+def require_enough_stays(value: xr.DataArray, cycles: int, what: str) -> None:
+    """Stop if a value should change after its last stay, and a model of so many `cycles` has longer ones."""
+    stays = value.sizes[TIME_IN_STATE]
+    if CUT_SHORT in value.coords and stays < cycles:
+        raise InputError(
+            f"{what} rests on a comparison that is meant to change after {stays} cycles in the state, or "
+            f"later. But hta.time_in_state({stays}) stops there, and its last value holds for all longer "
+            f"stays, so it never would. Count at least one cycle past the change, as in "
+            f"hta.time_in_state({stays + 1}) <= {stays}."
+        )

@@ -1,0 +1,29 @@
+"""A change to a fitted spline's `gamma` reaches the curve, which reads `level` and `slopes`."""
+
+import numpy as np
+import pytest
+
+import hta
+from hta.uncertainty.sensitivity.overrides import overridden
+
+from .simulated import at, weibull_trial
+
+
+@pytest.fixture(scope="module")
+def theta():
+    model = hta.survival_model(weibull_trial(60), arm="arm", family="spline")
+    return at(model, level=[-1, -0.5], slopes=[1.2, 0.8]).assign_coords(draw=[0])
+
+
+@pytest.mark.parametrize("name", ["spline1_gamma", "spline1_level"])
+def test_a_scenario_on_either_set_of_coefficients_changes_both(theta, name):
+    changed = overridden(theta, {name: lambda p: 1.1 * p[name]}, seed=1)
+    stated = hta.curves.spline(changed["spline1_gamma"], changed["spline1_log_knots"], dim="spline1_knot")
+    survival = hta.survival.curve(changed).survival([1, 4])
+    np.testing.assert_allclose(survival, stated.survival([1, 4]))
+    assert not np.allclose(survival, hta.survival.curve(theta).survival([1, 4]))
+
+
+def test_gamma_edited_by_hand_is_refused(theta):
+    with pytest.raises(hta.InputError, match="the curve reads 'spline1_level'"):
+        hta.survival.curve(theta.assign(spline1_gamma=1.1 * theta["spline1_gamma"]))
