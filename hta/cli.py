@@ -135,7 +135,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     analyse.add_argument("--comparator", metavar="NAME", help="the first strategy by default")
     analyse.add_argument("--currency", metavar="SYMBOL", help="for labels; by default the sign in the file")
-    analyse.add_argument("--effect-unit", default="QALY", metavar="UNIT", help="for labels; QALY by default")
+    analyse.add_argument("--effect-unit", metavar="UNIT", help="for labels; by default the file's, or QALY")
     analyse.add_argument("--title", help="the report's title")
     _add_output_options(analyse)
     add_reader_options(analyse)

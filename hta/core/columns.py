@@ -16,6 +16,8 @@ MISSING_VALUE_CODES = (-99, -999, -9999, -99999)
 CODE_DISTANCE = 20
 FEWEST_OTHER_VALUES = 4
 
+# Spaces, a hyphen or underscore between words, and a final full stop or footnote mark.
+_IDLE_MARKS = re.compile(r"\s|(?<=[a-z]{2})[-_](?=[a-z])|[.,;*†]+$")
 _SUMMARY_NAME = re.compile(
     r"(?i)(?:(?:grand |sub-? ?)?totals?|sum|overall|pooled|combined|summary|all"
     r"|(?:fixed|common|random)[- ]effects?)"
@@ -76,17 +78,17 @@ def labels(frame: pd.DataFrame, name: Hashable, *, any_case: bool = False) -> pd
 
 
 def require_one_spelling(names: pd.Series, what: str) -> None:
-    """Stop if two names differ only by letter case or spaces. `what` starts the message."""
+    """Stop if two names differ only by letter case, spaces or punctuation. `what` starts the message."""
     spellings: dict[str, list[str]] = {}
     for name in names.unique():
         if isinstance(name, str):
-            plain = "".join(unicodedata.normalize("NFKC", name).casefold().split())
+            plain = _IDLE_MARKS.sub("", unicodedata.normalize("NFKC", name).casefold())
             spellings.setdefault(plain, []).append(name)
     for alike in spellings.values():
         if len(alike) > 1:
             raise InputError(
-                f"{what} {listing(alike)} differ only by spaces or letter case. Spell them alike if they are "
-                "the same thing, and further apart if they are not."
+                f"{what} {listing(alike)} differ only by spaces or letter case, or a stray mark. Spell them "
+                "alike if they are the same thing, and further apart if they are not."
             )
 
 

@@ -23,6 +23,7 @@ from .names import (
     labels_draws,
     labels_groups,
     labels_patients,
+    names_draws,
 )
 from .options import ReaderOptions, option
 from .results import results_among
@@ -240,8 +241,7 @@ def draw_column(table: Table, options: ReaderOptions) -> Column | None:
 
     named = [column for column in table.columns if labels_draws(column) and not column.is_blank]
     for column in named:
-        # These words are a surer sign than "id" or "row".
-        if re.search(r"(?i)draw|iter|sim|sample|run", column.name):
+        if names_draws(column.name):
             return column
     if named:
         return named[0]

@@ -71,11 +71,12 @@ def _holds_codes(column: Column) -> bool:
     if column.text.null_count == len(column):
         return False
     written = column.take(np.flatnonzero(column.kinds == NUMBER))
-    spellings = pd.Series(written.labels()).value_counts()
-    if len(spellings) == len(np.unique(written.numbers)):
+    values = len(pd.unique(written.numbers))
+    if len(written.text.unique()) <= values:  # This is quick, and settles it for nearly every column.
         return False
+    spellings = pd.Series(written.labels()).value_counts()
     texts = spellings.index
-    if not texts.str.fullmatch(r"\d+(?:\.\d+)?").all():
+    if len(spellings) == values or not texts.str.fullmatch(r"\d+(?:\.\d+)?").all():
         return False
     is_grouped = spellings.min() > 1 and not texts.str.startswith("0.").any()
     return bool(_NAMES_A_CODE.search(folded(column.name)) or texts.str.match(r"0\d").any() or is_grouped)

@@ -41,6 +41,17 @@ def effect_direction(draws: Draws, options: ReaderOptions) -> Direction:
     return "higher"
 
 
+def effect_unit(draws: Draws) -> str | None:
+    """The unit that the effect's heading names, in the singular, if it is other than the QALY."""
+    heading = draws.headings["effect"]
+    words = re.sub(r"[\W_\d]+", " ", heading.casefold())
+    if re.search(r"daly|disability adjusted", words):
+        return "DALY averted" if GAIN.search(heading) else "DALY"
+    if _YEARS.search(words) and not re.search(r"qal[ye]|quality", words):
+        return "life year"
+    return None
+
+
 def make_per_person(draws: Draws, options: ReaderOptions) -> None:
     """Divide the totals of a cohort by its size. Stop if they are plainly a cohort's, and it has none."""
     people = options.people or draws.people

@@ -219,6 +219,11 @@ def labels_draws(column: Column) -> bool:
     return bool(_DRAW.fullmatch(folded(column.name))) and (column.is_whole or not column.is_numeric)
 
 
+def names_draws(name: str) -> bool:
+    """Whether a name has a word for draws, which is a surer sign of them than "id" or "row"."""
+    return bool(re.search(r"(?i)draw|iter|sim|sample|run", name))
+
+
 def labels_strategies(column: Column) -> bool:
     """Whether a column is called something like "strategy" or "arm"."""
     return bool(_STRATEGY.fullmatch(folded(column.name)))

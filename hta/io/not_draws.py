@@ -13,7 +13,7 @@ from ..core.arguments import Floats
 from ..core.errors import InputError
 from ..core.rounding import varies
 from .draws import COLUMNS_COMPARED, Draws, draw_column
-from .names import labels_chains, labels_draws, labels_groups
+from .names import labels_chains, labels_groups, names_draws
 from .options import ReaderOptions, option
 from .table import Column, Positions, Table
 
@@ -41,7 +41,7 @@ def require_draws(draws: Draws, options: ReaderOptions) -> None:
         return
 
     compared = _totals_and_increments(draws)
-    if numbering is None or not (options.draw_column or (numbering.name and labels_draws(numbering))):
+    if numbering is None or not (options.draw_column or names_draws(numbering.name)):
         _refuse_curves(table, compared)
     if not any(labels_chains(column) for column in table.columns) and "chain" not in draws.parameters:
         _refuse_unlike_blocks(table, numbering, compared)
@@ -126,7 +126,7 @@ def _possible_blocks(table: Table, numbering: Column | None) -> Iterator[tuple[s
     """Each way in which the rows could be divided: the sign of it, and the block of each row."""
     for column in table.columns:
         # Looking at the first rows spares the work for nearly every column.
-        if len(set(column.take(slice(FEWEST_ROWS)).labels())) == 1:
+        if column.cell(0) == column.cell(FEWEST_ROWS - 1):
             block_of_row, _ = pd.factorize(column.values(), use_na_sentinel=False)
             if (np.diff(block_of_row) >= 0).all():
                 yield f"{column.name!r} changes", block_of_row

@@ -23,7 +23,7 @@ from .files import File, checked_path
 from .formats import is_saved_psa, read_files
 from .frames import as_frame
 from .layouts import Files, read_layout
-from .meaning import effect_direction, make_per_person, require_plain_values
+from .meaning import effect_direction, effect_unit, make_per_person, require_plain_values
 from .not_draws import require_draws
 from .options import ReaderOptions, option
 from .results import columns_by_pattern
@@ -42,11 +42,13 @@ class Interpretation:
         summary: The layout, strategies, draws and parameters, the columns that were used and ignored, and
             the rows that were left out.
         currency: The currency sign in the costs, if they have one.
+        effect_unit: The unit of effect, such as "DALY", if the file names one other than the QALY.
     """
 
     psa: PSA
     summary: str
     currency: str | None = None
+    effect_unit: str | None = None
 
     def __repr__(self) -> str:
         return self.summary
@@ -142,7 +144,7 @@ def interpret(*files: File, **options: Any) -> Interpretation:
     draws.sort_by_chain()
     psa = _as_psa(draws, settings)
     summary = _summary(paths, psa, draws.layout, _account_of_columns(draws))
-    return Interpretation(psa, summary, currency)
+    return Interpretation(psa, summary, currency, effect_unit(draws))
 
 
 def read_draws(*files: File, check: bool = True, **options: Any) -> xr.Dataset:

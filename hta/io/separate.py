@@ -14,7 +14,7 @@ from .draws import (
     only_draws,
     require_distinct,
 )
-from .names import Measure, are_placeholders, as_outcome, is_derived_result, labels_chains
+from .names import Measure, are_placeholders, as_outcome, is_derived_result, labels_chains, labels_strategies
 from .options import ReaderOptions, option
 from .table import NUMBER, Column, Table
 
@@ -74,6 +74,12 @@ def _columns_by_strategy(
     draws: Draws, measure: Measure, table: Table, options: ReaderOptions
 ) -> dict[str, Column]:
     """Each strategy's column. If all are named alike, as `cost_A` and `cost_B` are, that word is dropped."""
+    for column in filter(labels_strategies, table.columns):
+        if len(set(column.labels())) > 1 and (column.is_whole or not column.is_numeric):
+            raise InputError(
+                f"The rows of {table.source} differ by {column.name!r}. Give a column for each strategy, or "
+                "join the costs and the effects in one table with a row for each draw and strategy."
+            )
     columns = value_columns(table, options)
     if not columns:
         raise InputError(f"{table.source} has no column for a strategy.")

@@ -154,13 +154,19 @@ def _analyse(paths: list[Path], *, reader: dict[str, Any], study: dict[str, Any]
     from ..io import interpret
     from ..report.sections.voi import value_of_information
 
+    if "net_benefit_at" in reader:
+        raise InputError(
+            "A report compares costs and effects, which net benefits alone do not give. Export those, or in "
+            "Python give hta.read_psa(file, net_benefit_at=...) to hta.eib, hta.ceac, hta.evpi or hta.evppi."
+        )
     with model_warnings() as notes:
         reading = interpret(*paths, **reader)
     print(reading.summary, end="\n\n")
 
     psa = reading.psa
     currency = study["currency"] or reading.currency or ""
-    settings: dict[str, Any] = study | {"currency": currency}
+    unit = study["effect_unit"] or reading.effect_unit or ("unit" if psa.better == "lower" else "QALY")
+    settings: dict[str, Any] = study | {"currency": currency, "effect_unit": unit}
     can_value_information = len(psa.parameters) > 0 and len(psa.strategies) > 1 and psa.draws > 1
     sections = [value_of_information()] if can_value_information else []
     result = Study(psa=psa, sections=sections, **settings).run()

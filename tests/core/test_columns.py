@@ -22,7 +22,9 @@ def test_a_code_for_a_missing_value_is_told_from_a_true_one():
     assert numbers(table([120, -40, -99, 15, 300]), "x")[2] == -99
 
 
-@pytest.mark.parametrize("other", ["placebo", "Placebo ", "Pla cebo", "Placebo\N{NO-BREAK SPACE}"])
+@pytest.mark.parametrize(
+    "other", ["placebo", "Placebo ", "Pla cebo", "Placebo.", "Placebo\N{NO-BREAK SPACE}"]
+)
 def test_names_that_are_nearly_the_same(other):
     with pytest.raises(hta.InputError, match="differ only by"):
         labels(table(["Placebo", "Drug", other]), "x")

@@ -195,3 +195,18 @@ def test_chains_arrive_in_order(large, name, labels):
     large.check(psa)
     theta = hta.io.read_draws(large.folder / "psa.csv")
     assert np.array_equal(theta["risk"], large.risk) and np.diff(theta["chain"]).tolist().count(0) == 5998
+
+
+def test_separate_long_tables_are_not_one_strategy(s):
+    costs = s.csv([["draw", "strategy", "cost"], *(row[:3] for row in s.long)], "costs.csv")
+    effects = s.csv([["draw", "strategy", "qaly"], *([*row[:2], row[3]] for row in s.long)], "qalys.csv")
+    with pytest.raises(hta.InputError, match="differ by 'strategy'"):
+        hta.read_psa(costs, effects)
+
+
+@pytest.mark.parametrize(
+    ("word", "unit"),
+    [("DALYs", "DALY"), ("DALYs averted", "DALY averted"), ("LY", "life year"), ("QALYs", None)],
+)
+def test_the_unit_of_effect(s, word, unit):
+    assert hta.io.interpret(s.csv([["draw", "strategy", "cost", word, "risk"], *s.long])).effect_unit == unit
