@@ -28,6 +28,8 @@ from .curves.form import Covariate, SurvivalForm
 from .draws import element_names
 
 ATTRIBUTE = "hta_origin"
+# The fields that give the form of a variable's model, and so stay true when its draws change.
+LASTING = ("survival", "trial", "better", "reference_by_chance")
 CONFIDENTIAL = "Confidential"  # the source of a value that marks every report made from it
 
 
@@ -84,6 +86,7 @@ class Origin:
     model: str = ""  # the built-in model that it was fitted in, in words
     survival: SurvivalForm | None = None
     trial: TrialForm | None = None
+    reference_by_chance: bool = False  # whether only the order of a network's rows chose its reference
     diagnostics: Diagnostics | None = None
     calibration: Calibration | None = None
     choice_among: Sequence[str] = ()  # for the parameter that says which model a draw follows: their names
@@ -135,9 +138,7 @@ def origin_of(values: xr.DataArray) -> Origin:
 def lasting_origin(values: xr.DataArray) -> Origin:
     """What to start a new record from: the present one, with the form of the variable's model."""
     recorded = last_recorded(values)
-    return replace(
-        origin_of(values), survival=recorded.survival, trial=recorded.trial, better=recorded.better
-    )
+    return replace(origin_of(values), **{name: getattr(recorded, name) for name in LASTING})
 
 
 def last_recorded(values: xr.DataArray | xr.Variable) -> Origin:
@@ -171,11 +172,10 @@ def survival_forms(theta: Mapping[Any, Any]) -> list[SurvivalForm]:
 
 
 def form_attributes(values: xr.DataArray | xr.Variable) -> dict[str, Any]:
-    """The attributes that a copy of a variable needs to keep the form of its survival or trial model."""
+    """The attributes that a copy of a variable needs to keep the form of its model."""
     recorded = last_recorded(values)
-    return (
-        {ATTRIBUTE: values.attrs[ATTRIBUTE]} if recorded.survival or recorded.trial or recorded.better else {}
-    )
+    is_read = any(getattr(recorded, name) for name in LASTING)
+    return {ATTRIBUTE: values.attrs[ATTRIBUTE]} if is_read else {}
 
 
 def pooled(parts: Sequence[xr.DataArray]) -> Origin:

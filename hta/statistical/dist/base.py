@@ -11,7 +11,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from ...core.arguments import Floats, Numbers, count, tails
-from ...core.draws import MAX_DRAWS, place
+from ...core.draws import MAX_DRAWS, NUMERIC_KINDS, place
 from ...core.errors import InputError, listing
 from ...core.origin import Origin, attach
 from ..streams import DEFAULT_DRAWS, stream
@@ -161,6 +161,14 @@ class Univariate(Distribution):
         """The record that draws from this distribution carry, with the range of their possible values."""
         low, high = self.support
         return replace(super().origin(), support=(float(np.min(low)), float(np.max(high))))
+
+
+def has_a_side(prior: Any) -> bool:
+    """Whether a prior for a difference, as a builder's `priors` holds it, favours one direction."""
+    if isinstance(prior, Mapping | pd.Series):
+        return any(map(has_a_side, dict(prior).values()))
+    centre = prior.mean if isinstance(prior, Distribution) else prior
+    return np.asarray(centre).dtype.kind in NUMERIC_KINDS and not np.allclose(centre, 0)
 
 
 def brief(value: ArrayLike) -> str:

@@ -17,7 +17,7 @@ from .priors import network_priors
 from .published import as_arms_or_contrasts
 from .quality import Weights, study_weights, uninformative
 from .reading import Rows
-from .reference import require_settled_reference
+from .reference import with_unstated_reference
 
 # The links that each likelihood takes, the default first, and what the code calls the two together.
 FAMILIES = {
@@ -224,7 +224,7 @@ def network_meta_analysis(
     )
     _require_estimable(network)
     if reference is None:
-        require_settled_reference(network, rows, stated)
+        network = with_unstated_reference(network, rows, stated)
     _warn(network, has_default_tau="tau" not in stated)
     return build(network)
 

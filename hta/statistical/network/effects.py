@@ -8,7 +8,8 @@ import xarray as xr
 
 from ...core import convert
 from ...core.arguments import choice
-from ...core.errors import InputError
+from ...core.errors import InputError, listing
+from ...core.origin import last_recorded
 from .evidence import position
 
 
@@ -33,6 +34,11 @@ def contrast(d: xr.DataArray, treatment: Hashable | None = None, *, versus: Hash
     if len(dims) != 1:
         raise InputError("Pass a network's effects over all its treatments, such as p.d or theta['d'].")
     (dim,) = dims
+    if versus is None and last_recorded(d).reference_by_chance:
+        raise InputError(
+            f"These effects are against {listing(d.indexes[dim][:1])} only because it is first in "
+            "the table. Name the comparator with versus= or on=, or give the network a reference=."
+        )
 
     def effect_of(name: Hashable) -> xr.DataArray:
         return d.isel({dim: position(d.indexes[dim], name)}, drop=True)

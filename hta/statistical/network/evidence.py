@@ -100,6 +100,7 @@ class Network:
         centres: The value of each covariate at which `d` applies.
         priors: The priors of `d`, `beta` and `tau`.
         better: Whether "lower" or "higher" effects are better, if that was said.
+        reference_by_chance: Whether nothing but the order of the rows chose the reference.
         consistent: False for the model with unrelated mean effects.
         split: The comparison that is split, in a node split.
         data: The values of the model's `pm.Data`, by their names without the prefix.
@@ -123,6 +124,7 @@ class Network:
     centres: Mapping[str, float]
     priors: NetworkPriors
     better: Literal["lower", "higher"] | None
+    reference_by_chance: bool = False
     consistent: bool = True
     split: Split | None = None
     data: Mapping[str, Any] = field(default_factory=dict, repr=False)

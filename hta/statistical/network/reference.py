@@ -1,6 +1,7 @@
-"""When the reference treatment is part of the model, so that the order of the rows must not choose it."""
+"""Where the reference treatment decides a result, the order of the rows must not choose it."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,22 +9,23 @@ import pandas as pd
 
 from ...core.columns import column
 from ...core.errors import InputError, listing
-from ..dist.base import Distribution
+from ..dist.base import has_a_side
 from .evidence import Network
-from .reading import Rows
+from .reading import NO_COMPARATOR, Rows
 
 
-def require_settled_reference(network: Network, rows: Rows, stated: Mapping[str, Any]) -> None:
-    """For a network with no stated reference: stop if another first row would give another model."""
+def with_unstated_reference(network: Network, rows: Rows, stated: Mapping[str, Any]) -> Network:
+    """The network, marked if its first treatment is first by chance. Stop if that would decide the model."""
     if _is_first_in_any_order(network, rows):
-        return
+        return network
+    is_by_chance = not _leads_its_studies(rows)
     # With two treatments, the other reference only changes the signs of `d` and `beta`.
     if network.centres and len(network.treatments) > 2:
         reason = "A covariate changes the effect of every treatment against the reference"
-    elif any(_has_a_side(stated.get(name)) for name in ("d", "beta")) and not _leads_its_studies(rows):
+    elif is_by_chance and any(has_a_side(stated.get(name)) for name in ("d", "beta")):
         reason = "The stated prior is that of an effect against the reference"
     else:
-        return
+        return replace(network, reference_by_chance=is_by_chance)
     raise InputError(
         f"{reason}, so the results depend on which that is. Name it as reference=, usually the placebo or "
         f"usual care. Choose from {listing(network.treatments)}."
@@ -41,13 +43,6 @@ def _is_first_in_any_order(network: Network, rows: Rows) -> bool:
 
 def _leads_its_studies(rows: Rows) -> bool:
     """Whether the first treatment comes first in every study that has it, as a control does by custom."""
-    is_own_row = rows.treatment == 0
-    return bool(np.isin(np.flatnonzero(is_own_row), rows.first_rows).all())
-
-
-def _has_a_side(prior: Any) -> bool:
-    """Whether a prior favours one direction."""
-    if isinstance(prior, Mapping | pd.Series):
-        return any(map(_has_a_side, dict(prior).values()))
-    centre = prior.mean if isinstance(prior, Distribution) else prior
-    return centre is not None and not np.allclose(centre, 0)
+    own_rows = np.flatnonzero(rows.treatment == 0)
+    is_first_arm = np.isin(own_rows, rows.first_rows) & (rows.versus[own_rows] == NO_COMPARATOR)
+    return bool(is_first_arm.all())

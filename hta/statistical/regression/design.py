@@ -34,6 +34,7 @@ class Groups:
 
     labels: list[Any]
     codes: Codes
+    by_appearance: bool = False  # whether the order of the labels is only that of the rows
 
     @classmethod
     def single(cls, label: Any, patients: int) -> "Groups":
@@ -166,7 +167,7 @@ def _grouped(given: pd.Series) -> Groups:
     """Categories keep their order, numbers are sorted, and text comes in order of first appearance."""
     has_order = isinstance(given.dtype, pd.CategoricalDtype) or pd.api.types.is_numeric_dtype(given)
     codes, distinct = pd.factorize(given, sort=has_order)
-    return Groups(distinct.tolist(), codes)
+    return Groups(distinct.tolist(), codes, by_appearance=not has_order)
 
 
 def _holds_numbers(given: pd.Series) -> bool:

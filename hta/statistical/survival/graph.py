@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
 import xarray as xr
@@ -12,9 +13,10 @@ from ...core.arguments import Floats
 from ...core.curves.families import Parameter, Piecewise, Spline
 from ...core.curves.special import Array
 from ...core.curves.spline import spline_anchor, spline_map
-from ...core.errors import InputError
+from ...core.errors import InputError, listing
 from ...core.origin import Origin
 from ..built_in import BuiltInModel
+from ..dist.base import has_a_side
 from ..regression.symbolic import PYTENSOR
 from ..stated_priors import Priors
 from .compiled import operations
@@ -196,8 +198,16 @@ def _add_covariate_effects(evidence: Survival, priors: Priors) -> None:
 def _add_arm_ratios(evidence: Survival, priors: Priors) -> Array:
     """The time or hazard ratio of each arm against the first."""
     form = evidence.form
+    arms, given = evidence.patients.arms, priors.given.get("arm_effect")
+    names_its_arms = isinstance(given, Mapping | pd.Series) or getattr(given, "labels", None)
+    if arms.by_appearance and has_a_side(given) and not names_its_arms:
+        raise InputError(
+            f"The prior of 'arm_effect' is against the first arm, which is {listing(arms.labels[:1])} only "
+            "because of the order of the rows. Say which arm it is for, as in priors={'arm_effect': {'New': "
+            "prior}}, or make the column of arms a pd.Categorical with the control first."
+        )
     dim = form.dim("later_arm")
-    pm.modelcontext(None).add_coord(dim, evidence.patients.arms.labels[1:])
+    pm.modelcontext(None).add_coord(dim, arms.labels[1:])
     log_ratios = priors.normal("arm_effect", 0.0, RATIO_SD, dim)
     ratios = pt.exp(pt.concatenate([[0.0], log_ratios]))
     return pm.Deterministic(form.prefix + form.family.ratio, ratios, dims=form.dim("arm"))

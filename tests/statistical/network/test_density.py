@@ -47,6 +47,7 @@ def network(request):
     family, kind = request.param
     return hta.network_meta_analysis(
         FRAME,
+        reference="A",
         covariates={"year": 3},
         weights="weight",
         bias="bias",

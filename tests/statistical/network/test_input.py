@@ -146,3 +146,19 @@ def test_the_first_row_never_chooses_a_reference_that_is_part_of_the_model():
         with pytest.raises(hta.InputError, match="Name it as reference="):
             reference(frame, **options)
         assert reference(frame, reference="P", **options) == "P"
+
+
+def test_an_economic_function_cannot_lean_on_a_reference_that_is_first_by_chance():
+    arms = pd.DataFrame({"study": [1, 1, 2, 2], "treatment": list("APPA"), "mean": [7, 5, 4, 6], "se": 0.01})
+    theta = hta.fit(hta.network_meta_analysis(arms, effects="fixed"))
+
+    def economics(**comparator):
+        def outcomes(p):
+            effect = hta.network.absolute(p.d, "A", baseline=10, link="identity", **comparator)
+            return {"A": hta.Outcome(effect=effect)}
+
+        return outcomes
+
+    with pytest.raises(hta.InputError, match="against 'A' only because it is first"):
+        hta.evaluate(economics(), theta)
+    assert float(hta.evaluate(economics(on="P"), theta).effect.mean()) == pytest.approx(12, abs=0.01)

@@ -67,3 +67,21 @@ def test_an_arm_without_events_is_reported():
 def test_curves_need_draws_of_a_survival_model():
     with pytest.raises(hta.InputError, match="hta.fit"):
         hta.survival_curve(hta.survival_model(FRAME), [1])
+
+
+def test_a_prior_with_a_side_must_say_which_arm_it_is_for():
+    frame = pd.DataFrame({"time": [1, 2, 3, 4], "event": 1, "arm": ["Old", "New"] * 2})
+    benefit = hta.dist.normal(0.3, 0.1)
+
+    def later_arms(patients, prior):
+        model = hta.survival_model(patients, arm="arm", arms="joint", priors={"arm_effect": prior})
+        return model.evidence.patients.arms.labels[1:]
+
+    with pytest.raises(hta.InputError, match="only because of the order of the rows"):
+        later_arms(frame, benefit)
+    with pytest.raises(hta.InputError, match="'New'"):
+        later_arms(frame.iloc[::-1], {"New": benefit})
+    assert later_arms(frame, {"New": benefit}) == later_arms(frame, hta.dist.normal(0, 1)) == ["New"]
+    assert later_arms(frame.iloc[::-1].astype({"arm": pd.CategoricalDtype(["Old", "New"])}), benefit) == [
+        "New"
+    ]
