@@ -40,6 +40,8 @@ ROUNDING = 1e-12
 LARGEST_PROPORTION = 2
 # The most QALYs that a horizon may leave out of the shortfall, if they cannot alter the weight.
 MOST_UNCOUNTED_QALYS = 1.0
+# QALYs given outside a model stand for the rest of life, if they are this share of its most.
+LEAST_REMAINDER = 0.25
 _IS_MALE = {"male": 1, "female": 0}
 
 
@@ -309,16 +311,14 @@ def _require_lifetime(
     `to_come(years)` is what someone of the general population who lives so long still expects, in QALYs
     discounted to the start. Patients can expect no more.
     """
-    if "trace" not in psa.averages or "life_years_by_state" not in psa.averages:
+    if "horizon" not in psa.averages or np.isnan(psa.averages["horizon"][base]):
         return
     averages = psa.averages.isel(strategy=base)
-    trace = averages["trace"].dropna("time", how="all")
-    # QALYs that were added outside the model may stand for the rest of life.
-    if not trace.size or averages["effect_by_state"].to_series().get(NO_STATE, 0) > 0:
-        return
-    horizon = float(trace["time"][-1])
-    alive = float(trace.isel(time=-1).where(averages["life_years_by_state"] > 0).sum())
+    horizon, alive = float(averages["horizon"]), float(averages["alive_at_horizon"])
     uncounted = alive * to_come(horizon)
+    given = averages["effect_by_state"].to_series().get(NO_STATE, 0) if "effect_by_state" in averages else 0
+    if given >= LEAST_REMAINDER * uncounted:
+        return
     bounds = np.array([shortfall, shortfall - uncounted])
     stated, least = severity_weight(bounds, np.minimum(bounds / general, 1))
     if uncounted > MOST_UNCOUNTED_QALYS or least < stated:

@@ -146,7 +146,7 @@ def competing_risks(
     """
     total = sum(_at_least_zero(each, f"The rate of {name!r}") for name, each in rates.items())
     # Where all rates are 0, so is every probability, and dividing by 1 instead avoids 0 / 0.
-    divisor = total + (total == 0)
+    divisor = total + np.equal(total, 0)
     probability_per_rate = probability(total, time) / divisor
     lengths = _lengths(time, time_unit)
     return {name: for_period(each * probability_per_rate, lengths) for name, each in rates.items()}

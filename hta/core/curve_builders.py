@@ -19,7 +19,7 @@ from .errors import InputError, unknown
 from .labels import Value
 from .life_table import LifeTable, Sex
 from .origin import last_recorded
-from .time_units import NOT_YEARS
+from .time_units import NOT_YEARS, unit_in_name
 
 MAX_POINTS = 100_000
 # Survival is exactly 0 in floating point beyond this cumulative hazard.
@@ -281,7 +281,8 @@ def from_survival(times: ArrayLike, survival: ArrayLike | Sequence[Value] | xr.D
     """A curve through given points, such as a Kaplan-Meier estimate, with a constant hazard between them.
 
     Args:
-        times: The times of the points, in order. Time 0, where survival is 1, may be left out.
+        times: The times of the points, in order. Time 0, where survival is 1, may be left out. A column
+            with a name such as "months" gives the curve its unit.
         survival: A value for each time: a list, or a DataArray that holds them along `time`.
 
     Returns:
@@ -310,7 +311,11 @@ def from_survival(times: ArrayLike, survival: ArrayLike | Sequence[Value] | xr.D
     with np.errstate(divide="ignore"):
         cumulative_hazards = tuple(np.minimum(-np.log(share), EXTINCT * i) for i, share in enumerate(shares))
     known_until = grid[-1] if np.max(shares[-1]) > 0 else np.inf
-    return Curve(Tabulated(grid, cumulative_hazards, known_until), "table of survival")
+    return Curve(
+        Tabulated(grid, cumulative_hazards, known_until),
+        "table of survival",
+        unit_in_name(getattr(times, "name", "")),
+    )
 
 
 def population(table: LifeTable, age: Value, sex: Sex = None) -> Curve:

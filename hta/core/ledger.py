@@ -89,6 +89,13 @@ class Ledger:
         """One of the `TOTALS`, stated or implied."""
         return self.measure(name)[None]
 
+    def alive_at_end(self) -> xr.Variable:
+        """The share of people who end the trace in a state with life years."""
+        life_years = self.measure("life_years_by_state")
+        living = [state for state, years in life_years.items() if (years.data > 0).any()]
+        at_end = [share.isel(time=-1) for state, share in self.measure("trace").items() if state in living]
+        return add_lines((None, share) for share in at_end).get(None, xr.Variable((), 0.0))
+
     def over_cycles(self, cycles: int) -> Lines | None:
         """The `BY_CYCLE` totals over `cycle`, with one-off amounts in the first; None if not known."""
         if self.by_cycle is not None:

@@ -19,6 +19,7 @@ from .periods import for_period, lengths_in_years
 # Survival is kept above this, so that a mix of the sexes is still defined after a table's certain death.
 LEAST_SURVIVAL = 1e-300
 EVERYONE = "all"  # the one "sex" of a table that is not by sex
+BOTH = "both"  # the sexes together, which a table may give beside each of them
 
 # The sex of a whole cohort: a name, or the share of each at the start.
 CohortSex = str | Mapping[str, float] | None
@@ -45,7 +46,7 @@ class LifeTable:
         age: The column of ages in years, or of bands such as "<1", "35-44" and "110+". By default the one
             with "age" in its name.
         sex: The column of sexes. By default the column called "sex", if there is one.
-        year: The calendar year to use, if the column "Year" holds several.
+        year: The calendar year to use, if the column "Year" or the headings hold several.
         probability_over: Where rows are more than a year apart, "band" if each probability is of dying at
             any time in its band, as in an abridged table, or "year". It is needed unless the column is called
             "nqx" or has rates beside it.
@@ -120,8 +121,10 @@ class LifeTable:
 
     def bands(self, sex: str | None = None) -> Bands:
         """The `ages` and `rates` of one sex, in any usual spelling. A table that is not by sex serves all."""
-        if self.sexes == [EVERYONE] or (sex is None and len(self._bands) == 1):
+        if self.sexes in ([EVERYONE], [BOTH]) or (sex is None and len(self._bands) == 1):
             return next(iter(self._bands.values()))
+        if sex is None and BOTH in self._bands:
+            return self._bands[BOTH]
         if sex is None:
             raise InputError(
                 f"This life table is by sex. Give sex= as one of {listing(self.sexes)}, or a mix."

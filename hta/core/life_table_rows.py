@@ -31,6 +31,7 @@ ProbabilityOver = Literal["year", "band"]
 
 INDICATOR = "indicator"
 CALENDAR_YEARS = ("year", "period")
+CALENDAR_YEAR = re.compile(r"\b\d{4}(?:-\d{4})?\b")
 # The symbols of a life table's functions, as a word of a heading or an indicator.
 RATE = re.compile(r"(?i)(?<![a-z0-9])[n0-9]?m\(?x\)?(?![a-z])")
 PROBABILITY = re.compile(r"(?i)(?<![a-z0-9])[n0-9]?q\(?x\)?(?![a-z])")
@@ -40,16 +41,24 @@ AGE = re.compile(r"(?i)(?<![a-z])age|^x$")
 
 
 def of_one_year(frame: pd.DataFrame, year: object) -> pd.DataFrame:
-    """The rows of one calendar year, or all the rows if `year` is None."""
+    """The rows or columns of one calendar year, or the whole table if `year` is None."""
     if year is None:
         return frame
     name = next((name for name in CALENDAR_YEARS if has_column(frame, name)), None)
     if name is None:
-        raise InputError("year= chooses rows by a column called Year or Period, and the table has none.")
+        return _columns_of_year(frame, year)
     years = column(frame, name).astype(str).str.removesuffix(".0")
     if str(year) not in years.to_numpy():
         raise unknown("year", year, years.unique())
     return frame[(years == str(year)).to_numpy()]
+
+
+def _columns_of_year(frame: pd.DataFrame, year: object) -> pd.DataFrame:
+    """The table without the columns whose headings, such as "2015 Male", name another year."""
+    named = [CALENDAR_YEAR.findall(str(heading)) for heading in frame.columns]
+    if [str(year)] not in named:
+        raise unknown("year", year, dict.fromkeys(each for found in named for each in found))
+    return frame.loc[:, [found in ([], [str(year)]) for found in named]]
 
 
 def columns_by_sex(frame: pd.DataFrame, given: Columns) -> Mapping[str, Hashable] | None:
@@ -70,8 +79,8 @@ def columns_by_sex(frame: pd.DataFrame, given: Columns) -> Mapping[str, Hashable
     by_sex = {str(sex_in_heading(name)): name for name in with_sex}
     if len(by_sex) < len(with_sex):
         raise InputError(
-            f"Several of the columns {listing(with_sex)} are for one sex. Name the one that you want, or one "
-            "for each sex, as in {'female': ..., 'male': ...}."
+            f"Several of the columns {listing(with_sex)} are for one sex. Choose a calendar year with year=, "
+            "or name the columns, as in {'female': ..., 'male': ...}."
         )
     if not by_sex:
         raise unknown("column", given, frame.columns)

@@ -32,6 +32,8 @@ AXES = ("time", "subgroup", "draw")
 REWARD_DIMS = ("draw", "cycle", "subgroup")
 # Curves that cross by less than this share of the population are not worth a warning.
 NEGLIGIBLE = 1e-9
+# A curve that has this many times the area of a later one, and is never below it, is in the wrong place.
+WRONG_ORDER = 1.25
 
 # For each living state, from best to worst, the share who are in it or a better one at each `time`.
 Survival = dict[Hashable, xr.Variable]
@@ -54,7 +56,7 @@ def partitioned_survival(
     subgroups: Subgroups | None = None,
     time_on_treatment: Curve | None = None,
     treat_through: Hashable | None = None,
-    crossing: Literal["cap", "raise"] = "cap",
+    crossing: Literal["cap", "raise"] | None = None,
     dead: Hashable = "dead",
     life_table: LifeTable | None = None,
     age: Value | None = None,
@@ -98,7 +100,8 @@ def partitioned_survival(
             "on treatment", whose values add to those of the states.
         treat_through: The last state in which treatment can go on. By default it can go on until death.
         crossing: Where a curve rises above a later one, "cap" lowers it to the later one, so that overall
-            survival stands; "raise" lifts the later one. Either gives a warning.
+            survival stands; "raise" lifts the later one. Either gives a warning. By default it is capped,
+            unless it is so far above throughout that the curves must be in the wrong order.
         dead: The name of the dead state.
         life_table: Keeps the hazard of every curve at or above the general population's, for `age` and `sex`.
         age: The cohort's age at the start, in years, for `life_table` and `utility_norms`.
@@ -142,7 +145,9 @@ def partitioned_survival(
     # Where people are.
     reader = _CurveReader(timeline, labels, general_population)
     survival = {state: reader.survival(curve, f"The curve of {state!r}") for state, curve in curves.items()}
-    if choice("rule for crossing curves", crossing, ("cap", "raise")) == "cap":
+    if crossing is None:
+        _require_best_first(survival)
+    if choice("rule for crossing curves", crossing or "cap", ("cap", "raise")) == "cap":
         survival = _capped(survival)
     else:
         survival = _raised(survival)
@@ -226,6 +231,18 @@ class _CurveReader:
         people = [dim for dim in AXES if dim in curve.sizes]
         sizes = [len(self.labels[dim]) for dim in people]
         return xr.Variable(["time", *people], survival.reshape(-1, *sizes))
+
+
+def _require_best_first(survival: Survival) -> None:
+    """Stop if a curve is well above the next at all times and in every draw, which is no crossing."""
+    for better, worse in pairwise(survival):
+        far_above = survival[better].sum("time") > WRONG_ORDER * survival[worse].sum("time")
+        if far_above.all() and (survival[better] >= survival[worse] - NEGLIGIBLE).all():
+            raise InputError(
+                f"The curve of {better!r} lies above that of {worse!r} at all times. List the states from "
+                "best to worst, with overall survival last. If they are in order, say which curve stands "
+                "with crossing='cap' or 'raise'."
+            )
 
 
 def _capped(survival: Survival) -> Survival:

@@ -16,7 +16,7 @@ from ..core.errors import InputError, listing, unknown
 from ..core.labels import Labels, Value
 from ..core.ledger import Move
 from ..core.outcome import Cost
-from .stays import TIME_IN_STATE, require_enough_stays
+from .stays import TIME_IN_STATE, refuse_endless_course, require_enough_stays
 
 # The dimensions that say whose value it is, and all those over which a cohort's value may vary.
 PEOPLE = ("draw", "subgroup")
@@ -97,7 +97,10 @@ def read_rewards(
     for measure, argument, table in [("cost", "costs", costs), ("effect", "utilities", utilities)]:
         for entry in _entries(table, argument, default_component="State costs"):
             state = known_state(entry.key, states, argument)
-            amount = read_amount(entry.value, f"The value in {argument} for state {state!r}", dims)
+            what = f"The value in {argument} for state {state!r}"
+            amount = read_amount(entry.value, what, dims)
+            if measure == "cost":
+                refuse_endless_course(entry.value, len(labels.get("cycle", ())), what)
             rewards.append(
                 Reward(measure, amount, state, None, entry.component, paid_in_full=measure == "cost")
             )

@@ -46,8 +46,12 @@ def _longer_stay(values: xr.DataArray) -> float | None:
     if values.dims != (TIME_IN_STATE,) or values.dtype.kind not in "fiu":
         return None
     data = values.values
-    if np.array_equal(data, np.arange(1, len(data) + 1)) or np.ptp(data) == 0:
+    # A count of longer periods, such as the year of a stay, may not have moved on yet.
+    is_one_period = np.ptp(data) == 0 and (data.dtype.kind != "f" or data[0] == 1)
+    if np.array_equal(data, np.arange(1, len(data) + 1)) or is_one_period:
         return np.inf
+    if len(data) == 1:
+        return None
     steps = np.diff(data)
     return float(data[-1] + steps[-1]) if steps[0] > 0 and np.allclose(steps, steps[0]) else None
 
@@ -64,6 +68,11 @@ class Stays(xr.DataArray):
     __eq__ = _comparison(operator.eq)
     __ne__ = _comparison(operator.ne)
 
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
+        # What NumPy works out from the counts, as in np.ceil(stay / 12), may be compared in its turn.
+        result = super().__array_ufunc__(ufunc, method, *inputs, **options)
+        return Stays(result) if isinstance(result, xr.DataArray) else result
+
 
 def require_enough_stays(value: xr.DataArray, cycles: int, what: str) -> None:
     """Stop if a value should change after its last stay, and a model of so many `cycles` has longer ones."""
@@ -74,4 +83,17 @@ def require_enough_stays(value: xr.DataArray, cycles: int, what: str) -> None:
             f"later. But hta.time_in_state({stays}) stops there, and its last value holds for all longer "
             f"stays, so it never would. Count at least one cycle past the change, as in "
             f"hta.time_in_state({stays + 1}) <= {stays}."
+        )
+
+
+def refuse_endless_course(cost: object, cycles: int, what: str) -> None:
+    """Stop at a cost that was typed out for each cycle of a course, with no 0 after it, which never ends."""
+    if not isinstance(cost, xr.DataArray) or TIME_IN_STATE not in cost.dims or TIME_IN_STATE in cost.coords:
+        return
+    stays = cost.sizes[TIME_IN_STATE]
+    by_stay = np.moveaxis(cost.values, cost.get_axis_num(TIME_IN_STATE), 0)
+    if stays < cycles and by_stay.any() and (by_stay == by_stay[0]).all():
+        raise InputError(
+            f"{what} is the same in each of its {stays} cycles in the state, and the last holds for all "
+            "longer stays. If it stops then, add a 0 for one more cycle. If it does not, give a single value."
         )

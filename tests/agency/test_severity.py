@@ -102,13 +102,16 @@ def test_bad_input(life_table, economics, theta):
 def test_a_horizon_that_many_outlive_gives_no_weight():
     table = hta.LifeTable(pd.DataFrame({"age": [0], "mx": [0.01]}), rate="mx")
 
-    def severity(cycles, dying, remainder=0):
+    def severity(cycles, dying, remainder=0, stages=1):
         rows = {"ill": {"dead": dying}, "dead": {}}
         model = hta.markov(rows, start="ill", cycles=cycles, utilities={"ill": 0.7}, discount=0.035)
+        if stages == 2:
+            model = model.then(model * (1 - dying) ** cycles, after=cycles)
         psa = hta.evaluate(lambda p: {"Old": model + hta.Outcome(0, remainder)}, {"x": [1, 2]})
         return hta.agency.severity(psa, table, hta.agency.ara_brazier, 30, "female")
 
-    with pytest.raises(hta.InputError, match="81.7% of those on 'Old' are alive.*at 10 years"):
-        severity(10, 0.02)
+    for short in ({"cycles": 10}, {"cycles": 10, "remainder": 0.7}, {"cycles": 5, "stages": 2}):
+        with pytest.raises(hta.InputError, match="81.7% of those on 'Old' are alive.*at 10 years"):
+            severity(dying=0.02, **short)
     assert severity(70, 0.02).weight == severity(10, 0.02, remainder=7).weight == 1
     assert severity(10, 0.5).absolute == pytest.approx(severity(70, 0.5).absolute, abs=0.01)

@@ -125,6 +125,8 @@ def test_a_random_cost_is_drawn_once_a_cycle():
         lambda stay: xr.where(stay > 12, 0, 12_000),
         lambda stay: xr.where(stay <= 6, 18_000, xr.where(stay < 13, 6_000, 0)),
         lambda stay: 12_000 * (stay / 12 <= 1),
+        lambda stay: 12_000 * (np.ceil(stay / 12) == 1),
+        lambda stay: 12_000 * ((stay - 1) // 12 == 0),
         lambda stay: 12_000 * (xr.DataArray([12, 12], dims="draw") >= stay),
     ],
 )
@@ -136,6 +138,16 @@ def test_a_first_year_cost_is_never_paid_for_life(engine, first_year):
     with pytest.raises(hta.InputError, match=r"time_in_state\(13\)"):
         cost(12, 30)
     np.testing.assert_allclose([cost(13, 30), cost(12, 12)], 12_000)
+
+
+def test_a_course_that_is_typed_out_must_end():
+    def cost(course):
+        costs = {"ill": xr.DataArray(course, dims="time_in_state")}
+        return hta.markov({"ill": {}}, start="ill", cycles=20, costs=costs).cost
+
+    with pytest.raises(hta.InputError, match="add a 0"):
+        cost([500] * 3)
+    assert cost([500] * 3 + [0]) == pytest.approx(1_500)
 
 
 def test_a_value_that_happens_not_to_change_is_accepted():
@@ -171,6 +183,14 @@ def test_an_unnamed_step_before_death_is_in_doubt(engine):
         engine(rows, start="ill", cycles=9, utilities={"ill": 1})
     survivable = {"ill": {"non-fatal MI": 0.5}, "non-fatal MI": {"dead": 0.1}, "dead": {}}
     assert engine(survivable, start="ill", cycles=9).models[0].dead == ["dead"]
+
+
+def test_curves_in_the_wrong_order_are_not_capped_away():
+    swapped = {"progressed": hta.curves.exponential(0.2), "stable": hta.curves.exponential(0.5)}
+    with pytest.raises(hta.InputError, match="from best to worst.*crossing="):
+        hta.partitioned_survival(swapped, cycles=20)
+    with pytest.warns(hta.ModelWarning, match="was capped"):
+        hta.partitioned_survival(swapped, cycles=20, crossing="cap")
 
 
 # Life tables and norms

@@ -142,7 +142,7 @@ PLANTED = [
     (
         "Strategies share",
         "to review",
-        "differ in starting age",
+        "start years apart",
         lambda p: new(p, cycles=5).then(arm(p, cycles=35) * 0.8, after=5),
         {},
     ),

@@ -179,7 +179,7 @@ class _Recorder:
                 self.results.kept[Key(SUBGROUP_WEIGHT, NO_STRATEGY, subgroup)] = shares
 
     def add_averages(self) -> None:
-        """The results by state, the trace and the discount rates."""
+        """The results by state, the trace, the horizon and the discount rates."""
         averaged = self.results.averaged
         for measure in BY_STATE:
             for state, values in self._lines(measure).items():
@@ -189,11 +189,26 @@ class _Recorder:
         times = self.outcome.times
         if times is not None:
             self.results.times[self.strategy] = times.tolist()
+        self._add_horizon()
         discount = common_discount([self.outcome])
         if discount is not None:
             for measure, schedule in [("cost", discount.cost), ("effect", discount.effect)]:
                 first_rate = self.outcome.labels.take(schedule.rates[0], "The discount rate", ["draw"])
                 averaged[Key(f"discount_rate_{measure}", self.strategy)] = self._by_draw(first_rate)
+
+    def _add_horizon(self) -> None:
+        """When the strategy's last models end, and the share of its people who are then alive in them."""
+        ends = [(term, term.ledger.times[-1]) for term in self.outcome.terms if term.ledger.times is not None]
+        if not ends:
+            return
+        horizon = max(end for _, end in ends)
+        alive = [term.scaled(term.ledger.alive_at_end()) for term, end in ends if np.isclose(end, horizon)]
+        found = {
+            "horizon": xr.Variable((), horizon),
+            "alive_at_horizon": self._average(sum(alive[1:], alive[0])),
+        }
+        for measure, values in found.items():
+            self.results.averaged[Key(measure, self.strategy)] = self._by_draw(values)
 
     def _add_split(self, measure: str, values: xr.Variable) -> None:
         """A total for each subgroup or batch of patients, if any strategy has those."""

@@ -13,6 +13,7 @@ from ...core.curves.layout import checked
 from ...core.draws import draw_weights
 from ...core.errors import InputError, listing
 from ...core.monte_carlo import Sampling
+from ...core.time_units import YEARS_IN
 from . import style
 
 POINTS = 200
@@ -25,7 +26,7 @@ def survival_curves(
     *,
     show: str = "survival",
     level: float = 0.95,
-    time_unit: str = "Years",
+    time_unit: str | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Plot survival curves, or their hazards, with their uncertainty.
@@ -35,10 +36,10 @@ def survival_curves(
 
     Args:
         curves: A curve from `hta.curves` or a survival model, or several by the names for the legend.
-        horizon: The last time to show, in the curves' unit of time.
+        horizon: The last time to show, in the unit of the first curve that has one.
         show: "survival", "hazard" or "cumulative_hazard".
         level: The probability within each interval.
-        time_unit: The label of the time axis. It does not convert the times.
+        time_unit: The label of the time axis; by default that unit. It does not convert the times.
         ax: The axes to draw on. By default there is a new figure.
 
     Returns:
@@ -59,8 +60,15 @@ def survival_curves(
         times = times[1:]  # A hazard may be infinite at time 0.
     named_curves = curves if isinstance(curves, Mapping) else {"": curves}
     lines = []
-    for name, curve in named_curves.items():
-        lines += _lines(name, as_curve(curve, f"Curve {name!r}"))
+    unit = None
+    for name, given in named_curves.items():
+        curve = as_curve(given, f"Curve {name!r}")
+        if curve.time_unit in YEARS_IN:
+            unit = unit or curve.time_unit
+            curve = curve.in_unit(str(unit))
+        lines += _lines(name, curve)
+    if time_unit is None:
+        time_unit = f"{unit or 'year'}s".capitalize()
 
     ax = style.axes(ax)
     has_band = False

@@ -84,6 +84,8 @@ def read_follow_up(
 def _named_unit(frame: pd.DataFrame, time: Hashable) -> str | None:
     """The unit in the heading of the times, or else in ADaM's column for it, such as AVALU for AVAL."""
     in_heading = unit_in_name(column(frame, time).name)
+    if in_heading is None and str(frame.columns.name).startswith(f"{time} in "):
+        return unit_in_name(frame.columns.name)  # as `reconstruct` heads its table
     beside = [name for name in frame.columns if _bare(name) in (_bare(time) + "u", _bare(time) + "unit")]
     if in_heading is not None or not beside:
         return in_heading

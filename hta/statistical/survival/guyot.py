@@ -20,6 +20,7 @@ import pandas as pd
 
 from ...core.arguments import Floats, count
 from ...core.errors import InputError, ModelWarning, unknown
+from ...core.time_units import unit_in_name
 from ..regression.design import read_groups
 from .digitised import AtRisk, DigitisedCurve, RiskTable, read_curve, read_risk_table
 from .nonparametric import kaplan_meier
@@ -56,7 +57,8 @@ def reconstruct(
         events: The total number of events, by arm if there are arms, where it is reported.
 
     Returns:
-        A row for each patient, with `time`, `event` and, if the curve has arms, `arm`.
+        A row for each patient, with `time`, `event` and, if the curve has arms, `arm`. If the curve's
+        column of times names a unit, so does the table's heading, from which `survival_model` takes it.
 
     Examples:
         An invented curve of 10 patients drops by a fifth at time 1, which is 2 events. Only 6 are at risk at
@@ -93,6 +95,9 @@ def reconstruct(
     if adjustments:
         warnings.warn(f"Digitiser jitter was smoothed: {'; '.join(adjustments)}.", ModelWarning, stacklevel=2)
     result = pd.concat(tables, ignore_index=True)
+    unit = unit_in_name(time)
+    if unit is not None:
+        result = result.rename_axis(columns=f"time in {unit}s")
     result.attrs["adjustments"] = adjustments
     return result
 

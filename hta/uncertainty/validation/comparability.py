@@ -1,14 +1,14 @@
 """Tests that the strategies are compared on equal terms, and for long enough."""
 
 from collections.abc import Hashable, Iterator
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 
 from ...core.time_units import same_length
 from .findings import Finding, verdict
 from .runs import FunctionUnderTest, ObservedModel
-from .settings import OLDEST, SETTINGS, Part, Setting
+from .settings import OLDEST, SETTINGS, Part, Setting, same_age
 
 # A horizon of about a year needs no discounting.
 LONGEST_UNDISCOUNTED_YEARS = 1.05
@@ -23,7 +23,8 @@ def settings_are_shared(tested: FunctionUnderTest) -> Finding:
     faults = list(_discounting_differs(tested))
     doubts: list[str] = []
     parts = _parts_by_strategy(tested)
-    for (first, ours), (second, theirs) in combinations(parts.items(), 2):
+    strategies = list(parts.items())
+    for (first, ours), (second, theirs) in product(strategies[:1], strategies[1:]):
         for setting in SETTINGS:
             pairs = [(one, other) for one in ours for other in theirs]
             differing = [pair for pair in pairs if not setting.same(*pair)]
@@ -36,6 +37,7 @@ def settings_are_shared(tested: FunctionUnderTest) -> Finding:
             elif _one_has_no_match(setting, ours, theirs) or _one_has_no_match(setting, theirs, ours):
                 doubts.append(f"Some models of {first!r} and {second!r} differ in {setting.name}.")
     doubts += _unplaced_models_differ(tested, parts)
+    doubts += _cohort_does_not_age(parts)
 
     horizons = {strategy: max(part.end for part in own) for strategy, own in parts.items()}
     if horizons and max(horizons.values()) > (1 + HORIZON_TOLERANCE) * min(horizons.values()):
@@ -84,6 +86,14 @@ def _parts_by_strategy(tested: FunctionUnderTest) -> dict[str, list[Part]]:
 
 def _one_has_no_match(setting: Setting, ours: list[Part], theirs: list[Part]) -> bool:
     return any(not any(setting.same(one, other) for other in theirs) for one in ours)
+
+
+def _cohort_does_not_age(parts: dict[str, list[Part]]) -> Iterator[str]:
+    """A delay does not age the cohort, so a model that starts years later needs an age of its own."""
+    for strategy, own in parts.items():
+        for one, other in combinations(own, 2):
+            if not same_age(one, other) and same_age(one, other, allowing_for_delay=False):
+                yield f"Models of {strategy!r} that start years apart have the same starting age."
 
 
 def _unplaced_models_differ(tested: FunctionUnderTest, parts: dict[str, list[Part]]) -> Iterator[str]:

@@ -45,14 +45,14 @@ class Setting:
 
 def _same_values(ours: Part, theirs: Part, one: xr.Variable, other: xr.Variable) -> bool:
     """Whether two models have the same value of something. They may order their subgroups differently."""
-    if "patient" in one.dims or "patient" in other.dims:
+    if "patient" in (*one.dims, *other.dims) or one.ndim == other.ndim == 0:
         return bool(np.isclose(one.data.mean(), other.data.mean()))
     labelled = [part.observed.inputs.labels.attach(each) for part, each in [(ours, one), (theirs, other)]]
     first, second = xr.align(*labelled, join="inner")
     return bool((abs(first - second) < 1e-6).all())
 
 
-def _same_age(ours: Part, theirs: Part, *, allowing_for_delay: bool = True) -> bool:
+def same_age(ours: Part, theirs: Part, *, allowing_for_delay: bool = True) -> bool:
     """Whether two models are of people who had the same age at the time of the decision."""
     one, other = ours.observed.inputs.settings.age, theirs.observed.inputs.settings.age
     if one is None or other is None:
@@ -167,9 +167,9 @@ def _never(ours: Part, theirs: Part) -> bool:
 SETTINGS = (
     Setting(
         "starting age",
-        _same_age,
+        same_age,
         _age,
-        lambda ours, theirs: not _same_age(ours, theirs, allowing_for_delay=False),
+        lambda ours, theirs: not same_age(ours, theirs, allowing_for_delay=False),
     ),
     Setting(
         "sex",

@@ -122,3 +122,11 @@ def test_a_patient_counts_once():
 def test_an_arm_may_be_called_all():
     theta = at(hta.survival_model(FRAME.assign(arm="all"), arm="arm", family="exponential"), rate=0.1)
     assert hta.survival.curve(theta).sel(arm="all").hazard(1).item() == pytest.approx(0.1)
+
+
+def test_a_published_curve_in_months_stays_in_months():
+    points = pd.DataFrame({"months": [0, 12, 24, 30], "survival": [1, 0.8, 0.4, 0.4]})
+    patients = hta.survival.reconstruct(points, at_risk={0: 10, 18: 8}, time="months")
+    assert alive_at_two_years(patients, "time", 12) == pytest.approx(np.exp(-0.6))
+    table = hta.curves.from_survival(points["months"], points["survival"])
+    assert table.in_years().survival(2) == pytest.approx(0.4)
