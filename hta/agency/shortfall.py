@@ -234,6 +234,11 @@ def severity(
     if general <= 0:
         raise InputError("The general population expects no QALYs. Check the norms.")
 
+    if not psa.effect.values[:, base].any():
+        raise InputError(
+            f"{psa.strategies[base]!r} has 0 QALYs in every draw, as the comparator of increments does. "
+            "A shortfall needs its total QALYs, so give each strategy's totals."
+        )
     shortfalls = general - psa.effect.values[:, base]
     absolute = float(psa.sampling.mean(shortfalls))
 

@@ -210,3 +210,10 @@ def test_separate_long_tables_are_not_one_strategy(s):
 )
 def test_the_unit_of_effect(s, word, unit):
     assert hta.io.interpret(s.csv([["draw", "strategy", "cost", word, "risk"], *s.long])).effect_unit == unit
+
+
+def test_increments_give_no_severity_weight(s):
+    psa = wide(s, ["Incremental cost", "Incremental QALYs"], [np.diff(s.cost), np.diff(s.effect)])
+    life_table = pd.DataFrame({"age": range(81, 101), "lx": 1_000, "dx": 0})
+    with pytest.raises(hta.InputError, match="needs its total QALYs"):
+        hta.agency.severity(psa, life_table, pd.DataFrame({"age": [0], "utility": [0.8]}), 81)
