@@ -24,6 +24,8 @@ HIGHEST_RATE = 50.0
 # So few live past this age, or for long at this rate, that a table which reaches either serves for life.
 EXTREME_AGE = 100
 EXTREME_RATE = 0.3
+# The last band of a table by bands is an open one by custom, if it starts at this age or later.
+USUAL_OPEN_AGE = 85
 
 Columns = Hashable | Mapping[str, Hashable]
 # The period of a probability: one year, or the whole of its band of age.
@@ -118,7 +120,8 @@ class Reader:
         published_rates = _rates_beside(frame, rows, age, heading, ages)
         with np.errstate(divide="ignore"):
             hazards = -np.log1p(-values)
-        if self._are_for_bands(symbol, hazards, widths, published_rates):
+        are_for_bands = self._are_for_bands(symbol, hazards, widths, published_rates)
+        if are_for_bands:
             hazards = hazards / widths
         rates = np.minimum(hazards, CERTAIN_DEATH)
 
@@ -129,7 +132,7 @@ class Reader:
                 return Bands(ages.first, np.append(rates[:-1], published_rates[-1]))
             if ages.first[-1] < EXTREME_AGE:
                 return Bands(ages.first[:-1], rates[:-1], np.inf if self.open_ended else ages.first[-1])
-        return self._ended(ages, rates, widths)
+        return self._ended(ages, rates, widths, is_closed=are_for_bands)
 
     def _require_right_kind(self, symbol: str) -> None:
         if not self.are_probabilities and PROBABILITY.search(symbol):
@@ -156,10 +159,15 @@ class Reader:
             "in its band of age (nqx, as in an abridged table), or probability_over='year'."
         )
 
-    def _ended(self, ages: Ages, rates: Floats, widths: Floats) -> Bands:
-        """The bands, which end with the last row unless its rate can stand for all later ages."""
+    def _ended(self, ages: Ages, rates: Floats, widths: Floats, *, is_closed: bool = False) -> Bands:
+        """The bands, which end with the last row unless its rate can stand for all later ages.
+
+        `is_closed` says that the last band is known to end, since some survive it.
+        """
         end = ages.first[-1] + widths[-1]
-        is_open = self.open_ended or ages.last[-1] == np.inf
+        is_unlabelled_band = np.isnan(ages.last[-1]) and widths[-1] > 1 and not is_closed
+        by_custom = is_unlabelled_band and ages.first[-1] >= USUAL_OPEN_AGE
+        is_open = self.open_ended or ages.last[-1] == np.inf or by_custom
         is_constant = np.allclose(rates, rates[0], rtol=1e-9, atol=0)
         lasts = is_open or is_constant or end >= EXTREME_AGE or rates[-1] >= EXTREME_RATE
         return Bands(ages.first, rates, np.inf if lasts else float(end))

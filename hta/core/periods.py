@@ -2,7 +2,8 @@
 
 `for_period` marks probabilities, and `require_cycle_length` checks them. Only this module knows how the mark
 is held. It outlasts arithmetic, since a probability times a relative risk is still for the same period.
-xarray carries it in a DataArray's attributes, and the two small classes here do so for plain numbers.
+xarray carries it in a DataArray's `attrs`. The two small classes here give plain numbers the same, which
+xarray takes up where they meet a DataArray.
 """
 
 from typing import Any, NamedTuple
@@ -47,7 +48,7 @@ def for_period(probabilities: Numbers, lengths: tuple[float, ...]) -> Numbers:
     """`probabilities`, marked as being for a period of one of `lengths`, in years; unmarked if none."""
     if not lengths or not np.size(probabilities):
         return without_period(probabilities)
-    return _marked(probabilities, Period(lengths, float(np.asarray(probabilities).mean())))
+    return _marked(probabilities, {LENGTHS: lengths, MEAN: float(np.asarray(probabilities).mean())})
 
 
 def with_period_of(probabilities: Numbers, source: Numbers) -> Numbers:
@@ -69,10 +70,10 @@ def without_period(values: Numbers) -> Numbers:
 
 def period_of(values: object) -> Period | None:
     """The mark on a user's value, if it has one."""
-    if isinstance(values, xr.DataArray) and LENGTHS in values.attrs:
-        # Arithmetic between two marked arrays keeps only the attributes that they agree on.
-        return Period(tuple(np.ravel(values.attrs[LENGTHS]).tolist()), values.attrs.get(MEAN, np.nan))
-    return values.period if isinstance(values, Probability | Probabilities) else None
+    if not isinstance(values, xr.DataArray | Probability | Probabilities) or LENGTHS not in values.attrs:
+        return None
+    # Arithmetic between two marked arrays keeps only the attributes that they agree on.
+    return Period(tuple(np.ravel(values.attrs[LENGTHS]).tolist()), values.attrs.get(MEAN, np.nan))
 
 
 def require_cycle_length(probabilities: object, cycle_length: float, what: str) -> None:
@@ -117,9 +118,9 @@ def _in_words(years: float) -> str:
     return f"{years:.4g} years"
 
 
-def _marked(values: Numbers, period: Period) -> Numbers:
+def _marked(values: Numbers, mark: dict[str, Any]) -> Numbers:
     if isinstance(values, xr.DataArray):
-        return values.assign_attrs({LENGTHS: period.lengths, MEAN: period.mean})
+        return values.assign_attrs(mark)
     marked: Probability | Probabilities
     if isinstance(values, float):
         marked = Probability(values)
@@ -127,7 +128,7 @@ def _marked(values: Numbers, period: Period) -> Numbers:
         marked = values.view(Probabilities)
     else:
         return values
-    marked.period = period
+    marked.attrs = mark
     return marked
 
 
@@ -136,7 +137,7 @@ def _keeping_period(name: str) -> Any:
 
     def method(self: "Probability", other: Any) -> Any:
         result = getattr(np.float64(float(self)), name)(without_period(other))
-        return _marked(result, self.period)
+        return _marked(result, self.attrs)
 
     return method
 
@@ -144,7 +145,7 @@ def _keeping_period(name: str) -> Any:
 class Probability(np.float64):
     """A float that knows its period."""
 
-    period: Period
+    attrs: dict[str, Any]
 
     __add__ = _keeping_period("__add__")
     __radd__ = _keeping_period("__radd__")
@@ -156,7 +157,7 @@ class Probability(np.float64):
     __pow__ = _keeping_period("__pow__")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _marked, (float(self), self.period)
+        return _marked, (float(self), self.attrs)
 
     def __deepcopy__(self, memo: Any) -> "Probability":
         return self
@@ -165,10 +166,10 @@ class Probability(np.float64):
 class Probabilities(np.ndarray):
     """An array that knows its period, such as a function of simulated patients returns."""
 
-    period: Period | None
+    attrs: dict[str, Any]
 
     def __array_finalize__(self, source: object) -> None:
-        self.period = getattr(source, "period", None)
+        self.attrs = getattr(source, "attrs", {})
 
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
         # A sum or a mean is a plain number, as it is for any other array.

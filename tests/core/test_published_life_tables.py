@@ -42,7 +42,7 @@ ONS = pd.DataFrame({"Males age": STARTS, "Males mx": 2 * RATES, "Females age": S
         (WHO, {"probability": "nqx"}),
         (WHO, {"rate": "2019 Female"}),
         (WHO.assign(**{"2015 Female": 0.1}), {"rate": "nMx", "year": 2019}),
-        (ONS, {"rate": "mx", "open_ended": True}),
+        (ONS, {"rate": "mx"}),
     ],
 )
 def test_every_layout_gives_the_same_survival(frame, options):

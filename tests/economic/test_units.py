@@ -38,6 +38,7 @@ ARITHMETIC = {
     "none": lambda risk: risk,
     "scaled": lambda risk: 0.5 * risk * 2,
     "by draw": lambda risk: risk * (RATES / RATE),
+    "after a parameter": lambda risk: (RATES / RATE) * risk,
     "power": lambda risk: 1 - ((1 - risk) ** 0.5) ** 2,
     "hazard ratio": lambda risk: convert.apply_hazard_ratio(risk, RATES / RATE),
     "odds ratio": lambda risk: convert.apply_odds_ratio(risk, RATES / RATE),

@@ -146,7 +146,7 @@ PLANTED = [
         lambda p: new(p, cycles=5).then(arm(p, cycles=35) * 0.8, after=5),
         {},
     ),
-    ("The horizon", "to review", "alive at the horizon of 5 years", lambda p: new(p, cycles=5), {}),
+    ("The horizon", "to review", "alive at the 5-year horizon", lambda p: new(p, cycles=5), {}),
     ("Survival", "to review", "more in 100", lambda p: new(p, mortality_ratios={"well": 0.5}), {}),
     (
         "Survival",

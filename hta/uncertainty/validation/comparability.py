@@ -66,7 +66,7 @@ def horizon_is_long_enough(tested: FunctionUnderTest) -> Finding:
         alive = sum(_share_at_end(part, part.observed.inputs.model.living) for part in last)
         if alive > MOST_SURVIVORS:
             doubts.append(
-                f"{where}, {min(alive, 1):.0%} are still alive at the horizon of {last[0].end:.4g} years, "
+                f"{where}, {min(alive, 1):.0%} are still alive at the {last[0].end:.4g}-year horizon, "
                 "so any later costs and effects are left out."
             )
     return verdict(f"At most {MOST_SURVIVORS:.0%} outlive it, or it reaches age {OLDEST}.", doubts=doubts)
