@@ -31,27 +31,25 @@ class Convergence:
     a column for each scalar. A constant's column is NaN, and counts for nothing below.
 
     Attributes:
-        transitions: The number of steps among which the `divergences` were counted.
+        most_divergences: The number of divergences that count as strays.
         fewest_effective: The effective sample size that the run must reach.
-        most_divergent_share: The share of the transitions that may diverge.
     """
 
     statistics: Mapping[str, Floats]
     divergences: int
     sampler: str
     chains: int
-    transitions: int
+    most_divergences: float
     fewest_effective: float = FEWEST_EFFECTIVE
-    most_divergent_share: float = MOST_DIVERGENT_SHARE
 
     @classmethod
     def of(
-        cls, posterior: Mapping[str, np.ndarray], divergences: int, transitions: int, sampler: str
+        cls, posterior: Mapping[str, np.ndarray], divergences: int, most_divergences: float, sampler: str
     ) -> "Convergence":
         """Diagnose arrays of (chain, draw, ...)."""
         chains = max(map(len, posterior.values()), default=0)
         statistics = {name: mixing(values) for name, values in posterior.items()}
-        return cls(statistics, divergences, sampler, chains, transitions)
+        return cls(statistics, divergences, sampler, chains, most_divergences)
 
     @property
     def most_r_hat(self) -> float:
@@ -86,7 +84,7 @@ class Convergence:
     @property
     def diverged(self) -> bool:
         """Whether there are more than stray divergences."""
-        return self.divergences > self.most_divergent_share * self.transitions
+        return self.divergences > self.most_divergences
 
     @property
     def passed(self) -> bool:

@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from .chains import FEWEST_DRAWS
-from .convergence import FEWEST_EFFECTIVE, Convergence, faults
+from .convergence import FEWEST_EFFECTIVE, MOST_DIVERGENT_SHARE, Convergence, faults
 from .draws import DIVERGING, DRAW_IN_CHAIN, NUMERIC_KINDS
 from .errors import ConvergenceError
 from .origin import attach_all, last_recorded, lasting_origin, reordered
@@ -41,7 +41,7 @@ def checked_chains(theta: xr.Dataset, *, check: bool = True, whole_run: bool = F
         return theta
 
     divergences = int(theta[DIVERGING].sum()) if DIVERGING in theta.coords else 0
-    convergence = Convergence.of(sampled, divergences, theta.sizes["draw"], SAMPLER)
+    convergence = Convergence.of(sampled, divergences, MOST_DIVERGENT_SHARE * theta.sizes["draw"], SAMPLER)
     if not whole_run:
         needed = min(FEWEST_EFFECTIVE, LEAST_EFFECTIVE_SHARE * rows.size)
         convergence = replace(convergence, fewest_effective=needed)

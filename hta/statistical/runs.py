@@ -30,6 +30,11 @@ class Plan:
         """The draws that each chain makes after its warm-up."""
         return self.length * self.thin
 
+    @property
+    def transitions(self) -> int:
+        """The draws that all the chains make after their warm-up."""
+        return self.chains * self.unthinned_length
+
 
 @dataclass(frozen=True, eq=False)
 class Run:

@@ -1,6 +1,7 @@
 import copy
 import itertools
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ from hta.statistical.built_in import BuiltInModel
 from hta.statistical.engine.structure import Structure
 from hta.statistical.fitted import fit_of, fits_of
 from hta.statistical.fitting import _remedy
+from hta.statistical.mcmc.samplers import Sampler
 
 from .monte_carlo import assert_mean, assert_moments
 
@@ -307,3 +309,10 @@ def test_two_fits_with_the_very_same_draws_are_refused():
     with pytest.raises(hta.InputError, match="'mu' and 'other'.*its own seed"):
         hta.combine(theta, hta.fit(normal_mean()).rename(mu="other"))
     assert list(hta.combine(theta, hta.fit(normal_mean(), seed=2).rename(mu="other"))) == ["mu", "other"]
+
+
+@pytest.mark.parametrize(("divergences", "attempts"), [(2, 1), (10, 2)])
+def test_stray_divergences_do_not_send_a_sound_fit_round_again(monkeypatch, divergences, attempts):
+    run, added = Sampler.run, iter([divergences, 1])
+    monkeypatch.setattr(Sampler, "run", lambda *given: replace(run(*given), divergences=next(added)))
+    assert fit_of(hta.fit(normal_mean())).sampled.attempts == attempts

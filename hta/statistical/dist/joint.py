@@ -268,9 +268,10 @@ def _checked_matrix(name: str, given: Any, labels: np.ndarray) -> Floats:
 def _from_triangle(what: str, given: Any) -> Floats:
     """A matrix in which each empty cell takes the value across the diagonal, as papers print only one."""
     try:
-        # A table fills out short rows with empty cells.
-        cells = pd.DataFrame(given if isinstance(given, pd.DataFrame) else [np.ravel(row) for row in given])
-        matrix = cells.apply(pd.to_numeric).to_numpy(dtype=float, na_value=np.nan)
+        rows = given.to_numpy(object) if isinstance(given, pd.DataFrame) else given
+        # A table fills out short columns with empty cells.
+        transposed = pd.DataFrame({place: pd.Series(np.ravel(row)) for place, row in enumerate(rows)})
+        matrix = transposed.apply(pd.to_numeric).to_numpy(dtype=float, na_value=np.nan).T
     except (TypeError, ValueError):
         raise InputError(f"{what} must hold numbers, or be empty on one side of the diagonal.") from None
     if matrix.shape != matrix.T.shape:

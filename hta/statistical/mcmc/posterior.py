@@ -4,9 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...core.convergence import Convergence
+from ...core.convergence import MOST_DIVERGENT_SHARE, Convergence
 from ..engine.forward import Draws, ForwardSampler
 from ..engine.starting import checked_start
+from ..engine.structure import Structure
 from ..runs import Plan, Run, unflatten
 from ..streams import stream
 from .samplers import Sampler
@@ -61,9 +62,7 @@ def sample_posterior(
         unconstrained = unflatten(run.points.reshape(draws, -1), start)
         arrays = forward.all_variables(structure.constrained(unconstrained), draws, seed)
         chains = {name: by_chain(arrays[name], plan) for name in informed}
-        convergence = Convergence.of(chains, run.divergences, draws * plan.thin, run.sampler)
-        if plan.target_accept >= ACCEPTANCE_OF_SMALLEST_STEPS:
-            convergence = replace(convergence, most_divergent_share=MANY_DIVERGENT)
+        convergence = Convergence.of(chains, run.divergences, _most_divergences(structure, plan), run.sampler)
         if convergence.passed or not retry or not _is_worth_retrying(convergence, attempt):
             break
         plan = _more_careful(plan, convergence, coordinates=run.points.shape[2])
@@ -73,6 +72,16 @@ def sample_posterior(
 def by_chain(values: np.ndarray, plan: Plan) -> np.ndarray:
     """A variable's draws, which have the chains end to end, over (chain, draw, ...)."""
     return values.reshape(plan.chains, plan.length, *values.shape[1:])
+
+
+def _most_divergences(structure: Structure, plan: Plan) -> float:
+    """How many divergences in a run count as strays."""
+    if structure.centred_effects():
+        # Here they mark the neck of a funnel, which the chains miss however seldom they diverge.
+        return 1
+    if plan.target_accept >= ACCEPTANCE_OF_SMALLEST_STEPS:
+        return MANY_DIVERGENT * plan.transitions
+    return MOST_DIVERGENT_SHARE * plan.transitions
 
 
 def _is_worth_retrying(convergence: Convergence, attempts_made: int) -> bool:
@@ -88,7 +97,7 @@ def _more_careful(plan: Plan, convergence: Convergence, coordinates: int) -> Pla
     if plan.tune < LONGEST_WARM_UP:
         plan = replace(plan, tune=min(2 * plan.tune, LONGEST_WARM_UP))
     if convergence.diverged:
-        are_many = convergence.divergences > MANY_DIVERGENT * convergence.transitions
+        are_many = convergence.divergences > MANY_DIVERGENT * plan.transitions
         plan = replace(plan, target_accept=1 - (1 - plan.target_accept) / (25 if are_many else 5))
     if not convergence.mixed:
         plan = replace(plan, thin=min(3 * plan.thin, MOST_THINNING))
