@@ -222,6 +222,7 @@ def severity(
         >>> round(found.absolute, 2), round(found.proportional, 3), found.weight
         (14.0, 0.875, 1.2)
     """
+    _require_qalys(psa)
     base = psa.index(comparator, "comparator")
     general = qale(life_table, norms, age, sex, utility=utility, discount=discount)
     used = rates_used(psa, "effect")[base]
@@ -283,7 +284,14 @@ def weighted(psa: PSA, weight: float) -> PSA:
     """
     if not isinstance(weight, Real) or not 0 < weight < np.inf:
         raise InputError(f"A severity weight must be a positive number, such as 1.2, not {weight!r}.")
+    _require_qalys(psa)
     return PSA(psa.cost, psa.effect * weight, psa.parameters)
+
+
+def _require_qalys(psa: PSA) -> None:
+    psa.require_thresholds(None)
+    if psa.better == "lower":
+        raise InputError("Severity is defined for QALYs, but in this PSA lower effects are better.")
 
 
 def _years_lived(life_table: Mortality, ages: Floats, sex: str | None) -> Floats:

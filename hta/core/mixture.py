@@ -55,6 +55,8 @@ def mixture(psas: Mapping[str, PSA], weights: ModelWeights) -> PSA:
             raise InputError(
                 f"Model {name!r} has the strategies {listing(psa.strategies)}, not {listing(strategies)}."
             )
+    if len({psa.only_threshold for psa in psas.values()}) > 1:
+        raise InputError("A PSA of net benefits alone mixes only with others at the same threshold.")
     better = one_direction({f"model {name!r}": psa.better for name, psa in psas.items()})
     theta = pool_parameters({name: psa.parameters for name, psa in psas.items()}, weights)
 

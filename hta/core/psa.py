@@ -20,6 +20,9 @@ from .weights import normalised
 MAX_STRATEGIES = 5_000
 # The coordinate that effects have where lower is better, so that they take their direction with them.
 BETTER = "better"
+# The coordinate that effects have where only net benefits are known: the threshold of those. Each is then
+# held as a saving with no effect.
+ONLY_THRESHOLD = "only_threshold"
 
 # Costs or effects, as a user may give them.
 Table: TypeAlias = pd.DataFrame | xr.DataArray | Mapping[str, Any]
@@ -111,6 +114,8 @@ class PSA:
         self._better = _direction_carried(effect) if better is None else checked_direction(better)
         if self._better == "lower":
             self._effect.coords[BETTER] = "lower"
+        if isinstance(effect, xr.DataArray) and ONLY_THRESHOLD in effect.coords:
+            self._effect.coords[ONLY_THRESHOLD] = float(effect[ONLY_THRESHOLD])
         self._parameters = theta
         self.details = xr.Dataset() if details is None else details
         self.averages = xr.Dataset() if averages is None else averages
@@ -131,11 +136,31 @@ class PSA:
         return self._better
 
     @property
+    def only_threshold(self) -> float | None:
+        """For a PSA that was read from net benefits alone, their threshold; otherwise None."""
+        return float(self._effect[ONLY_THRESHOLD]) if ONLY_THRESHOLD in self._effect.coords else None
+
+    @property
     def benefit(self) -> xr.DataArray:
         """The effects, negated if lower is better. Net monetary benefit is `wtp * benefit - cost`."""
+        return self.benefit_for(None)
+
+    def benefit_for(self, wtp: ArrayLike | None) -> xr.DataArray:
+        """`benefit`, for use at these thresholds only."""
+        self.require_thresholds(wtp)
         if self._better == "higher":
             return self.effect
         return sign_of(self._better) * self._effect.drop_vars(BETTER)
+
+    def require_thresholds(self, wtp: ArrayLike | None) -> None:
+        """Stop unless net benefit is known at these thresholds or, with None, at every threshold."""
+        only = self.only_threshold
+        if only is not None and (wtp is None or np.any(np.asarray(wtp) != only)):
+            raise InputError(
+                f"This PSA holds only net benefits at a threshold of {only:,.10g}, so it gives no costs, "
+                f"effects or ICERs, and nothing at another threshold. Use wtp={only:.10g}, or read costs "
+                "and effects."
+            )
 
     @property
     def parameters(self) -> xr.Dataset:
@@ -203,6 +228,8 @@ class PSA:
     def means(self) -> pd.DataFrame:
         """The mean cost and effect of each strategy, with any life years and undiscounted totals."""
         totals = {"cost": self._cost, "effect": self._effect}
+        if self.only_threshold is not None:
+            totals = {"net_benefit": -self._cost}
         for name, values in self.details.data_vars.items():
             if set(values.dims) == {"draw", "strategy"}:
                 totals[str(name)] = values.transpose("draw", "strategy")

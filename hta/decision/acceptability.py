@@ -151,7 +151,7 @@ def _pairwise_ceac(psa: PSA, wtp: Floats, comparator: str) -> xr.Dataset:
     se = np.empty_like(estimate)
     for column, other in enumerate(others):
         pair = [base, other]
-        swept = sweep(psa.cost.values[:, pair], psa.benefit.values[:, pair], distinct, psa.sampling)
+        swept = sweep(psa.cost.values[:, pair], psa.benefit_for(wtp).values[:, pair], distinct, psa.sampling)
         estimate[:, column] = swept.probability[order, 1]
         se[:, column] = swept.probability_se[order, 1]
     result = by_strategy(wtp, [names[i] for i in others], estimate=estimate, se=se)
@@ -164,7 +164,7 @@ def _swept(psa: PSA, wtp: Floats) -> tuple[Sweep, Positions]:
     distinct, order = np.unique(wtp, return_inverse=True)
     swept = _last_sweep.get(psa)
     if swept is None or not np.array_equal(swept.wtp, distinct):
-        swept = sweep(psa.cost.values, psa.benefit.values, distinct, psa.sampling)
+        swept = sweep(psa.cost.values, psa.benefit_for(wtp).values, distinct, psa.sampling)
         _last_sweep[psa] = swept
     return swept, order
 

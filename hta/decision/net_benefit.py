@@ -36,7 +36,7 @@ def net_benefit(psa: PSA, wtp: ArrayLike, *, health: bool = False) -> xr.Dataset
     values = thresholds(wtp)
     if health and not values.all():
         raise InputError("Net health benefit divides by wtp, so wtp must be above 0.")
-    estimate, se = _mean_and_se(psa.sampling, psa.cost.values, psa.benefit.values, values)
+    estimate, se = _mean_and_se(psa.sampling, psa.cost.values, psa.benefit_for(values).values, values)
     if health:
         estimate = estimate / values[:, None]
         se = se / values[:, None]
@@ -71,7 +71,8 @@ def eib(psa: PSA, wtp: ArrayLike, comparator: str | None = None, *, level: float
     values = thresholds(wtp)
     base = psa.index(comparator, "comparator")
     extra_cost = psa.cost.values - psa.cost.values[:, [base]]
-    extra_effect = psa.benefit.values - psa.benefit.values[:, [base]]
+    effect = psa.benefit_for(values).values
+    extra_effect = effect - effect[:, [base]]
     estimate, se = _mean_and_se(psa.sampling, extra_cost, extra_effect, values)
 
     lower = np.full(estimate.shape, np.nan)

@@ -30,7 +30,8 @@ def lead_of_best(psa: PSA, wtp: float) -> Lead:
     means = net_benefit(psa, wtp)["estimate"].values
     best, runner_up = np.argsort(-means, kind="stable")[:2]
     extra_cost = psa.cost.values[:, best] - psa.cost.values[:, runner_up]
-    extra_effect = psa.benefit.values[:, best] - psa.benefit.values[:, runner_up]
+    effect = psa.benefit_for(wtp).values
+    extra_effect = effect[:, best] - effect[:, runner_up]
     return Lead(psa.strategies[best], psa.strategies[runner_up], wtp * extra_effect - extra_cost)
 
 

@@ -321,7 +321,7 @@ def market_shares(psa: PSA, shares: Shares) -> Floats:
 
 
 def _net_benefit(psa: PSA, wtp: float) -> Floats:
-    return wtp * psa.benefit.values - psa.cost.values
+    return wtp * psa.benefit_for(wtp).values - psa.cost.values
 
 
 def _weights(psa: PSA) -> Floats:

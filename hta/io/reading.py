@@ -1,7 +1,6 @@
 """The readers that users call, and the summary of what they understood."""
 
 import textwrap
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -13,9 +12,9 @@ import pandas as pd
 import xarray as xr
 
 from ..core.draws import as_draws
-from ..core.errors import InputError, ModelWarning, listing, unknown
+from ..core.errors import InputError, listing, unknown
 from ..core.outside_chains import checked_chains
-from ..core.psa import PSA
+from ..core.psa import ONLY_THRESHOLD, PSA
 from . import store
 from .cell_text import fits_any, folded
 from .draws import Draws, only_draws
@@ -139,7 +138,7 @@ def interpret(*files: File, **options: Any) -> Interpretation:
     make_per_person(draws, settings)
     currency = _only_currency(draws)
     if settings.net_benefit_at is not None:
-        _warn_of_one_threshold(draws, settings.net_benefit_at)
+        _require_net_benefits(draws, settings.net_benefit_at)
 
     draws.sort_by_chain()
     psa = _as_psa(draws, settings)
@@ -303,19 +302,12 @@ def _only_currency(draws: Draws) -> str | None:
     return currencies[0] if currencies else None
 
 
-def _warn_of_one_threshold(draws: Draws, threshold: float) -> None:
+def _require_net_benefits(draws: Draws, threshold: float) -> None:
     if any(values.any() for values in draws.outcomes["effect"].values()):
         raise InputError(
             f"{draws.rows.source} has costs and effects, so it needs no {option('net_benefit_at')}."
         )
     draws.layout += f", net benefits at {threshold:,.10g}"
-    warnings.warn(
-        f"{draws.rows.source} holds only net benefits at a threshold of {threshold:,.10g}. Each is kept as a "
-        "saving with no effect, so every net benefit, probability and value of information is the one at "
-        "that threshold. The costs, effects and their ratios have no meaning.",
-        ModelWarning,
-        stacklevel=3,
-    )
 
 
 def _parameter_table(draws: Draws) -> pd.DataFrame:
@@ -335,6 +327,8 @@ def _as_psa(draws: Draws, options: ReaderOptions) -> PSA:
     for measure, by_strategy in draws.outcomes.items():
         values = np.array(list(by_strategy.values())).T
         outcomes[measure] = xr.DataArray(values, {"strategy": names}, ("draw", "strategy"))
+    if options.net_benefit_at is not None:
+        outcomes["effect"].coords[ONLY_THRESHOLD] = options.net_benefit_at
     details = None
     if "life years" in outcomes:
         life_years = outcomes["life years"]

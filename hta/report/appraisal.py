@@ -40,6 +40,7 @@ class Appraisal:
 
     def __post_init__(self) -> None:
         self.words.require_consistent()
+        self.psa.require_thresholds(self.wtp)
 
     @property
     def marking(self) -> str:

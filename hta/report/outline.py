@@ -29,7 +29,7 @@ def _contents(result: Appraisal, requested: list[Section]) -> list[Writer | Sect
 
     # The results.
     contents: list[Writer | Section] = [results.results, results.confidential]
-    if decision_is_uncertain:
+    if decision_is_uncertain and result.psa.only_threshold is None:
         contents.append(uncertainty.uncertainty)
     contents.append(results.breakdown)
 

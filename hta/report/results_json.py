@@ -19,7 +19,12 @@ FORMAT = 1
 def render(result: Appraisal, report: Report) -> bytes:
     """The content of results.json."""
     psa = result.psa
-    other_means = psa.means().drop(columns=["cost", "effect"])
+    strategies = psa.means()
+    pairs, changes = [], []
+    if psa.only_threshold is None:
+        strategies = incremental(psa).join(strategies.drop(columns=["cost", "effect"]))
+        pairs = _named_rows(pairwise(psa, result.comparator))
+        changes = break_even(psa).to_dict("records")
     content = {
         "format": FORMAT,
         **_warnings(result),
@@ -28,10 +33,10 @@ def render(result: Appraisal, report: Report) -> bytes:
         "effect_unit": result.effect_unit,
         "draws": psa.draws,
         "comparator": result.comparator,
-        "strategies": _named_rows(incremental(psa).join(other_means)),
+        "strategies": _named_rows(strategies),
         "thresholds": _thresholds(result),
-        "pairwise": _named_rows(pairwise(psa, result.comparator)),
-        "break_even": break_even(psa).to_dict("records"),
+        "pairwise": pairs,
+        "break_even": changes,
         "tables": _tables(report),
     }
     text = json.dumps(_as_json(content), indent=1, allow_nan=False)

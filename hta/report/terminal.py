@@ -5,7 +5,7 @@ import textwrap
 from .appraisal import Appraisal
 from .formats import TextTable, as_text
 from .sections.decision import verdicts
-from .sections.results import incremental_table
+from .sections.results import incremental_table, net_benefit_table
 from .sections.validation import failed_tests
 
 LINE_WIDTH = 100
@@ -14,7 +14,9 @@ LINE_WIDTH = 100
 def summary(result: Appraisal) -> str:
     """The title, the incremental analysis, and the recommendation at each threshold."""
     draws = f"{result.psa.draws:,} draws" if result.psa.draws > 1 else "deterministic"
-    table = as_text(incremental_table(result, result.psa, ""), result.currency)
+    has_totals = result.psa.only_threshold is None
+    main_table = incremental_table(result, result.psa, "") if has_totals else net_benefit_table(result)
+    table = as_text(main_table, result.currency)
     heading = [line for line in (result.marking, f"{result.title} ({draws})") if line]
     sentences = dict.fromkeys([*verdicts(result, result.wtp).values(), *failed_tests(result).values()])
     recommendations = [textwrap.fill(text, LINE_WIDTH) for text in sentences]

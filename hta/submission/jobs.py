@@ -154,11 +154,6 @@ def _analyse(paths: list[Path], *, reader: dict[str, Any], study: dict[str, Any]
     from ..io import interpret
     from ..report.sections.voi import value_of_information
 
-    if "net_benefit_at" in reader:
-        raise InputError(
-            "A report compares costs and effects, which net benefits alone do not give. Export those, or in "
-            "Python give hta.read_psa(file, net_benefit_at=...) to hta.eib, hta.ceac, hta.evpi or hta.evppi."
-        )
     with model_warnings() as notes:
         reading = interpret(*paths, **reader)
     print(reading.summary, end="\n\n")

@@ -168,3 +168,16 @@ def test_a_qualified_unit_has_its_plural_on_the_noun():
         "cases averted",
         "years of life lost",
     ]
+
+
+def test_what_is_defined_for_qalys_is_refused():
+    psa = hta.evaluate(DALYS, THETA)
+    table = pd.DataFrame({"age": range(111), "sex": "male", "qx": 0.05})
+    for analysis in (
+        lambda: hta.agency.severity(psa, table, hta.agency.ara_brazier, 60, "male"),
+        lambda: hta.agency.weighted(psa, 1.2),
+        lambda: hta.agency.equal_value_from_totals(psa),
+        lambda: hta.agency.equal_value(DALYS, THETA),
+    ):
+        with pytest.raises(hta.InputError, match="QALYs, but .* lower effects are better"):
+            analysis()

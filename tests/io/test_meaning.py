@@ -7,6 +7,7 @@ import rdata
 from rdata.parser import RObjectType
 
 import hta
+from hta.cli import main
 
 
 def wide(s, header, values=None, **options):
@@ -176,10 +177,33 @@ def test_net_benefits_alone(s):
     ]:
         with pytest.raises(hta.InputError, match="--net-benefit-at"):
             wide(s, [*header, "risk"], [values, s.risk])
-        with pytest.warns(hta.ModelWarning, match="threshold of 20,000"):
-            psa = wide(s, [*header, "risk"], [values, s.risk], net_benefit_at=20_000)
+        psa = wide(s, [*header, "risk"], [values, s.risk], net_benefit_at=20_000)
         assert float(hta.evpi(psa, 20_000)["estimate"]) == pytest.approx(evpi)
         assert list(psa.parameters) == ["risk"]
+
+
+def test_net_benefits_alone_give_a_report_at_their_threshold_and_nothing_else(tmp_path, capsys):
+    gain = np.random.default_rng(1).normal(0, 1_000, 2_000)
+    pd.DataFrame({"NMB_A": 5_000.0, "NMB_B": 5_300 + gain, "gain": gain}).to_csv(
+        tmp_path / "psa.csv", index=False
+    )
+    options = ["--net-benefit-at", "20000", "--wtp", "20000", "--out", str(tmp_path / "out"), "--excel"]
+    assert main(["analyse", str(tmp_path / "psa.csv"), *options]) == 0
+    assert f"choose B. It is best with probability {(gain > -300).mean():.3f}" in capsys.readouterr().out
+    assert "dominated" not in (tmp_path / "out/report.html").read_text("utf-8")
+
+    psa = hta.load(tmp_path / "out").select(["B", "A"])
+    for analysis in (
+        lambda: hta.incremental(psa),
+        lambda: hta.plots.plane(psa),
+        lambda: hta.ceac(psa, [20_000, 30_000]),
+        lambda: hta.eib(psa, 30_000),
+        lambda: hta.evppi(psa, "gain", 30_000),
+        lambda: hta.voi.ranking(psa, 30_000),
+        lambda: hta.Study(psa=psa, wtp=30_000).run(),
+    ):
+        with pytest.raises(hta.InputError, match="only net benefits at a threshold of 20,000"):
+            analysis()
 
 
 @pytest.mark.parametrize(

@@ -35,6 +35,8 @@ def decision(result: Appraisal) -> Section:
 
 def threshold_grid(result: Appraisal) -> list[float]:
     """Round thresholds from 0 to past those stated, reaching nearby changes of decision too."""
+    if result.psa.only_threshold is not None:
+        return list(result.wtp)
     highest = max(result.wtp)
     changes = break_even(result.psa)["wtp"]
     if highest > 0:
@@ -140,6 +142,8 @@ def _first_rates(averages: xr.Dataset, measure: str) -> str:
 
 
 def _where_the_choice_changes(result: Appraisal) -> str:
+    if result.psa.only_threshold is not None:
+        return "Only net benefits at this threshold are known, so there are no ICERs and no curves."
     changes = break_even(result.psa)
     if changes.empty:
         always_best = choices(result, [1.0])["best"].iloc[0]

@@ -13,6 +13,7 @@ from ..appraisal import Appraisal
 from ..document import Block, Figure, Format, Section, Table
 from ..plots import decision as plots
 from ..plots.cohort import trace
+from .uncertainty import probability_table
 
 TRACES_SHOWN = 4
 
@@ -20,9 +21,11 @@ TRACES_SHOWN = 4
 def results(result: Appraisal) -> Section:
     """The incremental analysis, each strategy against the comparator, net benefit and credible intervals."""
     psa = result.psa
+    if psa.only_threshold is not None:
+        return Section("Results", [net_benefit_table(result), probability_table(result)], kind="results")
     blocks: list[Block] = [incremental_table(result, psa, "Fully incremental analysis")]
     if len(psa.strategies) > 1:
-        blocks += [_pairwise_table(result), _net_benefit_table(result)]
+        blocks += [_pairwise_table(result), net_benefit_table(result)]
     if len(psa.strategies) > 2 or psa.draws == 1:
         blocks.append(
             Figure(
@@ -131,7 +134,8 @@ def _pairwise_table(result: Appraisal) -> Table:
     return Table(f"Each strategy against {result.comparator}", frame, _formats(frame), note)
 
 
-def _net_benefit_table(result: Appraisal) -> Table:
+def net_benefit_table(result: Appraisal) -> Table:
+    """Net monetary and health benefit, at each of the study's thresholds."""
     benefit = net_benefit(result.psa, result.wtp)["estimate"]
     extra = benefit - benefit.sel(strategy=result.comparator, drop=True)
     wtp = benefit["wtp"].where(benefit["wtp"] > 0)  # There is no net health benefit at a threshold of 0.

@@ -36,7 +36,7 @@ def uncertainty(result: Appraisal) -> Section:
             lambda ax: plots.ceac(psa, grid, ax=ax, **units),
             height=3.4,
         ),
-        _probability_table(result),
+        probability_table(result),
         Figure(
             "Expected value of perfect information (EVPI), with a band for Monte Carlo error",
             lambda ax: plots.evpi(psa, grid, ax=ax, **units),
@@ -82,7 +82,8 @@ def convergence(result: Appraisal) -> Section:
     )
 
 
-def _probability_table(result: Appraisal) -> Table:
+def probability_table(result: Appraisal) -> Table:
+    """How likely each strategy is to be best, at each of the study's thresholds."""
     frame = ceac(result.psa, result.wtp)["estimate"].to_pandas().T.rename_axis("Strategy")
     frame.columns = [f"At {money(wtp, result.currency)}" for wtp in result.wtp]
     return Table("Probability of being best", frame, dict.fromkeys(frame.columns, "probability"))

@@ -109,6 +109,8 @@ def value_of_information(
             caption = f"EVPPI of groups of parameters at {at}"
             blocks.append(_ranking_table(caption, by_group, "Group", population, "; ".join(members)))
 
+        if psa.only_threshold is not None:
+            return Section(title, blocks, kind="uncertainty")
         plotted = groups or {name: name for name in ranking.index[:top]}
         curves = voi.evppi(psa, plotted, threshold_grid(result), method=method)
         blocks.append(

@@ -17,7 +17,7 @@ from ...decision.net_benefit import eib
 
 def benefit_by_draw(psa: PSA, wtp: float) -> Floats:
     """Net monetary benefit by draw and strategy."""
-    return wtp * psa.benefit.values - psa.cost.values
+    return wtp * psa.benefit_for(wtp).values - psa.cost.values
 
 
 def best_of(benefit: Floats) -> np.ndarray:

@@ -165,6 +165,7 @@ def diagnostics(psa: PSA, parameters: Names, wtp: float) -> xr.Dataset:
         ('Old', 1.0)
     """
     k = np.array([threshold(wtp)])
+    psa.require_thresholds(k)
     prepared = PreparedPSA.of(psa)
     group = prepared.group(parameters)
     fit = prepared.value(group.variables, group, k).fit

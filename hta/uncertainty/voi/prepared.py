@@ -121,7 +121,8 @@ class PreparedPSA:
         self._columns = {str(name): values.to_numpy() for name, values in scalar_table(self.theta).items()}
         # A regression averages patient-level noise out by itself, and its standard error must allow for it.
         cost_noise, benefit_noise = removed_noise(psa)
-        totals = [psa.cost.values + cost_noise, psa.benefit.values + benefit_noise]
+        # No threshold is known yet. Each analysis checks its own.
+        totals = [psa.cost.values + cost_noise, psa.benefit_for([]).values + benefit_noise]
         increments = np.concatenate([_increments(each.T) for each in totals])
         self.rows, self.sampling = _arranged(psa.sampling, increments, list(self._columns.values()))
         self.increments = np.ascontiguousarray(increments[:, self.rows])

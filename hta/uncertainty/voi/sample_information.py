@@ -77,6 +77,7 @@ def evsi(
     """
     design = Design.of(design)
     values = thresholds(wtp)
+    psa.require_thresholds(values)
     asked = sample_sizes(sizes)
     if len(asked) * len(values) > MOST_CELLS:
         raise InputError(f"Sizes × thresholds must be at most {MOST_CELLS:,}. Use fewer of either.")
