@@ -25,7 +25,7 @@ from .flexsurv import FAMILIES, flexsurv_model
 from .simulated import weibull_trial
 
 TIMES = [0, 0.5, 2, 5, 10]
-TABLE = hta.LifeTable(pd.DataFrame({"age": [0, 60, 70], "rate": [0.005, 0.02, 0.06]}), rate="rate")
+TABLE = hta.LifeTable(pd.DataFrame({"age": [0, 60, "70+"], "rate": [0.005, 0.02, 0.06]}), rate="rate")
 QUICK = ["weibull", "loglogistic", "gamma"]
 
 

@@ -30,7 +30,7 @@ VALUES = {
     "spline": {"level": -0.2, "slopes": [1.4, 0.8]},
     "piecewise": {"rates": [0.2, 0.4, 0.3]},
 }
-TABLE = hta.LifeTable(pd.DataFrame({"age": [0, 60, 70], "rate": [0.01, 0.03, 0.08]}), rate="rate")
+TABLE = hta.LifeTable(pd.DataFrame({"age": [0, 60, "70+"], "rate": [0.01, 0.03, 0.08]}), rate="rate")
 
 
 @pytest.mark.parametrize("data", ["survtrial", "bc"])

@@ -136,7 +136,7 @@ def test_a_warning_names_its_scenario():
         return {"Old": hta.Outcome(), "New": hta.partitioned_survival(states, cycles=5, costs={"ill": 1})}
 
     with pytest.warns(hta.ModelWarning, match="^In scenario 'Slow': .*2 of 2 draws"):
-        sensitivity.run_scenarios(crossing, {"rate": [1.0, 2.0]}, {"Slow": {"rate": 0.1}})
+        sensitivity.run_scenarios(crossing, {"rate": [1.0, 2.0]}, {"Slow": {"rate": 0.45}})
 
 
 def test_a_psa_stands_for_its_parameters(theta):
