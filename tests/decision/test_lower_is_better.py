@@ -177,7 +177,7 @@ def test_what_is_defined_for_qalys_is_refused():
         lambda: hta.agency.severity(psa, table, hta.agency.ara_brazier, 60, "male"),
         lambda: hta.agency.weighted(psa, 1.2),
         lambda: hta.agency.equal_value_from_totals(psa),
-        lambda: hta.agency.equal_value(DALYS, THETA),
+        lambda: hta.agency.equal_value_life_years(DALYS, THETA),
     ):
         with pytest.raises(hta.InputError, match="QALYs, but .* lower effects are better"):
             analysis()

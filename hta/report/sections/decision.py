@@ -16,6 +16,7 @@ from ..document import Block, Format, Section, Table
 from ..formats import money
 from .validation import failed_tests
 
+FEW_SURVIVORS = 0.01
 GRID_STEPS = 200
 ROUND_STEPS = (1, 2, 2.5, 5, 10)
 NEARBY = 4  # Curves show a change of decision at up to this many times the highest stated threshold,
@@ -116,13 +117,15 @@ def _basis(result: Appraisal) -> str:
     """The horizon and the discount rates, as the strategies' models have them."""
     averages = result.psa.averages
     sentences = []
-    if "trace" in averages:
-        traces = averages["trace"].dropna("strategy", how="all")
-        ends = {trace.dropna("time", how="all")["time"].max().item() for trace in traces}
-        years = " or ".join(f"{end:.4g}" for end in sorted(ends))
+    if "horizon" in averages:
+        ends = np.unique(averages["horizon"].dropna("strategy"))
+        years = " or ".join(dict.fromkeys(f"{end:.4g}" for end in ends))
         sentences.append(f"The time horizon is {years} {'year' if years == '1' else 'years'}.")
+        alive = averages["alive_at_horizon"].max().item()
+        if alive >= FEW_SURVIVORS:
+            sentences.append(f"Up to {alive:.0%} of people are alive at its end.")
     else:
-        sentences.append("No single time horizon is recorded with these results.")
+        sentences.append("No time horizon is recorded with these results.")
     rates = {measure: _first_rates(averages, measure) for measure in ("cost", "effect")}
     if all(rates.values()):
         sentences.append(
