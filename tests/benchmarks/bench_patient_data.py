@@ -63,4 +63,4 @@ def weibull(size):
 @benchmark("Trial: fit gamma costs and normal effects", size=5_000, unit="patients")
 def trial(size):
     frame = skewed_trial(size)
-    return lambda: hta.fit(hta.trial_model(frame))
+    return lambda: hta.fit(hta.trial_model(frame, cost_family="gamma"))
