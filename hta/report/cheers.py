@@ -100,8 +100,8 @@ def _answers_from_study(result: Appraisal, sections: Sequence[Section]) -> dict[
     }
     if result.description:
         answers["Background and objectives"] = "See “Decision”."
-    if "time" in psa.averages.coords:
-        answers["Time horizon"] = f"{float(psa.averages['time'].max()):.4g} years."
+    if "horizon" in psa.averages:
+        answers["Time horizon"] = f"{float(psa.averages['horizon'].max()):.4g} years."
     if result.currency:
         answers["Currency, price date, and conversion"] = f"Costs are in {result.currency}."
     if psa.draws > 1:

@@ -62,3 +62,13 @@ def test_a_warning_is_noted_in_its_section_and_one_from_an_appendix_on_the_first
     with pytest.warns(hta.ModelWarning, match="Take care"):
         noted = [each.title for each in report(doubtful).sections if "Note: Take care." in each.blocks]
     assert noted == (["Decision", "Doubtful"] if appendix else ["Doubtful"])
+
+
+def test_an_unstable_mean_gives_way_to_the_median():
+    theta = hta.combine(
+        {"ratio": hta.dist.lognormal(median=26, sigma=3), "cost": hta.dist.gamma(mean=9, se=9)}
+    )
+    result = hta.Study(evidence=theta, economics=lambda p: {"A": hta.Outcome(p.cost, 1)}, wtp=1).run()
+    table = next(each for each in result.report.sections if each.title == "Parameters").blocks[0].frame
+    assert table["Mean"].isna().to_dict() == {"ratio": True, "cost": False}
+    assert table.loc["ratio", "Median"] == pytest.approx(float(theta["ratio"].median()), rel=0.01)

@@ -11,6 +11,9 @@ from ..appraisal import Appraisal
 from ..document import Format, Section, Table
 
 ROWS_SHOWN = 400
+SKEWED = 2  # times the median
+UNSTABLE = 0.1  # the Monte Carlo error of a mean, as a share of it
+COLUMNS = ["Description", "Unit", "Mean", "SD", "Median", "2.5%", "97.5%", "Distribution", "Source"]
 DIAGNOSTICS = {
     "r_hat": "R-hat",
     "ess_bulk": "Bulk ESS",
@@ -40,8 +43,11 @@ def parameters(result: Appraisal) -> Section | None:
             "Distribution": origin["distribution"] or None,
             "Source": origin["source"] or None,
         }
-    frame = pd.DataFrame.from_dict(rows, orient="index").dropna(axis=1, how="all").rename_axis("Parameter")
+    frame = pd.DataFrame.from_dict(rows, orient="index").reindex(columns=COLUMNS)
+    frame = frame.dropna(axis=1, how="all").rename_axis("Parameter")
     notes = []
+    if "Median" in frame:
+        notes.append("The median stands in for a mean that a few extreme draws make unstable.")
     if draw_weights(result.theta) is not None:
         notes.append("The summaries use the draws' weights. Each distribution is the one before weighting.")
     if draws.shape[1] > ROWS_SHOWN:
@@ -69,10 +75,9 @@ def diagnostics(result: Appraisal) -> Section | None:
 def _summary(values: Floats, sampling: Sampling) -> dict[str, float | None]:
     if values.min() == values.max():
         return {"Mean": float(values[0]), "SD": None, "2.5%": None, "97.5%": None}
-    lower, upper = sampling.quantile(values, [0.025, 0.975])
-    return {
-        "Mean": float(sampling.mean(values)),
-        "SD": float(sampling.sd(values)),
-        "2.5%": lower,
-        "97.5%": upper,
-    }
+    lower, median, upper = sampling.quantile(values, [0.025, 0.5, 0.975])
+    mean = float(sampling.mean(values))
+    # The mean of a ratio with little information rests on a few huge draws, and changes with the seed.
+    if lower > 0 and mean > SKEWED * median and sampling.se(values) > UNSTABLE * mean:
+        return {"Mean": None, "SD": None, "2.5%": lower, "97.5%": upper, "Median": median}
+    return {"Mean": mean, "SD": float(sampling.sd(values)), "2.5%": lower, "97.5%": upper}
