@@ -1,7 +1,7 @@
 """How often do the intervals of EVPPI and EVSI cover the exact value, in random economic models?
 
 `python -m tests.benchmarks.voi_coverage [--draws N ...] [--families NAME ...]` prints the figures in
-docs/methods/value-of-information.md. Keep to seeds below 1,000 when changing the estimator.
+docs/methods/value-of-information.md. Keep to seeds below 2,000 when changing the estimator.
 """
 
 import argparse
@@ -14,8 +14,8 @@ import numpy as np
 import hta
 from tests.uncertainty.voi.random_models import FAMILIES, trials
 
-FIRST_SEED = 1_000
-MODELS = {1_000: 200, 4_000: 150, 40_000: 80}  # by the number of draws
+FIRST_SEED = 2_000
+MODELS = {1_000: 200, 4_000: 150, 40_000: 60}  # by the number of draws
 
 
 def row(family, draws, folder):

@@ -23,6 +23,7 @@ from ...core.monte_carlo import FEWEST_BATCHES, Sampling
 from ...core.psa import PSA
 from ...core.weights import Positions
 from ...decision.noise import removed_noise
+from ...decision.precision import Z_95
 from .control import Controls
 from .gam import fit_gam
 from .policy import contrast_variance, cost_and_effect, current_choice, policy_value
@@ -38,6 +39,7 @@ MOST_VALUES = 400_000_000  # draws × parameters
 KEPT_VARIABLES = 30  # predictors that are kept in memory for the next group
 CLEAR_CHI_SQUARE = 16.0  # for one group, four standard errors from no effect
 CLEAR_CHI_SQUARE_OF_ALL = 3 * CLEAR_CHI_SQUARE  # for all parameters, among which chance finds more
+CLOSE_RIVAL = 3.0  # standard errors of mean net benefit from the strategy that looks best
 NEGLIGIBLE_WEIGHT = 1e-14  # as a share of the largest
 NEGLIGIBLE_REMAINDER = 1e-4  # A control that leaves this share of a standard deviation leaves only rounding.
 RESAMPLED_SHARE = 0.9  # Draws are taken as resampled if a smaller share than this of them is distinct.
@@ -199,6 +201,7 @@ class PreparedPSA:
             # Dependence too weak to detect would bias the control, so the error takes no credit for it.
             uncontrolled, uncontrolled_se = self._gain(replace(fit, outcomes=self.increments), current, wtp)
             se = np.hypot(np.maximum(se, uncontrolled_se), (estimate - uncontrolled) / 2)
+        se = np.maximum(se, self._error_if_a_rival_is_best(fit.fitted, current, wtp))
         variance = partial(contrast_variance, current=current, weights=fit.weights, wtp=wtp)
         undetected = undetected_value(
             self._gap(current, wtp),
@@ -216,6 +219,7 @@ class PreparedPSA:
         estimate, _ = policy_value(smooth.fitted, smooth.fitted, current, self.sampling, wtp)
         # If the spline is right, its choices gain in the draws themselves what it predicts that they will.
         realised, se = policy_value(smooth.fitted, self.increments, current, self.sampling, wtp)
+        se = np.maximum(se, self._error_if_a_rival_is_best(smooth.fitted, current, wtp))
         variance = partial(contrast_variance, current=current, weights=self.weights, wtp=wtp)
         undetected = undetected_value(
             self._gap(current, wtp),
@@ -231,6 +235,23 @@ class PreparedPSA:
         """The mean gain from choosing by the fit, and its standard error."""
         # Choices from the fit itself are too lucky by as much as held-out ones fall short, so go halfway.
         return policy_value(fit.held_out(0.5), fit.outcomes, current, self.sampling, wtp)
+
+    def _error_if_a_rival_is_best(self, fitted: Floats, current: Positions, wtp: Floats) -> Floats:
+        """The standard error that makes the interval reach the value over a rival that may really be best.
+
+        One huge draw can make the wrong strategy look best now. Gains over it then leave that draw out, and
+        so seem far more certain than they are.
+        """
+        gap = self._gap(current, wtp)
+        variance = contrast_variance(self.increments, current, self.weights, wtp)
+        closeness = CLOSE_RIVAL * np.sqrt(variance / self.sampling.effective_draws) - gap
+        close = np.flatnonzero(closeness.max(axis=1) > 0)
+        error = np.zeros(len(wtp))
+        if len(close):
+            rival = closeness[close].argmax(axis=1)
+            _, se = policy_value(fitted, self.increments, rival, self.sampling, wtp[close])
+            error[close] = se - gap[close, rival] / Z_95
+        return error
 
     def _gap(self, current: Positions, wtp: Floats) -> Floats:
         """How far mean net benefit is from that of the current choice, by (threshold, strategy)."""

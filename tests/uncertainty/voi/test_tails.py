@@ -78,6 +78,16 @@ def test_a_capacity_limit_is_ranked_first_and_a_study_of_it_has_value(better):
     assert_near(hta.evsi(psa, hta.voi.normal("demand", sd=1), 1, 20_000), of_study)
 
 
+def test_one_huge_draw_that_changes_the_current_choice_widens_the_error():
+    x = np.exp(1.5 * stats.norm.ppf(np.arange(0.5, 1_000) / 1_000))
+    x[-1] = 2_000  # About one sample in 5,000 has a draw as large. It lifts the mean from 3 to 5.
+    x = np.random.default_rng(1).permutation(x)
+    exact = np.exp(1.5**2 / 2) * stats.norm.cdf(1.5 - np.log(4.5) / 1.5) - 4.5 * stats.norm.sf(
+        np.log(4.5) / 1.5
+    )
+    assert_near(hta.evppi(psa_of(x - 4.5, {"x": x}), "x", 1), exact)
+
+
 def test_a_fixed_price_does_not_hide_a_band():
     x = np.random.default_rng(1).random(4_000)
     effect = pd.DataFrame({"Old": 0.0, "New": 0.3 - 0.9 * (abs(x - 0.4) < 0.05)})

@@ -68,7 +68,8 @@ class Fit:
         residual_variance = np.square(self.outcomes - self.fitted) @ self.weights
         means = self.outcomes @ self.weights
         total_variance = np.square(self.outcomes - means[:, None]) @ self.weights
-        return np.where(total_variance > 0, 1 - residual_variance / (total_variance + TINY), 0)
+        varies = np.ptp(self.outcomes, axis=1) > 0  # Rounding gives a constant a variance.
+        return np.where(varies, 1 - residual_variance / (total_variance + TINY), 0)
 
     def held_out(self, share: float = 1.0) -> Floats:
         """Fitted values with `share` of the pull of each draw's own noise removed; 1 is leave-one-out."""
