@@ -12,7 +12,7 @@ import xarray as xr
 from .arguments import Numbers
 from .draws import place
 from .errors import InputError
-from .periods import for_period, lengths_in_years, with_period_of, without_period
+from .periods import for_period, lengths_in_years, period_of, with_period_of, without_period
 from .time_units import YEARS_IN, checked_unit
 
 # A certain event has an infinite rate. This stands in for it, since infinity times a ratio of 0 is not 0.
@@ -97,7 +97,13 @@ def rescale(probability: Numbers, *, over: Numbers, to: Numbers, time_unit: str 
         >>> round(float(hta.convert.rescale(0.75, over=2, to=1)), 6)
         0.5
     """
-    return for_period(-np.expm1(-rate(probability, over) * _period(to)), _lengths(to, time_unit))
+    rescaled = -np.expm1(-rate(probability, over) * _period(to))
+    known = period_of(probability)
+    if known is not None and time_unit is None and np.size(over) == np.size(to) == 1:
+        # Whatever unit `over` and `to` are in, their ratio scales the period that the probability has.
+        ratio = float(np.asarray(to / over).item())
+        return for_period(rescaled, tuple(ratio * length for length in known.lengths))
+    return for_period(rescaled, _lengths(to, time_unit))
 
 
 def per_cycle(probability: Numbers, cycle_length: float) -> Numbers:

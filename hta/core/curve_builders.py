@@ -5,6 +5,7 @@ from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
@@ -19,7 +20,7 @@ from .errors import InputError, unknown
 from .labels import Value
 from .life_table import LifeTable, Sex
 from .origin import last_recorded
-from .time_units import NOT_YEARS, unit_in_name
+from .time_units import LONGEST_LIFE, NOT_YEARS, unit_in_name
 
 MAX_POINTS = 100_000
 # Survival is exactly 0 in floating point beyond this cumulative hazard.
@@ -311,11 +312,19 @@ def from_survival(times: ArrayLike, survival: ArrayLike | Sequence[Value] | xr.D
     with np.errstate(divide="ignore"):
         cumulative_hazards = tuple(np.minimum(-np.log(share), EXTINCT * i) for i, share in enumerate(shares))
     known_until = grid[-1] if np.max(shares[-1]) > 0 else np.inf
-    return Curve(
-        Tabulated(grid, cumulative_hazards, known_until),
-        "table of survival",
-        unit_in_name(getattr(times, "name", "")),
-    )
+    unit = _unit_of_times(times, last=grid[-1])
+    return Curve(Tabulated(grid, cumulative_hazards, known_until), "table of survival", unit)
+
+
+def _unit_of_times(times: ArrayLike, last: float) -> str | None:
+    """The unit that a column's name gives, or the heading of its rows, as in a table of `kaplan_meier`."""
+    unit = None
+    if isinstance(times, pd.Series):
+        heading = str(times.index.name)
+        unit = unit_in_name(heading if heading.startswith("time in ") else times.name)
+    elif isinstance(times, pd.Index | xr.DataArray):
+        unit = unit_in_name(times.name)
+    return NOT_YEARS if unit is None and last > LONGEST_LIFE else unit
 
 
 def population(table: LifeTable, age: Value, sex: Sex = None) -> Curve:

@@ -11,8 +11,14 @@ Direction: TypeAlias = Literal["higher", "lower"]
 # Words after which more of a harm's name is better, as in "deaths averted".
 _GAIN = re.compile(
     r"avert|avoid|prevent|saved|gain|reduc|free\b|detect|diagnosed|found|identified|cured|treated"
+    r"|dalys? ?av(td|rt|rtd|d)?\b"
 )
-_HARM = re.compile(r"\b(daly|yll|yld)s?\b|disability adjusted|\b(years?|qalys?|days?) (of life )?lost\b")
+_AMOUNT_OF_HEALTH = r"(qal[yde]|ly|year|day|life|lives|health|utility)s?"
+_LOSS = r"(lost|loss(es)?|decrements?|shortfalls?|burden|forgone)"
+_HARM = re.compile(
+    r"\b(daly|yll|yld)s?\b|disability adjusted|disutilit"
+    rf"|\b{_AMOUNT_OF_HEALTH} ?{_LOSS}\b|\b{_LOSS} (of |in )?{_AMOUNT_OF_HEALTH}\b"
+)
 _HEALTH = re.compile(r"\b(qaly|ly|evly)s?\b|quality adjusted|\blife years?\b")
 
 

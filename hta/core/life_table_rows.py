@@ -135,6 +135,10 @@ class Reader:
         return self._ended(ages, rates, widths, is_closed=are_for_bands)
 
     def _require_right_kind(self, symbol: str) -> None:
+        if re.fullmatch(r"n?[pl]\(?x\)?", symbol.strip().casefold()):
+            raise InputError(
+                f"{symbol!r} counts those who survive. Name the column of deaths, such as qx or mx."
+            )
         if not self.are_probabilities and PROBABILITY.search(symbol):
             raise InputError(f"{symbol!r} is a probability of dying. Give it as probability=, not rate=.")
         if self.are_probabilities and RATE.search(symbol):

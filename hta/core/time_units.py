@@ -16,6 +16,7 @@ YEARS_IN = {"day": 1 / 365.25, "week": 7 / 365.25, "month": 1 / 12, "quarter": 1
 NOT_YEARS = "not years"
 # Two lengths of time are the same within this share: a week may be 1 / 52 of a year, and a month 30 days.
 SAME_LENGTH = 0.02
+LONGEST_LIFE = 125  # years
 # No treatment multiplies times by less than the first or more than the second. A change of unit does.
 PLAUSIBLE_TIME_RATIOS = (0.25, 5.0)
 
@@ -58,8 +59,11 @@ def after_time_ratio(unit: str | None, ratio: ArrayLike) -> str | None:
     if unit is None or (ratios.min() >= least and ratios.max() <= most):
         return unit
     if unit == NOT_YEARS:
-        # The user knows the unit, and has converted it.
-        return None if ratios.max() < least else unit
+        # The user knows the unit and has converted it, to years unless the ratio is that of days to weeks or
+        # months.
+        typical = float(np.median(ratios))
+        short_of_years = any(same_length(typical, YEARS_IN["day"] / YEARS_IN[to]) for to in ("week", "month"))
+        return None if ratios.max() < least and not short_of_years else unit
     if ratios.ndim == 0:
         for other, length in YEARS_IN.items():
             if same_length(float(ratios), YEARS_IN[unit] / length):

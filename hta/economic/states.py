@@ -73,12 +73,20 @@ def dead_states(
 
     `exits` holds the probability of each move, or None where it has some other rule.
     """
+    utilities = [reward for reward in rewards if reward.is_utility]
     if dead is not None:
         # A tuple may itself be the name of one state.
         given = list(dead) if isinstance(dead, list | tuple | set) and dead not in states else [dead]
-        return [known_state(state, states, "dead") for state in given]
+        named = [known_state(state, states, "dead") for state in given]
+        stated = {reward.state for reward in utilities} | set(named)
+        left_out = [state for state in final if named and state not in stated and _speaks_of_death(state)]
+        if left_out:
+            raise InputError(
+                f"dead= leaves out {listing(left_out)}, so people there would count as alive. List it too, "
+                "or give it a utility if they are."
+            )
+        return named
 
-    utilities = [reward for reward in rewards if reward.is_utility]
     with_utility = {reward.state for reward in utilities if not reward.is_zero}
     with_health = {
         reward.state for reward in utilities if callable(reward.amount) or reward.amount.data.max() > 0

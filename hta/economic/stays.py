@@ -53,7 +53,7 @@ def _longer_stay(values: xr.DataArray) -> float | None:
     if len(data) == 1:
         return None
     steps = np.diff(data)
-    return float(data[-1] + steps[-1]) if steps[0] > 0 and np.allclose(steps, steps[0]) else None
+    return round(float(data[-1] + steps[-1]), 12) if steps[0] > 0 and np.allclose(steps, steps[0]) else None
 
 
 class Stays(xr.DataArray):
@@ -67,6 +67,10 @@ class Stays(xr.DataArray):
     __ge__ = _comparison(operator.ge)
     __eq__ = _comparison(operator.eq)
     __ne__ = _comparison(operator.ne)
+
+    def isin(self, test_elements: Any) -> Any:
+        result = xr.DataArray(self).isin(test_elements)
+        return result.assign_coords({CUT_SHORT: True}) if result.all() else result
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
         # What NumPy works out from the counts, as in np.ceil(stay / 12), may be compared in its turn.

@@ -16,9 +16,11 @@ from numpy.typing import ArrayLike
 
 from ..core.arguments import Floats, choice, count
 from ..core.errors import InputError
+from ..core.time_units import LONGEST_LIFE
 from .stays import TIME_IN_STATE, Stays
 
 MAX_CYCLES = 100_000
+LONGEST_CYCLE = 10  # years
 RULES = ("start", "end", "trapezoid", "simpson")
 
 # One of the `RULES`, or a weight for each time from the start of the first cycle to the end of the last.
@@ -114,6 +116,11 @@ class Timeline:
         cycles = count("cycles", cycles, most=MAX_CYCLES)
         if not isinstance(cycle_length, Real) or not 0 < cycle_length < np.inf:
             raise InputError(f"cycle_length must be a number of years above 0, not {cycle_length!r}.")
+        if cycle_length > LONGEST_CYCLE or (cycle_length > 5 and cycles * cycle_length > 2 * LONGEST_LIFE):
+            raise InputError(
+                f"cycle_length is in years, so this model would run for {cycles * cycle_length:,g} years. "
+                "Write 1 / 12 for a month, and 7 / 365.25 for a week."
+            )
         if isinstance(counting, str):
             at_start = _shares_at_start(choice("counting rule", counting, RULES), cycles)
             at_end = 1 - at_start

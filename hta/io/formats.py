@@ -143,7 +143,8 @@ def _read_netcdf(path: Path) -> Table:
         check_bytes(path, dataset.nbytes)
         if "draw" not in dataset.dims:
             raise InputError(
-                f"{path.name} has no dimension called draw, only {listing(dataset.dims)}. Rename one."
+                f"{path.name} has no dimension called draw. Rename one or, if hta saved the file, use "
+                "hta.load(file).parameters."
             )
         varying = [name for name in dataset if "draw" in dataset[name].dims]
         dataset = dataset[varying].load()

@@ -13,7 +13,7 @@ import pandas as pd
 
 from ..core.errors import InputError, listing
 from .draws import Draws
-from .names import GAIN, as_outcome, labels_strategies, without_brackets, without_increment
+from .names import GAIN, SAVING, as_outcome, labels_strategies, without_brackets, without_increment
 from .options import ReaderOptions, option
 from .table import Column, Table
 
@@ -38,7 +38,14 @@ def increments_as_outcomes(table: Table, options: ReaderOptions) -> Renamed | No
     columns = []
     old_names = {}
     measures = set()
+    named = _named_increments(table, options)
     for column in table.columns:
+        if column in named:
+            name = f"{named[column]} {_default_strategy(table)}".strip()
+            columns.append(replace(column, name=name))
+            old_names[name] = column.name
+            measures.add(named[column])
+            continue
         rest = without_increment(column.name)
         if rest is None and GAIN.search(column.name):  # "DALYs averted" are an increment too.
             rest = column.name
@@ -54,6 +61,17 @@ def increments_as_outcomes(table: Table, options: ReaderOptions) -> Renamed | No
         old_names[name] = column.name
         measures.add(measure)
     return Renamed(replace(table, columns=columns), old_names) if len(measures) == 2 else None
+
+
+def _named_increments(table: Table, options: ReaderOptions) -> dict[Column, str]:
+    """The cost and the effect that the user named, if each is one column against a comparator."""
+    if not (options.cost and options.effect):
+        return {}
+    costs, effects = table.named(options.cost), table.named(options.effect)
+    if len(costs) != 1 or len(effects) != 1:
+        return {}
+    is_change = _is_increment(costs[0].name) or GAIN.search(effects[0].name) or options.unnamed_strategy
+    return {costs[0]: "cost", effects[0]: "effect"} if is_change else {}
 
 
 def net_benefits_as_outcomes(table: Table, options: ReaderOptions) -> Renamed | None:
@@ -94,7 +112,10 @@ def add_comparator(draws: Draws, options: ReaderOptions) -> None:
     costs, effects = draws.outcomes["cost"], draws.outcomes["effect"]
     contrasts = [parts for parts in map(_VERSUS.fullmatch, costs) if parts]
     all_are_contrasts = len(contrasts) == len(costs)
-    if not all_are_contrasts and not _is_increment(draws.headings["cost"]):
+    is_one_change = len(costs) == 1 and bool(
+        GAIN.search(draws.headings["effect"]) or options.unnamed_strategy
+    )
+    if not (all_are_contrasts or is_one_change or _is_increment(draws.headings["cost"])):
         return
     draws.layout += ", increments"
     if any(not costs[name].any() and not effects[name].any() for name in costs):
@@ -123,6 +144,8 @@ def add_comparator(draws: Draws, options: ReaderOptions) -> None:
 
 
 def _is_increment(name: str) -> bool:
+    if SAVING.search(name):
+        return True
     return without_increment(name) is not None or re.match(r"(?i)in[mh]?b(?![a-z])", name) is not None
 
 

@@ -176,6 +176,8 @@ def _read_renamed(renamed: Renamed, options: ReaderOptions) -> Draws:
     for measure in ("cost", "effect"):
         draws.used[measure] = [renamed.old_names.get(name, name) for name in draws.used[measure]]
     draws.headings["cost"] = draws.used["cost"][0]
+    if options.effect:
+        draws.headings["effect"] = draws.used["effect"][0]
     return draws
 
 

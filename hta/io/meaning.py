@@ -7,12 +7,11 @@ import numpy as np
 from ..core.columns import is_missing_value_code
 from ..core.direction import Direction, checked_direction, direction_in_name
 from ..core.errors import InputError
+from ..core.time_units import LONGEST_LIFE
 from .cell_text import folded
 from .draws import Draws
-from .names import GAIN, SCALED
+from .names import GAIN, PER_MANY, SAVING, SCALED
 from .options import ReaderOptions, option
-
-LONGEST_LIFE = 125
 
 _YEARS = re.compile(r"\b(?:qal[ye]|daly|lyg?)s?\b|life ?years")
 # What is usually counted as a harm, though the name alone does not settle it.
@@ -32,7 +31,9 @@ def effect_direction(draws: Draws, options: ReaderOptions) -> Direction:
     # In a file's name, such as dalys_reduced_dose.csv, a word of gain may be about something else.
     is_unclear = "daly" in heading.casefold() and not GAIN.search(heading)
     if named is None:
-        is_unclear = bool(_LIKELY_HARM.search(folded(heading))) or _says_lower(draws.rows.captions)
+        is_unclear = bool(_LIKELY_HARM.search(folded(heading)))
+    if not GAIN.search(heading) and _says_lower(draws.rows.captions):
+        is_unclear = True
     if is_unclear:
         raise InputError(
             f"In {draws.rows.source}, the effect {heading!r} may count a harm. Say whether 'lower' or "
@@ -47,6 +48,8 @@ def effect_unit(draws: Draws) -> str | None:
     words = re.sub(r"[\W_\d]+", " ", heading.casefold())
     if re.search(r"daly|disability adjusted", words):
         return "DALY averted" if GAIN.search(heading) else "DALY"
+    if direction_in_name(heading) == "lower":
+        return "QALY loss" if "qal" in words else None
     if _YEARS.search(words) and not re.search(r"qal[ye]|quality", words):
         return "life year"
     return None
@@ -55,6 +58,12 @@ def effect_unit(draws: Draws) -> str | None:
 def make_per_person(draws: Draws, options: ReaderOptions) -> None:
     """Divide the totals of a cohort by its size. Stop if they are plainly a cohort's, and it has none."""
     people = options.people or draws.people
+    per_many = [PER_MANY.search(draws.headings[measure]) for measure in ("cost", "effect")]
+    if any(per_many) and not (all(per_many) and people):
+        raise InputError(
+            f"The outcomes are headed {draws.headings['cost']!r} and {draws.headings['effect']!r}. Save "
+            f"both per person, or both for one number of people and give that with {option('people')}."
+        )
     if people is None:
         _refuse_totals_of_cohort(draws)
         return
@@ -63,13 +72,21 @@ def make_per_person(draws: Draws, options: ReaderOptions) -> None:
         draws.outcomes[measure] = {name: values / people for name, values in by_strategy.items()}
 
 
+def savings_as_costs(draws: Draws) -> None:
+    """Give money that is headed as saved the sign of a cost."""
+    if SAVING.search(draws.headings["cost"]):
+        draws.layout += ", savings as negative costs"
+        draws.outcomes["cost"] = {name: 0.0 - values for name, values in draws.outcomes["cost"].items()}
+
+
 def require_plain_values(draws: Draws) -> None:
     """Stop at costs in thousands, and at a code such as -99 that stands for a missing result."""
-    scaled = SCALED.search(draws.headings["cost"])
-    if scaled:
-        raise InputError(
-            f"The costs in {draws.rows.source} are headed {scaled[0]!r}. Save them in whole units."
-        )
+    for measure in ("cost", "effect"):
+        scaled = SCALED.search(draws.headings[measure])
+        if scaled:
+            raise InputError(
+                f"The {measure}s in {draws.rows.source} are headed {scaled[0]!r}. Save them in whole units."
+            )
     for measure, by_strategy in draws.outcomes.items():
         for strategy, values in by_strategy.items():
             is_code = is_missing_value_code(values)

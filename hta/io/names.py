@@ -51,8 +51,13 @@ _UNIT = re.compile(rf"\s*[(\[](?:{CURRENCY}|years)[)\]]|(?:,| in) (?:{CURRENCY})
 _RATIO = re.compile(r"per (?:[qd]aly|ly|life)|[qd]alys?(?: averted)?$|effective")
 # Words such as "£000", "$m" or "in thousands".
 SCALED = re.compile(
-    rf"(?i)(?:{CURRENCY})\W{{0,2}}(?:000s?|k|m|bn|thousands?|millions?)\b|in (?:thousands|millions)"
+    rf"(?i)(?:{CURRENCY})\W{{0,2}}(?:000s?|k|m|bn|thousands?|millions?)\b"
+    r"|(?<![a-z\d])(?<!\d[ _])(?<!per[ _])(?:thousands?|millions?|billions?|mln|bn)(?![a-z])"
 )
+# "per 1,000" or "per million".
+PER_MANY = re.compile(r"(?i)(?:(?<![a-z])per|/)[ _.]*(?:1[0, .]+0|10*k|thousand|million)(?![a-z\d])")
+# Money that is saved, which is a negative cost.
+SAVING = re.compile(r"(?i)(?<![a-z])(?:saved|savings?|averted|avoided)(?![a-z])|costs?(?:saved|savings?)")
 GAIN = re.compile(rf"(?i)(?:lys?|years){_AVERTED}|averted[ _.-]?dalys?")
 
 _TABLE_WORDS: dict[Content, str] = {

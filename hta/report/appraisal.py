@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
-from ..core.errors import InputError
+from ..core.errors import InputError, listing
 from ..core.origin import CONFIDENTIAL, last_recorded
 from ..core.psa import PSA
 from .document import Section
@@ -40,6 +40,11 @@ class Appraisal:
 
     def __post_init__(self) -> None:
         self.words.require_consistent()
+        if self.redacted and self._confidential_parameters():
+            raise InputError(
+                f"A redacted report would show {listing(self._confidential_parameters())}, which `evidence` "
+                "holds at a confidential value. Give the list value there."
+            )
         self.psa.require_thresholds(self.wtp)
 
     @property
@@ -47,11 +52,15 @@ class Appraisal:
         """The warning that heads everything from a confidential or redacted study, or else no text."""
         if self.redacted:
             return "Redacted: every figure is at list values. Results at confidential values are withheld."
-        # Stored draws keep their records, so a later analysis of them is marked too.
-        sources = [last_recorded(values).source for values in self.theta.data_vars.values()]
-        if self.at_list_values is not None or CONFIDENTIAL in sources:
+        if self.at_list_values is not None or self._confidential_parameters():
             return "Confidential: results use confidential values."
         return ""
+
+    def _confidential_parameters(self) -> list[str]:
+        """Stored draws keep their records, so these are known in a later analysis of them too."""
+        return [
+            str(name) for name, values in self.theta.items() if last_recorded(values).source == CONFIDENTIAL
+        ]
 
     @property
     def words(self) -> EffectWords:

@@ -37,7 +37,8 @@ class EffectWords:
         """Such as "QALYs" or "cases averted"."""
         qualified = _QUALIFIED.fullmatch(self.unit)
         noun, qualifier = qualified.groups() if qualified else (self.unit, "")
-        return f"{noun.removesuffix('s')}s{qualifier}"
+        nouns = f"{noun}es" if noun.endswith("ss") else f"{noun.removesuffix('s')}s"
+        return nouns + qualifier
 
     @property
     def gains(self) -> str:

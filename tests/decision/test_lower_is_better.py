@@ -153,7 +153,12 @@ def test_the_report_speaks_of_dalys_averted(tmp_path):
             (name, "higher")
             for name in ["DALYs averted", "dalysAverted", "QALY", "deaths avoided", "Life-years"]
         ),
-        *((name, None) for name in ["effect", "Daily cost", "Italy"]),
+        *(
+            (name, "lower")
+            for name in ["QALY loss", "qalyloss", "QALY_decrement_*", "Loss of QALYs", "Disutility"]
+        ),
+        *((name, "higher") for name in ["QALY losses averted", "DALY_avtd"]),
+        *((name, None) for name in ["effect", "Weight loss", "Daily cost", "Italy"]),
     ],
 )
 def test_a_name_says_which_way_is_better(name, better):

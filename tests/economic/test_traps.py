@@ -1,7 +1,6 @@
 """Natural mistakes in a model's description give the right answer, or an error, in every engine."""
 
 from functools import partial
-from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -71,22 +70,48 @@ def test_time_in_a_first_stay_is_the_cycle(engine, counting):
     assert by_stay == pytest.approx(by_cycle)
 
 
+@pytest.mark.parametrize("engine", IN_CYCLES)
+@pytest.mark.parametrize("survive", [0.7, 0.6999])
+def test_short_stays_after_an_operation_are_paid_in_full(engine, survive):
+    rows = {
+        "surgery": {"well": survive - 0.2, "complication": 0.2, "terminal": 0.3},
+        "complication": {"well": 0.9},
+        "terminal": {"dead": 1},
+        "well": {},
+        "dead": {},
+    }
+    for state, cycles_paid in {"surgery": 1, "complication": 0.2 / 0.9, "terminal": 0.3}.items():
+        outcome = engine(rows, start="surgery", cycles=20, costs={state: 1})
+        noise = float(outcome.noise["cost"]) ** 0.5
+        assert outcome.cost == pytest.approx(cycles_paid, abs=2e-4 + 6 * noise)
+    assert outcome.life_years == pytest.approx(np.trapezoid(1 - outcome.trace.sel(state="dead")))
+
+
+def test_results_do_not_jump_with_the_probability_of_leaving():
+    leaving = xr.DataArray(np.linspace(0.1, 1, 901), dims="draw")
+    rows = {"surgery": {"recovery": 1}, "recovery": {"well": leaving}, "well": {}}
+    outcome = hta.markov(rows, start="surgery", cycles=150, costs={"surgery": 1, "recovery": 1}, dead=[])
+    assert np.abs(np.diff(np.log(outcome.cost))).max() < 0.02
+
+
 def by_listing_every_path(chances, costs, start, cycles):
     """The expected cost with the half-cycle correction. Both arrays are by state and then stay."""
-    total = 0.0
-    for path in product(range(len(chances)), repeat=cycles):
-        state, stay, on_time, probability, cost = start, 0, True, 1.0, 0.0
-        for following in path:
-            row = chances[state, min(stay, 2)]
-            probability *= row[following]
-            now = costs[state, min(stay, 2)]
-            is_fixed = on_time and row[state] == 0
-            stay = stay + 1 if following == state else 0
-            on_time = is_fixed or (on_time and following == state)
-            cost += now if on_time else (now + costs[following, min(stay, 2)]) / 2
-            state = following
-        total += probability * cost
-    return total
+
+    def from_here(state, stay, on_time, cycles_left):
+        if not cycles_left:
+            return 0.0
+        row, now = chances[state, min(stay, 2)], costs[state, min(stay, 2)]
+        is_starting = state < 2
+        ending = on_time * (row[state] < 0.0025 if is_starting else np.clip((0.75 - row[state]) / 0.25, 0, 1))
+        total = row[state] * from_here(state, stay + 1, on_time, cycles_left - 1)
+        total += row[state] * (now if on_time else (now + costs[state, min(stay + 1, 2)]) / 2)
+        for other in set(range(3)) - {state}:
+            whole = now + from_here(other, 0, True, cycles_left - 1)
+            halved = (now + costs[other, 0]) / 2 + from_here(other, 0, False, cycles_left - 1)
+            total += row[other] * (ending * whole + (1 - ending) * halved)
+        return total
+
+    return from_here(start, 0, True, cycles)
 
 
 @pytest.mark.parametrize("seed", range(4))

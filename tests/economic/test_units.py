@@ -111,7 +111,7 @@ MONTHLY = curves.exponential(RATE / 12).with_time_unit("months")
         MONTHLY.hazard_ratio(0.5).floor(curves.population(TABLE, 60)),
         MONTHLY.floor(curves.population(TABLE, 60).time_ratio(12)).time_ratio(1 / 12),
         MONTHLY.join(curves.exponential(RATE / 12), at=6).time_ratio(1 / 12),
-        curves.mixture_cure(MONTHLY, 0).wane(curves.exponential(RATE).in_years(), start=1, stop=9),
+        curves.mixture_cure(MONTHLY, 0).wane(MONTHLY, start=1, stop=9),
         curves.choose(1, [curves.exponential(9).with_time_unit("weeks"), MONTHLY]),
         curves.exponential(RATE / 365.25).with_time_unit("days").time_ratio(12 / 365.25),
     ],

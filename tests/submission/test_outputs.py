@@ -167,3 +167,12 @@ def test_a_confidential_value_that_is_unclear_or_unused_is_refused_without_showi
     with pytest.raises(hta.InputError, match=words) as refusal:
         priced(confidential)
     assert "777" not in str(refusal.value)
+
+
+def test_draws_at_a_confidential_price_cannot_be_passed_off_as_redacted(original):
+    def economics(p):
+        return {"New": hta.Outcome(p.price, 1)}
+
+    evidence = hta.load(original / "out").parameters
+    with pytest.raises(hta.InputError, match="would show 'price'"):
+        hta.Study(evidence=evidence, economics=economics, wtp=1, confidential={"price": 5}).run(redact=True)

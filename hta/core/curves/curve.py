@@ -26,6 +26,9 @@ NEVER = 1e9
 # A number, a flat list of numbers or a DataArray.
 Points: TypeAlias = ArrayLike | xr.DataArray
 
+# A time of up to this many days is more likely a number of years.
+FEW_DAYS = 20
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Curve:
@@ -213,6 +216,7 @@ class Curve:
         """
         at = checked("The time of the join", at, "at least 0")
         self.require_until(float(np.max(at)))
+        self._require_clear_time(at, later, "join")
         later = self.alike(later, "The curve to join")
         from_join = later if restart else later.after(at)
         formula = Joined(self.formula, from_join.formula, at)
@@ -227,6 +231,7 @@ class Curve:
         start = checked("The start of waning", start, "at least 0")
         stop = checked("The stop of waning", stop, "at least 0")
         self.require_until(float(np.max(stop)))
+        self._require_clear_time(stop, towards, "wane")
         towards = self.alike(towards, "The curve to wane towards")
         formula = Waned(self.formula, towards.formula, start, stop)
         waned = Curve(formula, f"{self.description} waning to ({towards.description})", towards.time_unit)
@@ -252,6 +257,19 @@ class Curve:
         if self.time_unit in YEARS_IN and curve.time_unit in YEARS_IN:
             return curve.in_unit(str(self.time_unit))
         return replace(curve, time_unit=combined_unit(self.time_unit, curve.time_unit))
+
+    def _require_clear_time(self, time: Value, other: object, method: str) -> None:
+        """Stop where a time that counts in this curve's unit may well have been meant in years."""
+        theirs = other.time_unit if isinstance(other, Curve) else None
+        latest = float(np.max(time))
+        units_differ = self.time_unit != theirs and self.time_unit in YEARS_IN and theirs in YEARS_IN
+        is_few_days = self.time_unit == "day" and latest <= FEW_DAYS
+        if latest > 0 and self.time_unit != "year" and (units_differ or is_few_days):
+            raise InputError(
+                f"This curve is in {self.time_unit}s, so {method}() would take {latest:g} as "
+                f"{self.time_unit}s, and it may be meant in years. Call .in_years() on the curve first, and "
+                "give years."
+            )
 
     def on_axes(self, labels: Labels, dims: tuple[str, ...], what: str) -> Formula:
         """For economic engines: the formula with plain arrays as parameters, with an axis for each of `dims`.

@@ -9,6 +9,10 @@ that has just ended, and not in the next. If their stay has a fixed length, as i
 after one cycle, those who survive it are counted in it to its end, and begin their next stay on time too.
 Those who die in that last cycle live for half of it, as usual, but its cost is paid in full, as it is for
 anyone who enters the state later.
+
+So the half cycle that the fixed stay gains is taken from a later one. A short stay, such as a complication or
+terminal care, would lose most of its cost by that. It is therefore counted in full too, and the half cycle
+comes out of the first long stay.
 """
 
 from collections.abc import Collection, Hashable, Mapping, Sequence
@@ -17,7 +21,22 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.arguments import Floats
+from ..states import CERTAIN
 from .stepping import Cohort, ProbabilityStage, Stage, one_cycle_longer, over_all_stays
+
+# A published row that everyone leaves by may add up to only this, by rounding.
+ROUNDED_CERTAINTY = 0.9975
+# The probabilities of leaving between which a later stay goes from long to short. The change is gradual, so
+# that results do not jump with an uncertain probability.
+SHORT_LATER_STAY = (0.25, 0.5)
+
+
+def ending_share(leaving: Floats | float, *, is_starting: bool, is_uncertain: bool) -> Floats:
+    """The share of those on time who count to the end of a cycle, given the probability of `leaving`."""
+    if not is_starting:
+        return np.asarray(np.interp(leaving, SHORT_LATER_STAY, (0, 1)))
+    # An uncertain probability that happens to come near 1 in some draws makes no stay of fixed length.
+    return np.asarray(leaving >= (CERTAIN if is_uncertain else ROUNDED_CERTAINTY), dtype=float)
 
 
 class Corrections(NamedTuple):
@@ -47,7 +66,7 @@ def corrections(
         start: The cohort at time 0, as `stepping.run` takes it.
         stages: The stages of a cycle.
         cycles: Their number.
-        stay_ends: For each state with a stay of fixed length, 1 where it ends and 0 elsewhere, over
+        stay_ends: For each state with a fixed or short stay, its `ending_share` over
             (cycle, time in state, *people).
         kept_by_stay: The states whose rewards vary with time in state. The others are summed over it.
         dead: The dead states.

@@ -217,7 +217,7 @@ def markov(
     cut_short: dict[Hashable, xr.Variable] = {}
     if timeline.corrects_first_stays:
         has_fixed_stays = rates is None and timeline.corrects_fixed_stays
-        stay_ends = ends_of_fixed_stays(own_moves, dead, death_first) if has_fixed_stays else {}
+        stay_ends = ends_of_fixed_stays(own_moves, dead, death_first, starting) if has_fixed_stays else {}
         on_time, cut_short = layout.first_stay_corrections(starting, stages, rewards, stay_ends, dead)
     model = CohortTrace(
         timeline,

@@ -14,8 +14,9 @@ from ...core.ledger import Move
 from ...core.outcome import require_one
 from ...core.periods import refuse_as_rate, require_cycle_length
 from ..rewards import Table, by_state, read_value
-from ..states import CERTAIN, require_known_target
+from ..states import require_known_target
 from ..timeline import longest_stay, stretched
+from .first_stays import ending_share
 
 # The highest rate of leaving a state, per cycle. A little above 700, exp(−rate) would round to 0.
 HIGHEST_RATE = 500
@@ -78,23 +79,31 @@ def probabilities_of_staying(exits: Transitions, labels: Labels) -> dict[Hashabl
 
 
 def ends_of_fixed_stays(
-    probabilities: Transitions, dead: Collection[Hashable], death_first: Hashable | None
+    probabilities: Transitions,
+    dead: Collection[Hashable],
+    death_first: Hashable | None,
+    starting: Collection[Hashable],
 ) -> dict[Hashable, xr.Variable]:
-    """For each state that has any, 1 at the times when everyone leaves it, and otherwise 0.
-
-    A certain death is no fixed stay, since it may come at any time in the cycle.
-    """
+    """For each state that has any, how far each of its cycles is the last of a stay: see `ending_share`."""
     exits = {move: values for move, values in probabilities.items() if move[1] not in (move[0], death_first)}
     ends = {}
     for source, leaving in _row_sums(exits).items():
-        if leaving.data.max() < CERTAIN:
+        share = leaving.copy(
+            data=ending_share(
+                leaving.data, is_starting=source in starting, is_uncertain="draw" in leaving.dims
+            )
+        )
+        if not share.data.any():
             continue
-        onward = {move: values for move, values in exits.items() if move[0] == source}
-        if source not in dead:
-            onward = {move: values for move, values in onward.items() if move[1] not in dead}
-        if onward:
-            living_on = stretched(_row_sums(onward)[source], longest_stay(leaving))
-            ends[source] = ((leaving >= CERTAIN) & (living_on > 0)).astype(float)
+        if source in starting and source not in dead:
+            # A certain death is no fixed stay, since it may come at any time in the cycle.
+            onward = {
+                move: values for move, values in exits.items() if move[0] == source and move[1] not in dead
+            }
+            if not onward:
+                continue
+            share = share * (stretched(_row_sums(onward)[source], longest_stay(leaving)) > 0)
+        ends[source] = share
     return ends
 
 

@@ -21,11 +21,12 @@ from ...core.life_table import LifeTable, Sex
 from ...core.outcome import SHARE_TOLERANCE, Cost, Outcome, Subgroups, subgroup_shares
 from ...core.periods import require_cycle_length
 from ..ageing import Norms
+from ..cohort.first_stays import ending_share
 from ..cohort.transitions import probability_of
 from ..context import model_labels
 from ..rewards import Reward, Table, known_state
 from ..settings import Settings
-from ..states import CERTAIN, DeadStates
+from ..states import DeadStates
 from ..stays import TIME_IN_STATE
 from ..timeline import Counting, Timeline
 from ..valuation import value
@@ -35,8 +36,9 @@ from .patients import Group, OneOrEach, PatientFunction, Patients, PatientValue
 from .population import Block, History, PatientTable, Population
 from .simulation import RunningTotals, Simulation, described
 
-# The purpose of the random numbers that decide where patients move.
+# The purposes of the random numbers that decide where patients move, and who finishes a fixed stay.
 MOVING = kernels.hash_of("move")
+FINISHING = kernels.hash_of("finish")
 NOBODY = np.empty(0, np.intp)
 # The probability of moving to each state.
 Row = dict[Hashable, OneOrEach]
@@ -308,18 +310,21 @@ class DiscreteTimeSimulation(Simulation[PatientValue]):
         return row
 
     def _finishing_fixed_stay(self, group: Group, row: Row) -> np.ndarray:
-        """The members who are on time and certain to leave, other than by a certain death."""
+        """The members who are on time, and are counted to the end of this cycle if they leave in it."""
         if not self.timeline.corrects_fixed_stays:
             return NOBODY
         exits = {
             target: risk for target, risk in row.items() if target not in (group.state, self.death_first)
         }
-        certain = sum(exits.values()) >= CERTAIN
-        if not np.any(certain):
+        is_starting = group.state in self.definition.start
+        leaving = sum(exits.values())
+        share = ending_share(leaving, is_starting=is_starting, is_uncertain=np.ndim(leaving) > 0)
+        if not share.any():
             return NOBODY
-        is_dead = group.state in self.dead
-        living_on = sum(risk for target, risk in exits.items() if is_dead or target not in self.dead)
-        return group.members[certain & (living_on > 0) & group.block.on_time[group.members]]
+        if is_starting and group.state not in self.dead:
+            share = share * (sum(risk for target, risk in exits.items() if target not in self.dead) > 0)
+        on_time = group.block.on_time[group.members]
+        return group.members[on_time & (group.uniforms(FINISHING) < share)] if on_time.any() else NOBODY
 
     def _options(self, group: Group, row: Row) -> list[_Option]:
         """The moves out of the group's state, with probabilities that are no longer conditional."""

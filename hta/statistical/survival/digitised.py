@@ -71,7 +71,9 @@ def read_curve(curve: pd.DataFrame, time: Hashable, survival: Hashable) -> Digit
     level_shares = _never_rising(shares, times, rows, time_jitter)
     level_times = _never_falling(times, level_shares)
     adjustments = []
-    for what, moved in {"survival values": shares - level_shares, "times": level_times - times}.items():
+    # A point further above the curve than jitter lies along a vertical step, and has not been changed.
+    lowered = np.where(shares - level_shares > JITTER + ROUNDING, 0, shares - level_shares)
+    for what, moved in {"survival values": lowered, "times": level_times - times}.items():
         if moved.any():
             adjustments.append(f"moved {what}: {np.count_nonzero(moved)}, by at most {abs(moved).max():.2g}")
     after_start = level_times > 0

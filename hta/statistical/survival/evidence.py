@@ -16,10 +16,10 @@ from ...core.curves.curve import Curve
 from ...core.curves.form import SurvivalForm
 from ...core.errors import InputError, unknown
 from ...core.life_table import CohortSex, LifeTable, Sex
-from ...core.time_units import NOT_YEARS, YEARS_IN
+from ...core.time_units import LONGEST_LIFE, NOT_YEARS, YEARS_IN
 from ..regression.design import Design, Groups
 from .external import Survivors
-from .follow_up import OLDEST_AGE, FollowUp
+from .follow_up import FollowUp
 
 # A number of knots or cuts, or their times.
 Breaks: TypeAlias = int | Sequence[float]
@@ -104,7 +104,7 @@ def general_population(
         )
     ages = numbers(frame, age) if isinstance(age, str) else np.full(len(frame), float(age))
     unit = "year" if patients.time_unit in (None, NOT_YEARS) else str(patients.time_unit)
-    plausible = ages + patients.time * YEARS_IN[unit] <= OLDEST_AGE
+    plausible = ages + patients.time * YEARS_IN[unit] <= LONGEST_LIFE
     expected = f"in {unit}s, to go with a life table. For another unit, give time_unit="
     require(frame, patients.time_column, plausible, expected)
     sexes: Sex = sex

@@ -11,12 +11,11 @@ import scipy
 from ...core.arguments import Floats, count
 from ...core.columns import column, numbers, require
 from ...core.errors import InputError, listing
-from ...core.time_units import NOT_YEARS, YEARS_IN, checked_unit, unit_in_name
+from ...core.time_units import LONGEST_LIFE, NOT_YEARS, YEARS_IN, checked_unit, unit_in_name
 from ..regression.design import MAX_PATIENTS, Groups, Mask, read_groups
 
 ONLY_ARM = "all"  # the label of the one arm of a model without arms
 DEFAULT_EVENT = "event"
-OLDEST_AGE = 125
 # No study follows patients for more years than this before it censors them.
 LONGEST_STUDY = 50
 # So many "events" at the very last time, and so many times more than at any other, are the end of the study.
@@ -70,8 +69,8 @@ def read_follow_up(
         require(frame, entry, (entries >= 0) & (entries <= times), f"from 0 to the time in {time!r}")
 
     # With times of entry, the clock may be the patients' age.
-    longest_censored = LONGEST_STUDY if entry is None else OLDEST_AGE
-    if unit is None and (times > np.where(events, OLDEST_AGE, longest_censored)).any():
+    longest_censored = LONGEST_STUDY if entry is None else LONGEST_LIFE
+    if unit is None and (times > np.where(events, LONGEST_LIFE, longest_censored)).any():
         unit = NOT_YEARS
     arms = Groups.single(ONLY_ARM, patients) if arm is None else read_groups(frame, arm)
     follow_up = FollowUp(arms, times, events, entries, time, unit)

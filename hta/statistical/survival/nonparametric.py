@@ -9,6 +9,7 @@ import scipy
 from numpy.typing import NDArray
 
 from ...core.arguments import Floats, tails
+from ...core.time_units import YEARS_IN
 from .follow_up import FollowUp, read_follow_up
 
 EVENTS_PER_BIN = 15
@@ -64,7 +65,11 @@ def kaplan_meier(
     """
     patients = read_follow_up(frame, time, event, arm, entry, censored=censored, time_unit=time_unit)
     by_arm = {label: product_limit(patients, i, level) for i, label in enumerate(patients.arms.labels)}
-    return pd.concat(by_arm, names=["arm"]).reset_index("arm").reset_index(drop=True)
+    table = pd.concat(by_arm, names=["arm"]).reset_index("arm").reset_index(drop=True)
+    if patients.time_unit in YEARS_IN and patients.time_unit != "year":
+        # A column keeps the heading of its rows, from which `hta.curves.from_survival` takes the unit.
+        table = table.rename_axis(f"time in {patients.time_unit}s")
+    return table
 
 
 def product_limit(patients: FollowUp, arm: int, level: float = 0.95) -> pd.DataFrame:

@@ -11,9 +11,9 @@ from ...core.arguments import Floats
 from ...core.columns import numbers, require
 from ...core.discount import Discount, Rate, Schedule
 from ...core.errors import InputError
+from ...core.time_units import LONGEST_LIFE
 
 LOWEST_UTILITY = -2.0
-LONGEST_LIFE = 125.0
 GAUSS_NODES = 8
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from ...core.time_units import same_length
 from .findings import Finding, verdict
 from .runs import FunctionUnderTest, ObservedModel
-from .settings import OLDEST, SETTINGS, Part, Setting, same_age
+from .settings import OLDEST, SETTINGS, Part, Setting, same_age, same_cycle_length
 
 # A horizon of about a year needs no discounting.
 LONGEST_UNDISCOUNTED_YEARS = 1.05
@@ -32,7 +32,11 @@ def settings_are_shared(tested: FunctionUnderTest) -> Finding:
             if len(differing) == len(pairs):
                 one, other = differing[0]
                 words = f"{setting.shown(one)} for {first!r} and {setting.shown(other)} for {second!r}"
-                is_fault = all(setting.is_essential(*pair) for pair in pairs)
+                # One strategy may model apart the people whom the other models as a mix.
+                is_split = not all(setting.same(own[0], part) for own in (ours, theirs) for part in own)
+                is_fault = not is_split and all(setting.is_essential(*pair) for pair in pairs)
+                if is_split:
+                    words = f"split differently among the models of {first!r} and {second!r}"
                 (faults if is_fault else doubts).append(f"The {setting.name} is {words}.")
             elif _one_has_no_match(setting, ours, theirs) or _one_has_no_match(setting, theirs, ours):
                 doubts.append(f"Some models of {first!r} and {second!r} differ in {setting.name}.")
@@ -43,7 +47,11 @@ def settings_are_shared(tested: FunctionUnderTest) -> Finding:
     if horizons and max(horizons.values()) > (1 + HORIZON_TOLERANCE) * min(horizons.values()):
         listed = ", ".join(f"{years:.4g} years for {strategy!r}" for strategy, years in horizons.items())
         shortest = min(horizons, key=lambda strategy: horizons[strategy])
-        is_fault = _stops_gaining_health(tested, shortest, parts[shortest])
+        # Whole numbers of cycles of different lengths seldom end together.
+        is_rounding = same_length(max(horizons.values()), horizons[shortest]) and not all(
+            same_cycle_length(parts[shortest][0], own[0]) for own in parts.values()
+        )
+        is_fault = not is_rounding and _stops_gaining_health(tested, shortest, parts[shortest])
         (faults if is_fault else doubts).append(f"The horizon is {listed}.")
     doubts += _undiscounted(tested)
     return verdict(

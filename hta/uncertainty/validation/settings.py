@@ -137,7 +137,8 @@ def _cycle_length(part: Part) -> float:
     return float(part.observed.inputs.model.times[1])
 
 
-def _same_cycle_length(ours: Part, theirs: Part) -> bool:
+def same_cycle_length(ours: Part, theirs: Part) -> bool:
+    """Whether two models have cycles of one length, if both have cycles."""
     in_cycles = all(part.observed.inputs.settings.timeline is not None for part in (ours, theirs))
     return not in_cycles or same_length(_cycle_length(ours), _cycle_length(theirs))
 
@@ -183,6 +184,6 @@ SETTINGS = (
         lambda ours, theirs: _has_norms(ours) == _has_norms(theirs),
         lambda part: "made" if _has_norms(part) else "not made",
     ),
-    Setting("cycle length", _same_cycle_length, lambda part: f"{_cycle_length(part):.3g} years", _never),
+    Setting("cycle length", same_cycle_length, lambda part: f"{_cycle_length(part):.3g} years", _never),
     Setting("starting state", _same_start, lambda part: repr(_lasting_start(part)), _never),
 )
