@@ -113,7 +113,10 @@ class Draws:
             else:
                 reason = _why_not_a_parameter(column)
             if reason is None:
-                self._add_parameter(column.name, table.require_numbers(column, remedy))
+                values = table.require_numbers(column, remedy)
+                if not options.parameters:
+                    _refuse_weights(column.name, values)
+                self._add_parameter(column.name, values)
             else:
                 self.ignore(column.name, reason)
 
@@ -392,6 +395,20 @@ def _require_numbered(table: Table, numbering: Column | None) -> None:
         raise InputError(
             f"{table.at(position)} {fault} where the draws are numbered, so it may not be a draw. "
             f"Number it, remove it, or leave it out with {option('cells')}."
+        )
+
+
+def _refuse_weights(name: str, values: Floats) -> None:
+    """Stop at what look like importance weights, without which every mean would be wrong."""
+    words = folded(name)
+    # A parameter may be a patient's weight or a utility weight, which would not add up like this.
+    adds_up = bool(np.isclose(values.sum(), [1, len(values)], rtol=1e-4).any()) and np.ptp(values) > 0
+    is_named_so = re.fullmatch(r"(?:log|importance|posterior|sampling|imp) ?weights?|lw|weights", words)
+    if is_named_so or (words in ("weight", "w", "wt") and adds_up):
+        raise InputError(
+            f"Column {name!r} may hold the draws' weights. If so, call it {WEIGHT}, with the weights "
+            f"themselves and not their logs. If not, list the parameters with {option('parameters')}, or "
+            f"use {option('ignore')}."
         )
 
 

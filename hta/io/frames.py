@@ -1,6 +1,7 @@
 """From a table to the DataFrame that `read_table` returns."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -46,7 +47,7 @@ def _typed_values(column: Column, options: ReaderOptions) -> np.ndarray | pd.Cat
     """A column's cells as one type, or as a mix if a few texts stand among numbers."""
     if column.levels:
         codes = pd.Index(column.levels).get_indexer(column.labels())  # An empty cell gets -1, for missing.
-        return pd.Categorical.from_codes(codes, column.levels)
+        return pd.Categorical.from_codes(codes, _typed_levels(column.levels))
     is_codes = fits_any(column.name, options.text) or _holds_codes(column)
     if column.count(TEXT) == 0 and not is_codes:
         return _numeric_values(column)
@@ -60,6 +61,12 @@ def _typed_values(column: Column, options: ReaderOptions) -> np.ndarray | pd.Cat
     if all(label is not None and label.casefold() in ("true", "false") for label in set(labels)):
         return np.array([label.casefold() == "true" for label in labels])
     return labels
+
+
+def _typed_levels(levels: Sequence[str]) -> Sequence[str] | list[int]:
+    """Levels such as 1 and 2 stay whole numbers, so that `frame["arm"] == 2` finds them, as it does in R."""
+    are_whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,14}", level) for level in levels)
+    return [int(level) for level in levels] if are_whole else levels
 
 
 def _holds_codes(column: Column) -> bool:

@@ -64,3 +64,20 @@ def test_a_scale_in_a_heading_is_refused(tmp_path, cost, effect, words):
 def test_outcomes_for_one_number_of_people_are_divided_by_it(tmp_path):
     file = workbook(tmp_path, {"Costs per 1,000": 1_000 * COST, "QALYs per 1,000": 1_000 * QALYS})
     np.testing.assert_allclose(hta.read_psa(file, people=1_000).cost, COST)
+
+
+def test_importance_weights_are_not_taken_for_a_parameter(tmp_path):
+    weights = RNG.dirichlet(np.ones(40))
+
+    def read(name, values):
+        columns = ["cost_Old", "cost_New", "qaly_Old", "qaly_New", name]
+        pd.DataFrame(np.column_stack([COST, QALYS, values]), columns=columns).to_csv(
+            tmp_path / "p.csv", index=False
+        )
+        return hta.read_psa(tmp_path / "p.csv")
+
+    for name, values in {"weight": weights, "weights": 7 * weights, "log_weight": np.log(weights)}.items():
+        with pytest.raises(hta.InputError, match="call it draw_weight"):
+            read(name, values)
+    np.testing.assert_allclose(read("draw_weight", weights).means()["cost"], weights @ COST)
+    assert list(read("weight", 70 + weights).parameters) == ["weight"]

@@ -135,7 +135,7 @@ def test_factors_stay_categories(s):
     frame.to_parquet(s.folder / "t.parquet")
     for name, codes in (("t.rds", [0, 2, 2, 1]), ("t.parquet", [0, 2, -1, 1])):
         stage = hta.read_table(s.folder / name)["stage"]
-        assert stage.cat.categories.tolist() == ["3", "2", "1"] and stage.cat.codes.tolist() == codes
+        assert stage.cat.categories.tolist() == [3, 2, 1] and stage.cat.codes.tolist() == codes
 
 
 def test_stata_sas_and_spss(s):

@@ -19,10 +19,14 @@ def with_unstated_reference(network: Network, rows: Rows, stated: Mapping[str, A
     if _is_first_in_any_order(network, rows):
         return network
     is_by_chance = not _leads_its_studies(rows)
-    # With two treatments, the other reference only changes the signs of `d` and `beta`.
-    if network.centres and len(network.treatments) > 2:
+    has_sided_prior = any(has_a_side(stated.get(name)) for name in ("d", "beta"))
+    # With two treatments the other reference changes only the signs of `d` and `beta`. Sorting the rows by
+    # name puts one treatment first in every study, as a control is by custom.
+    may_be_sorted = list(network.treatments) == sorted(network.treatments, key=str)
+    sign_is_in_doubt = is_by_chance or (has_sided_prior and may_be_sorted)
+    if network.centres and (len(network.treatments) > 2 or sign_is_in_doubt):
         reason = "A covariate changes the effect of every treatment against the reference"
-    elif is_by_chance and any(has_a_side(stated.get(name)) for name in ("d", "beta")):
+    elif is_by_chance and has_sided_prior:
         reason = "The stated prior is that of an effect against the reference"
     else:
         return replace(network, reference_by_chance=is_by_chance)

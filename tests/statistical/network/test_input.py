@@ -162,3 +162,26 @@ def test_an_economic_function_cannot_lean_on_a_reference_that_is_first_by_chance
     with pytest.raises(hta.InputError, match="against 'A' only because it is first"):
         hta.evaluate(economics(), theta)
     assert float(hta.evaluate(economics(on="P"), theta).effect.mean()) == pytest.approx(12, abs=0.01)
+
+
+def test_sorted_or_shuffled_rows_cannot_choose_the_sign_of_a_covariate():
+    arms = pd.DataFrame(
+        {
+            "study": np.repeat([1, 2, 3], 2),
+            "treatment": ["control", "BCG"] * 3,
+            "events": [9, 4, 8, 7, 6, 2],
+            "n": 50,
+        }
+    ).assign(latitude=np.repeat([10, 30, 50], 2))
+    options = {"likelihood": "binomial", "covariates": ["latitude"]}
+    prior = {"beta": hta.dist.normal(mean=-0.03, se=0.005)}
+    assert list(hta.network_meta_analysis(arms, priors=prior, **options).evidence.treatments) == [
+        "control",
+        "BCG",
+    ]
+    for rows, priors in [
+        (arms.sort_values(["study", "treatment"]), prior),
+        (arms.iloc[[1, 0, 2, 3, 4, 5]], None),
+    ]:
+        with pytest.raises(hta.InputError, match="reference="):
+            hta.network_meta_analysis(rows, priors=priors, **options)
