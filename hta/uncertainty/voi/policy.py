@@ -106,6 +106,19 @@ def contrast_variance(increments: Floats, current: Positions, weights: Floats, w
     return np.maximum(variance, 0)
 
 
+def largest_share(residuals: Floats, current: Positions, weights: Floats, wtp: Floats) -> Floats:
+    """About the most that one draw adds to a strategy's mean net benefit over the `current` one's.
+
+    The result is by (threshold, strategy).
+    """
+    cost, effect = cost_and_effect(residuals * weights)
+    largest = np.empty((len(wtp), len(cost)))
+    for base in np.unique(current):
+        of_cost, of_effect = (np.abs(each - each[base]).max(axis=1) for each in (cost, effect))
+        largest[current == base] = np.maximum(wtp[current == base, None] * of_effect, of_cost)
+    return largest
+
+
 def normal_gain(gap: Floats, variance: Floats) -> Floats:
     """E[max(0, X)] for a normal X with mean −`gap`: the value of learning whether a rival closes that gap."""
     sd = np.sqrt(variance)

@@ -26,7 +26,7 @@ from ...decision.noise import removed_noise
 from ...decision.precision import Z_95
 from .control import Controls
 from .gam import fit_gam
-from .policy import contrast_variance, cost_and_effect, current_choice, policy_value
+from .policy import contrast_variance, cost_and_effect, current_choice, largest_share, policy_value
 from .regression import Fit, Variable, by_precision, is_constant, regress
 from .regression.variable import LEAST_RELATIVE_RANGE
 from .undetected import undetected_value
@@ -208,6 +208,7 @@ class PreparedPSA:
             total=variance(self.increments),
             explained=variance(fit.fitted),
             residual=variance(fit.outcomes - fit.fitted),
+            largest=largest_share(fit.outcomes - fit.fitted, current, self.weights, wtp),
             terms=len(fit.terms),
             draws=self.sampling.effective_draws / fit.inflation,
         )
@@ -226,6 +227,7 @@ class PreparedPSA:
             total=variance(self.increments),
             explained=variance(smooth.fitted),
             residual=variance(self.increments - smooth.fitted),
+            largest=largest_share(self.increments - smooth.fitted, current, self.weights, wtp),
             terms=smooth.degrees_of_freedom.max(),
             draws=self.sampling.effective_draws,
         )

@@ -7,11 +7,21 @@ from .policy import normal_gain
 from .regression.fit import TINY
 
 FAINT_TERMS = 4  # An effect that escapes selection is about as large as the noise of this many terms.
+UNSEEN_EVENTS = (
+    3  # By the rule of three, a sample with none of an event could have been expected to hold so many.
+)
 PATCH_CHI_SQUARE = 25.0  # what a step or a band needs in order to be selected
 
 
 def undetected_value(
-    gap: Floats, *, total: Floats, explained: Floats, residual: Floats, terms: float, draws: float
+    gap: Floats,
+    *,
+    total: Floats,
+    explained: Floats,
+    residual: Floats,
+    largest: Floats,
+    terms: float,
+    draws: float,
 ) -> Floats:
     """A part of the standard error at each threshold. Two of it reach the value that noise could hide.
 
@@ -22,6 +32,7 @@ def undetected_value(
         total: Its variance.
         explained: The variance of its fitted values.
         residual: The variance about them, after any control variate.
+        largest: The most that one draw's residual adds to the mean.
         terms: The number of terms in the regression.
         draws: The effective number of draws.
     """
@@ -30,7 +41,8 @@ def undetected_value(
     # A patch of k draws that moves by h is missed while k × h² / residual is below the χ² value. It is worth
     # k × (h − gap) / draws, which is greatest where h is twice the gap. At small gaps `faint` takes over.
     patch = PATCH_CHI_SQUARE * residual / (4 * draws * np.maximum(gap, np.sqrt(residual)) + TINY) / 2
-    one_draws_worth = np.sqrt(total) / draws
+    # Where a rare event carries the value, a sample may lack the few draws that would show it.
+    one_draws_worth = np.maximum(np.sqrt(total) / draws, UNSEEN_EVENTS * largest / 2)
     missed = np.sqrt(faint**2 + patch**2 + one_draws_worth**2).max(axis=1)
     return np.hypot(missed, _luck_of_the_leader(gap, total / draws) / 2)
 

@@ -141,3 +141,22 @@ def test_a_study_of_a_band_is_worth_nothing_until_it_can_find_the_band():
     assert_near(result, exact)
     assert (np.diff(result["estimate"]) >= 0).all()
     assert result["se"].max() < 0.05 * exact[-1]
+
+
+@pytest.mark.parametrize("method", ["adaptive", "gam"])
+def test_an_unlucky_sample_of_a_rare_harm_gives_no_confident_zero(method):
+    """In this sample hardly any harm is large. The value of knowing its size is that of a call option."""
+    rng = np.random.default_rng(30)
+    harm, size = rng.random(10_000) < 0.01, rng.lognormal(np.log(2), 0.7, 10_000)
+    theta = {
+        "harm": 1.0 * harm,
+        "size": size,
+        "cost": rng.gamma(25, 40, 10_000),
+        "gain": rng.normal(0.1, 0.02, 10_000),
+    }
+    psa = hta.evaluate(
+        lambda p: {"A": hta.Outcome(), "B": hta.Outcome(p.cost, p.gain - p.harm * p["size"])}, theta
+    )
+    exact = stats.lognorm(0.7, scale=400).expect(lambda loss: loss - 1_000, lb=1_000)
+    value = hta.evppi(psa, "size", 20_000, method=method)
+    assert abs(value.estimate - exact) < 3 * value.se
