@@ -200,12 +200,15 @@ def _run(options: argparse.Namespace) -> int:
     from .submission.manifest import run
 
     job = study_job(options.study, redact=options.redact)
-    is_valid = run(
-        job, options.out, formats=options.formats, reuse=not options.refit, overwrite=options.overwrite
+    return _exit_code(
+        run(job, options.out, formats=options.formats, reuse=not options.refit, overwrite=options.overwrite)
     )
-    if not is_valid:
+
+
+def _exit_code(passes_validation: bool) -> int:
+    if not passes_validation:
         print("hta: error: the model fails its validation, so there is no recommendation.", file=sys.stderr)
-    return SUCCEEDED if is_valid else FAILED
+    return SUCCEEDED if passes_validation else FAILED
 
 
 def _analyse(options: argparse.Namespace) -> int:
@@ -220,8 +223,9 @@ def _analyse(options: argparse.Namespace) -> int:
         "title": options.title or f"Analysis of {options.files[0].name}",
     }
     job = analysis_job(options.files, reader=reader_options(options), study=study)
-    run(job, options.out, formats=options.formats, reuse=False, overwrite=options.overwrite)
-    return SUCCEEDED
+    return _exit_code(
+        run(job, options.out, formats=options.formats, reuse=False, overwrite=options.overwrite)
+    )
 
 
 def _verify(options: argparse.Namespace) -> int:

@@ -13,7 +13,7 @@ from .arguments import Numbers
 from .draws import place
 from .errors import InputError
 from .periods import for_period, lengths_in_years, period_of, with_period_of, without_period
-from .time_units import YEARS_IN, checked_unit
+from .time_units import YEARS_IN, checked_unit, same_length
 
 # A certain event has an infinite rate. This stands in for it, since infinity times a ratio of 0 is not 0.
 HIGHEST_RATE = 1e300
@@ -103,7 +103,19 @@ def rescale(probability: Numbers, *, over: Numbers, to: Numbers, time_unit: str 
         # Whatever unit `over` and `to` are in, their ratio scales the period that the probability has.
         ratio = float(np.asarray(to / over).item())
         return for_period(rescaled, tuple(ratio * length for length in known.lengths))
+    if time_unit is None and np.size(over) == np.size(to) == 1 and to == 1:
+        return for_period(rescaled, _units_of_follow_up(float(np.asarray(over).item())))
     return for_period(rescaled, _lengths(to, time_unit))
+
+
+def _units_of_follow_up(over: float) -> tuple[float, ...]:
+    """The years in each unit in which `over` is a usual period, as 6 or 24 is in months, and 52 in weeks."""
+    usual = []
+    for length in reversed(YEARS_IN.values()):
+        half_years = 2 * over * length
+        if length == 1 or same_length(half_years, max(1, round(half_years))):
+            usual.append(length)
+    return tuple(usual)
 
 
 def per_cycle(probability: Numbers, cycle_length: float) -> Numbers:

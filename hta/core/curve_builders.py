@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from .curves import families
 from .curves.curve import Curve, as_curve
-from .curves.formulas import After, Chosen, Cured, Mixed, Parametric
+from .curves.formulas import Chosen, Cured, FromAge, Mixed, Parametric
 from .curves.layout import Layout, checked
 from .curves.segments import Tabulated
 from .curves.special import NUMPY
@@ -365,7 +365,7 @@ def population(table: LifeTable, age: Value, sex: Sex = None) -> Curve:
     # A point within the last band gives its rate, which then holds until the table ends.
     ages = np.append(bands.ages, min(bands.ages[-1] + 1, bands.end))
     from_birth = Tabulated(tuple(ages.tolist()), tuple(bands.cumulative(ages).tolist()), bands.end)
-    return Curve(After(from_birth, age), "general population", "year")
+    return Curve(FromAge(from_birth, age), "general population", "year")
 
 
 def choose(which: Hashable | xr.DataArray, options: Sequence[Curve] | Mapping[Any, Curve]) -> Curve:

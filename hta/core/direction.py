@@ -4,9 +4,16 @@ import re
 from collections.abc import Mapping
 from typing import Literal, TypeAlias
 
+import xarray as xr
+
 from .errors import InputError
 
 Direction: TypeAlias = Literal["higher", "lower"]
+# What an outcome says of its direction. It is "in doubt" if it says nothing, but its effect looks like a
+# harm.
+Stated: TypeAlias = Direction | Literal["in doubt"] | None
+# The coordinate that effects have where lower is better, so that they take their direction with them.
+BETTER = "better"
 
 # Words after which more of a harm's name is better, as in "deaths averted".
 _GAIN = re.compile(
@@ -45,6 +52,21 @@ def checked_direction(better: object) -> Direction:
 def sign_of(better: Direction) -> int:
     """The factor that turns an effect into a benefit, of which more is better."""
     return -1 if better == "lower" else 1
+
+
+def may_be_harm(effect: object) -> bool:
+    """Whether an effect came from one of which less is better, or is a positive parameter named for DALYs."""
+    if not isinstance(effect, xr.DataArray):
+        return False
+    name = str(effect.name)
+    is_dalys = "daly" in name.casefold() and direction_in_name(name) == "lower"
+    return BETTER in effect.coords or (is_dalys and bool((effect > 0).all()))
+
+
+def together(stated: Mapping[str, Stated]) -> Stated:
+    """What some outcomes say between them. One that states its direction ends any doubt."""
+    known = one_direction({name: None if better == "in doubt" else better for name, better in stated.items()})
+    return known or ("in doubt" if "in doubt" in stated.values() else None)
 
 
 def one_direction(stated: Mapping[str, Direction | None]) -> Direction | None:

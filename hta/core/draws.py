@@ -29,7 +29,7 @@ NUMERIC_KINDS = "fiub"
 OTHER_NAMES_FOR_DRAW = {"index", "sample", "iteration", "draws"}
 # What samplers call the columns of a table of chains, apart from letter case, dots and underscores.
 CHAIN_COLUMNS = {
-    "chain": ("chain", "chainid"),
+    "chain": ("chain", "chains", "chainid", "chainno", "chainnr", "chainnum", "chainnumber", "chainindex"),
     DRAW_IN_CHAIN: ("iteration", "iter", "draw"),
     DIVERGING: ("diverging", "divergent"),
 }

@@ -58,6 +58,10 @@ def of_one_year(frame: pd.DataFrame, year: object) -> pd.DataFrame:
 def _columns_of_year(frame: pd.DataFrame, year: object) -> pd.DataFrame:
     """The table without the columns whose headings, such as "2015 Male", name another year."""
     named = [CALENDAR_YEAR.findall(str(heading)) for heading in frame.columns]
+    if not any(named):
+        raise InputError(
+            "The life table's columns do not tell years apart. If it has only one, leave out year=."
+        )
     if [str(year)] not in named:
         raise unknown("year", year, dict.fromkeys(each for found in named for each in found))
     return frame.loc[:, [found in ([], [str(year)]) for found in named]]

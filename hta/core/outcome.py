@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from .direction import Direction, checked_direction, one_direction
+from .direction import BETTER, Direction, Stated, checked_direction, may_be_harm, together
 from .discount import Discount, Rate
 from .errors import InputError
 from .labels import BATCH, Labels, Value, sum_over
@@ -86,7 +86,7 @@ class Outcome:
     terms: tuple[Term, ...]
     labels: Labels
     shares: xr.Variable | None  # each subgroup's share of the population
-    better: Direction | None  # which way the effect is better, if that was stated
+    better: Stated  # which way the effect is better, if that was stated
 
     # NumPy then leaves `factor * outcome` to __rmul__.
     __array_ufunc__ = None
@@ -103,7 +103,10 @@ class Outcome:
         undiscounted_life_years: Value | None = None,
         subgroups: Subgroups | None = None,
     ) -> None:
-        self.better = None if better is None else checked_direction(better)
+        if better is not None:
+            self.better = checked_direction(better)
+        else:
+            self.better = "in doubt" if may_be_harm(effect) else None
         self.labels = Labels()
         self.shares = subgroup_shares(subgroups, self.labels)
         lines = _cost_lines(cost, self.labels)
@@ -125,7 +128,7 @@ class Outcome:
         terms: Sequence[Term],
         labels: Labels,
         shares: xr.Variable | None,
-        better: Direction | None = None,
+        better: Stated = None,
     ) -> "Outcome":
         """For engines: the sum of some ledgers, each scaled by its factor."""
         outcome = cls.__new__(cls)
@@ -163,7 +166,7 @@ class Outcome:
             )
         other = other.ordered_as(self.labels)
         labels = self.labels.joined(other.labels, "The outcome added")
-        better = one_direction({"one outcome": self.better, "the outcome added": other.better})
+        better = together({"one outcome": self.better, "the outcome added": other.better})
         return Outcome.of(self.terms + other.terms, labels, same_shares(self.shares, other.shares), better)
 
     __radd__ = __add__
@@ -259,7 +262,8 @@ class Outcome:
     @property
     def effect(self) -> xr.DataArray:
         """The discounted effect per person."""
-        return self._total("effect")
+        effect = self._total("effect")
+        return effect.assign_coords({BETTER: "lower"}) if self.better == "lower" else effect
 
     @property
     def life_years(self) -> xr.DataArray | None:

@@ -33,14 +33,14 @@ class Period(NamedTuple):
 
 
 def lengths_in_years(time: Numbers, unit: str | None) -> tuple[float, ...]:
-    """The years that `time` may stand for. There are none if it could be any cycle, or is not one time."""
+    """The years that `time` may stand for. There are none if it is not one time."""
     if np.size(time) != 1:
         return ()
     amount = float(np.asarray(time).item())
     if unit is not None:
         return (amount * YEARS_IN[unit],)
     if amount == 1:
-        return ()  # The unit may be the cycle itself.
+        return (1.0,)  # It would fit any cycle if it could be in any unit.
     return tuple(amount * length for length in reversed(YEARS_IN.values()))
 
 
@@ -85,10 +85,11 @@ def require_cycle_length(probabilities: object, cycle_length: float, what: str) 
         return
     raise InputError(
         f"{what} was made for {_in_words(period.lengths[0])}, but a cycle of this model lasts "
-        f"{_in_words(cycle_length)}. Give the cycle's length where the probability is made: as cycle_length= "
-        "of curve.in_years().transition_probabilities, years= of a life table's probability, or time= or to= "
-        "in hta.convert. If it is right for one cycle as it stands, say so with "
-        f"hta.convert.per_cycle(probability, {cycle_length:.6g})."
+        f"{_in_words(cycle_length)}. If it is right for one cycle as it stands, as when you have already "
+        "divided by the cycles in a year, say so with hta.convert.per_cycle(probability, "
+        f"{cycle_length:.6g}). If not, give the cycle's length where it is made: as cycle_length= of "
+        "curve.in_years().transition_probabilities, years= of a life table's probability, or time=, to= or "
+        "time_unit= in hta.convert."
     )
 
 

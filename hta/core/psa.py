@@ -10,7 +10,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from .columns import numbers
-from .direction import Direction, checked_direction, sign_of
+from .direction import BETTER, Direction, checked_direction, sign_of
 from .draws import MAX_DRAWS, WEIGHT, as_draws, require_finite, row_labels
 from .errors import InputError, listing, unknown
 from .monte_carlo import Sampling
@@ -18,8 +18,6 @@ from .outside_chains import chain_order, checked_chains, in_chain_order, require
 from .weights import normalised
 
 MAX_STRATEGIES = 5_000
-# The coordinate that effects have where lower is better, so that they take their direction with them.
-BETTER = "better"
 # The coordinate that effects have where only net benefits are known: the threshold of those. Each is then
 # held as a saving with no effect.
 ONLY_THRESHOLD = "only_threshold"

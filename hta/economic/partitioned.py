@@ -197,8 +197,16 @@ def partitioned_survival(
         groups=groups,
         life_table_survival=reader.general_survival(),
     )
+    if age is None:
+        age = _age_within(list(curves.values())[-1])
     settings = Settings.read(labels, timeline, life_table, age, sex, utility_norms)
     return value(model, rewards, labels, discount, shares, replace(settings, is_floor=True))
+
+
+def _age_within(overall_survival: Curve) -> Value | None:
+    """The age of the general population that a curve is built on, as a cure model's is, if there is one."""
+    first, *others = [*overall_survival.formula.starting_ages()] or [None]
+    return first if all(np.array_equal(other, first) for other in others) else None
 
 
 @dataclass(frozen=True)

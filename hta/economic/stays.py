@@ -16,6 +16,7 @@ from ..core.errors import InputError
 
 TIME_IN_STATE = "time_in_state"
 CUT_SHORT = "changes_after_last_stay"
+PICKS_LAST = "picks_out_last_stay"
 
 
 def _comparison(compare: Callable[[Any, Any], Any]) -> Any:
@@ -24,6 +25,8 @@ def _comparison(compare: Callable[[Any, Any], Any]) -> Any:
     def method(stays: "Stays", other: Any) -> xr.DataArray:
         plain = xr.DataArray(stays)
         result: xr.DataArray = compare(plain, other)
+        if compare is operator.eq:
+            result = _noting_last(result)
         longer = _longer_stay(plain)
         is_one_bound = np.isscalar(other) or (
             isinstance(other, xr.DataArray) and TIME_IN_STATE not in other.dims
@@ -39,6 +42,13 @@ def _comparison(compare: Callable[[Any, Any], Any]) -> Any:
         return result.assign_coords({CUT_SHORT: True}) if changes.any() else result
 
     return method
+
+
+def _noting_last(picked: xr.DataArray) -> xr.DataArray:
+    """Mark a choice of single stays that includes the last. Of two, the second means "all later ones"."""
+    if picked.sizes.get(TIME_IN_STATE, 0) > 2 and picked.isel({TIME_IN_STATE: -1}).any():
+        return picked.assign_coords({PICKS_LAST: True})
+    return picked
 
 
 def _longer_stay(values: xr.DataArray) -> float | None:
@@ -70,7 +80,7 @@ class Stays(xr.DataArray):
 
     def isin(self, test_elements: Any) -> Any:
         result = xr.DataArray(self).isin(test_elements)
-        return result.assign_coords({CUT_SHORT: True}) if result.all() else result
+        return result.assign_coords({CUT_SHORT: True}) if result.all() else _noting_last(result)
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
         # What NumPy works out from the counts, as in np.ceil(stay / 12), may be compared in its turn.
@@ -91,11 +101,19 @@ def require_enough_stays(value: xr.DataArray, cycles: int, what: str) -> None:
 
 
 def refuse_endless_course(cost: object, cycles: int, what: str) -> None:
-    """Stop at a cost that was typed out for each cycle of a course, with no 0 after it, which never ends."""
-    if not isinstance(cost, xr.DataArray) or TIME_IN_STATE not in cost.dims or TIME_IN_STATE in cost.coords:
+    """Stop at a cost that would never end: for the last stay alone, or a course with no 0 after it."""
+    if not isinstance(cost, xr.DataArray) or TIME_IN_STATE not in cost.dims:
         return
     stays = cost.sizes[TIME_IN_STATE]
     by_stay = np.moveaxis(cost.values, cost.get_axis_num(TIME_IN_STATE), 0)
+    if PICKS_LAST in cost.coords and stays < cycles and (by_stay[-1] > by_stay[-2]).any():
+        raise InputError(
+            f"{what} picks out cycle {stays} of a stay, but hta.time_in_state({stays}) stops there, and its "
+            "last value holds for all longer stays. Count further, for as long as the cost can recur; or, "
+            f"if it does go on in every later cycle, write >= {stays}."
+        )
+    if TIME_IN_STATE in cost.coords:
+        return
     if stays < cycles and by_stay.any() and (by_stay == by_stay[0]).all():
         raise InputError(
             f"{what} is the same in each of its {stays} cycles in the state, and the last holds for all "

@@ -17,6 +17,7 @@ import xarray as xr
 from ..core.draws import WEIGHT, as_draws, scalar_table, stack_chains
 from ..core.errors import InputError, listing
 from .bugs import read_bugs_data
+from .cell_text import fits_any
 from .delimited import read_delimited, text_pieces
 from .files import (
     check_bytes,
@@ -53,10 +54,14 @@ REFUSED = {
 # The first line of a CODA index, such as "risk 1 5000", and of a chain, such as "1001 0.25".
 _CODA_INDEX_LINE = re.compile(r"\s*[^\s\d]\S*\s+1\s+\d+\s*")
 _CODA_CHAIN_LINE = re.compile(r"\s*\d+\s+[-+.\dEe]+\s*")
+FLAG_LABEL = re.compile(r"(?i)^(yes|true|dead|died|death|event|failure|failed)$|censor")
 
 
 def read_files(paths: Sequence[Path], options: ReaderOptions, *, of_draws: bool) -> list[list[Table]]:
     """The tables in each file. Stan's chains together count as one file, as do CODA's files."""
+    for path in paths:
+        # Some formats are read by compiled code. Opening each file here makes it one of a study's inputs.
+        path.open("rb").close()
     coda = _find_coda(paths, options) if of_draws else None
     coda_paths = [] if coda is None else [coda.index_file, *coda.chain_files]
     files = []
@@ -166,8 +171,15 @@ def _read_statistical(path: Path, suffix: str, options: ReaderOptions) -> Table:
         check_shape(path.name, header.number_rows or 0, header.number_columns)
         frame, _ = read(str(path), encoding=options.encoding)
         for name, labels in header.variable_value_labels.items():
-            frame[name] = _labelled(frame[name], labels)
+            if not fits_any(name, options.codes) and not _is_flag(frame[name], labels):
+                frame[name] = _labelled(frame[name], labels)
         return Table.from_frame(path.name, path.stem, frame)
+
+
+def _is_flag(codes: pd.Series, labels: Mapping[object, str]) -> bool:
+    """Whether a column is 0 or 1 for whether something happened, which a model needs as a number."""
+    is_named_so = any(FLAG_LABEL.search(str(label)) for label in labels.values())
+    return is_named_so and bool(codes.dropna().isin((0, 1)).all())
 
 
 def _labelled(codes: pd.Series, labels: Mapping[object, str]) -> pd.Series:

@@ -534,7 +534,7 @@ def _has_row_names(body: Table, fields_in_header: int) -> bool:
 
 
 def _require_rows_to_fit(body: Table, names: list[str], fields_in_header: int) -> None:
-    """Stop at a row that is longer than the header, or that ends before the last named column."""
+    """Stop at a row that is longer than the header, or that ends early, unless the rows make a triangle."""
     kinds = body.kinds()
     too_long = (kinds[:, fields_in_header:] > EMPTY).any(axis=1)
     if too_long.any():
@@ -544,7 +544,10 @@ def _require_rows_to_fit(body: Table, names: list[str], fields_in_header: int) -
         )
     last_named = max(i for i, name in enumerate(names) if name)
     too_short = kinds[:, last_named] == ABSENT
-    if too_short.any():
+    is_triangle = (
+        len(kinds) in (last_named, last_named + 1) and (np.diff((kinds != ABSENT).sum(axis=1)) == 1).all()
+    )
+    if too_short.any() and not (is_triangle and not too_short[-1]):
         position = int(too_short.argmax())
         fields = (kinds[position] != ABSENT).sum()
         raise InputError(

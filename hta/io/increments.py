@@ -20,6 +20,9 @@ from .table import Column, Table
 INTERVENTION = "Intervention"
 COMPARATOR = "Comparator"
 
+LEAST_NAMED_THRESHOLD = 5_000  # A smaller number in a name is more likely a dose or a year.
+
+_THRESHOLD = re.compile(r"(?i)(\d+(?:,\d{3})*)(k(?![a-z]))?")
 _VERSUS = re.compile(r"(?i)(?P<strategy>.+?)[\s_.]+(?:vs\.?|versus|minus)[\s_.]+(?P<comparator>.+)")
 _NET_BENEFIT = r"(?P<word>i?n[mh]?b|net[\s_.](?:(?:monetary|health)[\s_.])?benefits?)"
 _NET_BENEFIT_FIRST = re.compile(rf"(?i){_NET_BENEFIT}(?:[\s_.:]+|(?=[\d(\[])|$)(?P<strategy>.*)")
@@ -49,6 +52,8 @@ def increments_as_outcomes(table: Table, options: ReaderOptions) -> Renamed | No
         rest = without_increment(column.name)
         if rest is None and GAIN.search(column.name):  # "DALYs averted" are an increment too.
             rest = column.name
+        if rest is None and _is_lone_total(column):
+            continue
         outcome = as_outcome(replace(column, name=rest or ""))
         measure = "cost" if outcome and outcome.measure == "cost" else "effect"
         chosen = options.cost if measure == "cost" else options.effect
@@ -61,6 +66,12 @@ def increments_as_outcomes(table: Table, options: ReaderOptions) -> Renamed | No
         old_names[name] = column.name
         measures.add(measure)
     return Renamed(replace(table, columns=columns), old_names) if len(measures) == 2 else None
+
+
+def _is_lone_total(column: Column) -> bool:
+    """Whether a column is called just "Cost" or "QALYs". Beside increments, it is no other strategy's."""
+    outcome = as_outcome(column)
+    return outcome is not None and not outcome.strategy and not outcome.is_named_by_letter
 
 
 def _named_increments(table: Table, options: ReaderOptions) -> dict[Column, str]:
@@ -94,6 +105,8 @@ def net_benefits_as_outcomes(table: Table, options: ReaderOptions) -> Renamed | 
             f"{table.source} has several kinds of net benefit. Keep one, with {option('ignore')}."
         )
 
+    _require_one_threshold(table, list(net_benefits), options.net_benefit_at)
+
     columns = [column for column in table.columns if column not in net_benefits]
     old_names = {}
     for column, parts in net_benefits.items():
@@ -107,6 +120,19 @@ def net_benefits_as_outcomes(table: Table, options: ReaderOptions) -> Renamed | 
     return Renamed(replace(table, columns=columns), old_names)
 
 
+def _require_one_threshold(table: Table, columns: list[Column], threshold: float) -> None:
+    """Stop at net benefits for another threshold, which would pass for a strategy's."""
+    for column in columns:
+        for digits, thousands in _THRESHOLD.findall(column.name):
+            named = float(digits.replace(",", "")) * (1_000 if thousands else 1)
+            if named >= LEAST_NAMED_THRESHOLD and named != threshold:
+                raise InputError(
+                    f"In {table.source}, {column.name!r} seems to be for a threshold of {named:,.0f}, not "
+                    f"{threshold:,.0f}. Leave out those for other thresholds with {option('ignore')}, or "
+                    "rename it."
+                )
+
+
 def add_comparator(draws: Draws, options: ReaderOptions) -> None:
     """If the outcomes are increments against a strategy that is not among them, put it first, with zeros."""
     costs, effects = draws.outcomes["cost"], draws.outcomes["effect"]
@@ -115,7 +141,12 @@ def add_comparator(draws: Draws, options: ReaderOptions) -> None:
     is_one_change = len(costs) == 1 and bool(
         GAIN.search(draws.headings["effect"]) or options.unnamed_strategy
     )
-    if not (all_are_contrasts or is_one_change or _is_increment(draws.headings["cost"])):
+    # The "net costs" of several strategies are their totals, less any savings.
+    are_net_totals = len(costs) > 1 and draws.headings["cost"].casefold().startswith("net")
+    is_headed_so = _is_increment(draws.headings["cost"]) and (
+        not are_net_totals or SAVING.search(draws.headings["cost"])
+    )
+    if not (all_are_contrasts or is_one_change or is_headed_so):
         return
     draws.layout += ", increments"
     if any(not costs[name].any() and not effects[name].any() for name in costs):

@@ -17,7 +17,7 @@ from .cell_text import folded
 from .draws import Draws, only_draws
 from .increments import Renamed, add_comparator, increments_as_outcomes, net_benefits_as_outcomes
 from .long import could_be_long, read_long, strategy_columns
-from .names import INCREMENT, Content, as_outcome, content_by_name, labels_strategies
+from .names import INCREMENT, ONLY_INCREMENT, Content, as_outcome, content_by_name, labels_strategies
 from .options import ReaderOptions, option
 from .separate import read_separate, value_columns
 from .side_tables import LONGEST_TABLE_OF_RESULTS
@@ -143,7 +143,8 @@ def _not_understood(tables: Sequence[Table], options: ReaderOptions) -> InputErr
         f"{table.source} has no pair of cost and effect columns among {listing(table.names)}. "
         f"Call them cost_<strategy> and effect_<strategy>, or give {option('cost')} and {option('effect')} "
         f"as patterns such as 'c_*'. A long file needs a column of strategies: see "
-        f"{option('strategy_column')}. If the costs or effects are in another file, give that too."
+        f"{option('strategy_column')}. If the costs or effects are in another file, give that too. "
+        f"For two columns of increments, name them and give their comparator as {option('unnamed_strategy')}."
     )
 
 
@@ -155,6 +156,8 @@ def _has_totals(table: Table, options: ReaderOptions) -> bool:
     strategies = set().union(
         *(each.costs.strategies & each.effects.strategies for each in pairings(table, options))
     )
+    if len(strategies) == 1 and all(map(ONLY_INCREMENT.fullmatch, strategies)):
+        strategies = set()
     return any(INCREMENT.sub("", name) for name in strategies) or could_be_long(table, options)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..core.columns import is_missing_value_code
 from ..core.direction import Direction, checked_direction, direction_in_name
-from ..core.errors import InputError
+from ..core.errors import InputError, listing
 from ..core.time_units import LONGEST_LIFE
 from .cell_text import folded
 from .draws import Draws
@@ -70,6 +70,18 @@ def make_per_person(draws: Draws, options: ReaderOptions) -> None:
     draws.layout += f", divided by {people:,g} people"
     for measure, by_strategy in draws.outcomes.items():
         draws.outcomes[measure] = {name: values / people for name, values in by_strategy.items()}
+
+
+def require_comparator(draws: Draws, options: ReaderOptions) -> None:
+    """Stop if only one strategy was found. It would be recommended for want of any other."""
+    strategies = list(draws.outcomes["cost"])
+    if len(strategies) == 1 and not options.strategies:
+        used = listing(dict.fromkeys([*draws.used["cost"], *draws.used["effect"]]))
+        raise InputError(
+            f"{draws.rows.source} gives only one strategy, {strategies[0]!r}, from {used}. Name any other's "
+            "columns in the same way. If these are increments, name their comparator with "
+            f"{option('unnamed_strategy')}. If there is only one, name it with {option('strategies')}."
+        )
 
 
 def savings_as_costs(draws: Draws) -> None:

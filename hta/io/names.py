@@ -97,6 +97,7 @@ _DERIVED_RESULT = re.compile(
     r"|(?:incremental|incr?|delta|diff|Δ)[\W_]*(?:costs?|[qd]alys?|effect(?:s|iveness)?|lys?)"
     r")(?:[\W\d_]|$)"
     r"|^(?:delta|Δ)[\W_]*[ce](?:[\W\d_]|$)"  # delta_c or Δe
+    r"|^(?-i:d[CEQ]|I[CEQ]|CE\?)$|^costs?[ _]per[ _][qd]aly"
 )
 # Totals that name no strategy, and each observation's part in a model's fit.
 _OTHER_OUTPUT = re.compile(
@@ -105,9 +106,13 @@ _OTHER_OUTPUT = re.compile(
 )
 # What MCMC software monitors to judge a model's fit, with or without an index.
 _DIAGNOSTIC = re.compile(r"(?i).*__|(?:deviance|(?:tot)?resdev|lprior)(?:[\[._][\d,. \]]*)?")
+# These head an increment only where there are no totals, since a strategy may be called "Net" or "Extra
+# care".
+_EXTRA = r"extra|additional|added|net(?![ _.](?:monetary|health|benefit))|change(?:[ _]in)?"
+ONLY_INCREMENT = re.compile(rf"(?i){_EXTRA}|d")
 _INCREMENT_FIRST = re.compile(
-    rf"(?i)(?:(?:incremental|incr?|delta|diff(?:erence)?(?: in)?)(?:{_GAP}+|(?=(?-i:[A-Z])))|Δ{_GAP}*"
-    rf"|d_?(?=(?:[ce]|costs?|qalys?|effects?)$))(?P<rest>.+)"
+    rf"(?i)(?:(?:incremental|incr?|delta|diff(?:erence)?(?: in)?|{_EXTRA})(?:{_GAP}+|(?=(?-i:[A-Z])))"
+    rf"|Δ{_GAP}*|d_?(?=(?:[ce]|costs?|qalys?|effects?)$))(?P<rest>.+)"
 )
 _INCREMENT_LAST = re.compile(
     rf"(?i)(?P<rest>.+?){_GAP}+\(?(?:incremental|increments?|incr?|diff(?:erence)?)\)?"

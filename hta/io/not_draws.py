@@ -39,6 +39,7 @@ def require_draws(draws: Draws, options: ReaderOptions) -> None:
     _refuse_unfilled_rows(table, outcomes, are_increments="increments" in draws.layout)
     if len(table) < FEWEST_ROWS:
         return
+    _refuse_stalled_run(draws, outcomes)
 
     compared = _totals_and_increments(draws)
     if numbering is None or not (options.draw_column or names_draws(numbering.name)):
@@ -59,7 +60,8 @@ def _totals_and_increments(draws: Draws) -> Floats:
 def _refuse_planned_values(table: Table, numbering: Column | None) -> None:
     """Stop at a column such as "scenario" or "cycle" whose numbers were laid out, and not drawn."""
     for column in table.columns:
-        if column is numbering or not labels_groups(column) or not column.is_all_numbers:
+        is_clock = column.name.casefold() in ("age", "t")
+        if column is numbering or not (is_clock or labels_groups(column)) or not column.is_all_numbers:
             continue
         _, counts = np.unique(column.numbers, return_counts=True)
         steps = np.diff(column.numbers)
@@ -67,7 +69,7 @@ def _refuse_planned_values(table: Table, numbering: Column | None) -> None:
             is_planned = len(table) > 2 and np.allclose(steps, steps[0], rtol=0.02)
         else:
             is_sorted = np.count_nonzero(steps) < len(counts)
-            is_planned = len(counts) > 1 and bool(np.ptp(counts) == 0 or is_sorted)
+            is_planned = not is_clock and len(counts) > 1 and bool(np.ptp(counts) == 0 or is_sorted)
         if is_planned:
             raise InputError(
                 f"In {table.source}, the rows differ by {column.name!r}, so they may not be the draws of one "
@@ -91,6 +93,23 @@ def _refuse_unfilled_rows(table: Table, outcomes: list[Floats], *, are_increment
         raise InputError(
             f"Every row of {table.source} has the same costs and effects, so the model may not have been set "
             f"to draw its parameters. {_OTHERWISE}"
+        )
+
+
+def _refuse_stalled_run(draws: Draws, outcomes: list[Floats]) -> None:
+    """Stop if the last rows repeat one draw, or have zeros for one strategy, while the first ones vary."""
+    last = slice(-FEWEST_ROWS, None)
+    first = slice(FEWEST_ROWS)
+    repeats = all(np.ptp(values[last]) == 0 for values in outcomes)
+    cause = "repeat one draw" if repeats else ""
+    for strategy, cost in draws.outcomes["cost"].items():
+        is_zero = (cost == 0) & (draws.outcomes["effect"][strategy] == 0)
+        if is_zero[last].all() and not is_zero[first].any():
+            cause = f"are 0 for {strategy!r}"
+    if cause and any(len(np.unique(values[first])) == FEWEST_ROWS for values in outcomes):
+        raise InputError(
+            f"The last rows of {draws.rows.source} {cause}, so the simulation may have stopped. Run it "
+            f"again, or choose the rest with {option('cells')}. {_OTHERWISE}"
         )
 
 

@@ -52,6 +52,8 @@ class ReaderOptions:
         cells: Where the table is, header included, such as "B5:K1005", "B5:K" or "B5".
         columns: A name for each column, for a file that has no header row or in place of its own.
         text: For `read_table`, columns of codes such as 007 that must stay as they are written.
+        codes: For `read_table`, columns of a Stata or SPSS file that keep their numbers, and not their
+            labels.
         separator: The character between the fields of a text file, or "tab".
         decimal: The decimal mark, "." or ",".
         encoding: The encoding of a text file, such as "cp1252". The default is UTF-8.
@@ -83,6 +85,7 @@ class ReaderOptions:
     cells: str | None = _single("RANGE", "where the table is, header included, such as B5:K1005 or B5")
     columns: Sequence[str] = _several("NAME", "a name for each column, if the file has no header row")
     text: Sequence[str] = _several("NAME", "columns of codes that must stay as they are written")
+    codes: Sequence[str] = _several("NAME", "labelled columns of Stata or SPSS that keep their numbers")
     separator: str | None = _single("CHAR", "what separates the fields of a text file ('tab' for a tab)")
     decimal: str | None = _single("CHAR", "the decimal mark, '.' or ','")
     encoding: str | None = _single("NAME", "the encoding of a text file, such as cp1252 (default: UTF-8)")

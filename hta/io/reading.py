@@ -22,7 +22,14 @@ from .files import File, checked_path
 from .formats import is_saved_psa, read_files
 from .frames import as_frame
 from .layouts import Files, read_layout
-from .meaning import effect_direction, effect_unit, make_per_person, require_plain_values, savings_as_costs
+from .meaning import (
+    effect_direction,
+    effect_unit,
+    make_per_person,
+    require_comparator,
+    require_plain_values,
+    savings_as_costs,
+)
 from .not_draws import require_draws
 from .options import ReaderOptions, option
 from .results import columns_by_pattern
@@ -135,6 +142,7 @@ def interpret(*files: File, **options: Any) -> Interpretation:
         draws.drop_increments()
     require_draws(draws, settings)
     require_plain_values(draws)
+    require_comparator(draws, settings)
     savings_as_costs(draws)
     make_per_person(draws, settings)
     currency = _only_currency(draws)

@@ -13,9 +13,10 @@ import pandas as pd
 import xarray as xr
 
 from ..core.atomic import write_bytes
+from ..core.direction import BETTER
 from ..core.errors import InputError
 from ..core.origin import ATTRIBUTE, Attached
-from ..core.psa import BETTER, PSA
+from ..core.psa import PSA
 from .format_1 import from_format_1
 
 FORMAT = 2

@@ -8,6 +8,7 @@ from . import html, results_json
 from .appraisal import Appraisal
 from .document import Report
 from .drawing import draw_figures
+from .sections.validation import with_failures
 
 FORMATS = ("word", "excel", "figures")
 ALWAYS_WRITTEN = ("report.html", "results.json", store.FILE_NAME)
@@ -20,7 +21,7 @@ def render_files(result: Appraisal, report: Report, formats: Iterable[str]) -> d
     files: dict[str, bytes | memoryview] = {
         "report.html": html.render(report, drawings),
         "results.json": results_json.render(result, report),
-        store.FILE_NAME: store.to_bytes(result.psa),
+        store.FILE_NAME: store.to_bytes(with_failures(result)),
     }
     # The libraries for Word and Excel are imported only if they are needed.
     if "word" in wanted:

@@ -186,3 +186,15 @@ def test_what_is_defined_for_qalys_is_refused():
     ):
         with pytest.raises(hta.InputError, match="QALYs, but .* lower effects are better"):
             analysis()
+
+
+@pytest.mark.parametrize(
+    "effect", [lambda p: p.dalys, lambda p: hta.Outcome(0, 1 * p.x, better="lower").effect]
+)
+def test_an_effect_that_looks_like_a_harm_needs_its_direction_stated(effect):
+    theta = {"dalys": [1.0, 2.0], "x": [1.0, 2.0]}
+    with pytest.raises(hta.InputError, match="better='lower' or better='higher'"):
+        hta.evaluate(lambda p: {"A": hta.Outcome(5, effect(p))}, theta)
+    psa = hta.evaluate(lambda p: {"A": hta.Outcome(5, effect(p)).lower_is_better()}, theta)
+    assert psa.better == "lower"
+    assert hta.evaluate(lambda p: {"A": hta.Outcome(5, -p.dalys)}, theta).better == "higher"

@@ -1,5 +1,6 @@
 """`evaluate` on several cores, on a cluster, and across interruptions."""
 
+import functools
 import os
 import signal
 import subprocess
@@ -284,3 +285,17 @@ def test_a_function_that_uses_another_installed_package_stays_here_unless_asked(
         monkeypatch.setattr(platformdirs, "PRICE", price, raising=False)
         assert hta.evaluate(priced, THETA, chunk_size=20, checkpoint=tmp_path / "parts").cost.sum() == price
     assert [file.name for file in (tmp_path / "processes").iterdir()] == [str(os.getpid())]
+
+
+def test_a_checkpoint_sees_a_file_behind_a_cached_loader(tmp_path):
+    unchecked = min(set(THETA.index) - set(np.concatenate(run.spot_check_positions(as_draws(THETA)))))
+    price = functools.cache(lambda: float((tmp_path / "price.txt").read_text()))
+
+    def economics(p):
+        return {"A": hta.Outcome(price() * (p.draw == unchecked))}
+
+    for value in (1, 2):
+        (tmp_path / "price.txt").write_text(str(value))
+        price.cache_clear()
+        price()  # as in a new process whose script has used it already
+        assert hta.evaluate(economics, THETA, checkpoint=tmp_path / "parts").cost.sum() == value

@@ -107,3 +107,58 @@ def cohort(**options):
 def test_the_same_people_and_horizon_may_be_modelled_in_other_ways(old, new, status):
     table = hta.validation.check(lambda p: {"Old": old(), "New": new()}, {"x": [1.0, 2.0]})
     assert table.loc["Strategies share their settings", "status"] == status
+
+
+def monthly(probability, **options):
+    rows = {"alive": {"dead": probability}, "dead": {}}
+    return hta.markov(rows, start="alive", cycles=12, cycle_length=1 / 12, **options)
+
+
+def test_a_time_of_one_is_a_year_unless_the_call_shows_otherwise():
+    for slip in (hta.convert.probability(0.25, 1), hta.convert.rescale(0.7, over=5, to=1)):
+        with pytest.raises(hta.InputError, match="made for a year"):
+            monthly(slip)
+    for sound in (
+        hta.convert.rescale(0.36, over=24, to=1),
+        hta.convert.per_cycle(1 - 0.8 ** (1 / 12), 1 / 12),
+    ):
+        assert monthly(sound).trace.sel(state="alive")[-1] == pytest.approx(0.8)
+
+
+@pytest.mark.parametrize("picked", [lambda s: s == 6, lambda s: s.isin([3, 6]), lambda s: s % 6 == 0])
+def test_a_cost_in_the_last_stay_alone_is_refused(picked):
+    with pytest.raises(hta.InputError, match="picks out cycle 6"):
+        monthly(0.0, costs={"alive": 12_000 * picked(hta.time_in_state(6))})
+    assert monthly(0.0, costs={"alive": 12_000 * (hta.time_in_state(7) == 6)}).cost == pytest.approx(1_000)
+
+
+def test_a_column_of_survivors_is_no_event():
+    with pytest.raises(hta.InputError, match="censored='Alive'"):
+        hta.survival.kaplan_meier(PATIENTS.assign(Alive=1 - PATIENTS["event"]), "months", "Alive")
+
+
+@pytest.mark.parametrize(
+    ("rate", "age", "bounded", "status"),
+    [
+        (0.05, 60, True, "passed"),
+        (0.05, 50, True, "failed"),
+        (0.05, 60, False, "failed"),
+        (0.5, 60, False, "to review"),
+    ],
+)
+def test_partitioned_models_share_their_general_population(rate, age, bounded, status):
+    table = hta.LifeTable(TABLE[TABLE["sex"] == "male"].drop(columns="sex"), probability="qx")
+
+    def arm(age, bounded):
+        curve = hta.curves.exponential(rate)
+        if age != 60:
+            return hta.partitioned_survival(
+                {"alive": curve.floor(hta.curves.population(table, age))}, cycles=30, discount=0.03
+            )
+        floor = {"life_table": table, "age": age} if bounded else {}
+        return hta.partitioned_survival({"alive": curve}, cycles=30, discount=0.03, **floor)
+
+    found = hta.validation.check(
+        lambda p: {"Old": arm(60, True), "New": arm(age, bounded)}, {"x": [1.0, 2.0]}
+    )
+    assert found.loc["Strategies share their settings", "status"] == status

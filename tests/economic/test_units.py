@@ -63,7 +63,7 @@ def test_a_yearly_probability_can_be_converted(maker):
 
 
 def test_a_time_with_no_unit_may_be_in_any():
-    for dying in (convert.probability(RATE / 12, 1), convert.probability(RATE / 360, 30)):
+    for dying in (convert.probability(RATE / 12, 1, time_unit="month"), convert.probability(RATE / 360, 30)):
         np.testing.assert_allclose(alive_at_two_years(dying), np.exp(-2 * RATE))
     for dying in (convert.probability(RATE), convert.probability(RATE, 0.5)):
         with pytest.raises(hta.InputError, match="per_cycle"):

@@ -81,3 +81,71 @@ def test_importance_weights_are_not_taken_for_a_parameter(tmp_path):
             read(name, values)
     np.testing.assert_allclose(read("draw_weight", weights).means()["cost"], weights @ COST)
     assert list(read("weight", 70 + weights).parameters) == ["weight"]
+
+
+def table(folder, columns, **options):
+    pd.DataFrame(columns).to_csv(folder / "psa.csv", index=False)
+    return hta.read_psa(folder / "psa.csv", **options)
+
+
+@pytest.mark.parametrize("word", ["d_", "Extra ", "Additional ", "Net ", "Change in ", "Incremental "])
+@pytest.mark.parametrize("totals", [{}, {"Cost": COST[:, 1], "QALYs": QALYS[:, 1]}])
+def test_increments_get_a_comparator_whatever_they_are_called(tmp_path, word, totals):
+    psa = table(tmp_path, {**totals, f"{word}cost": EXTRA_COST, f"{word}QALYs": EXTRA_QALYS})
+    assert not psa.cost[:, 0].any() and not psa.parameters
+    assert icer(psa) == pytest.approx(ICER)
+
+
+def test_a_lone_strategy_must_be_asked_for(tmp_path):
+    columns = {"SoC £": COST[:, 0], "health": QALYS[:, 0], "cost_B": COST[:, 1], "qaly_B": QALYS[:, 1]}
+    with pytest.raises(hta.InputError, match="only one strategy, 'B'"):
+        table(tmp_path, columns)
+    assert table(tmp_path, columns, strategies=["B"]).strategies == ["B"]
+
+
+def test_net_benefits_at_other_thresholds_are_no_strategies(tmp_path):
+    columns = {f"INMB_{k}k": 1_000 * k * EXTRA_QALYS - EXTRA_COST for k in (20, 30)}
+    with pytest.raises(hta.InputError, match="threshold of 30,000"):
+        table(tmp_path, columns, net_benefit_at=20_000)
+    psa = table(tmp_path, columns, net_benefit_at=20_000, ignore=["INMB_30k"])
+    assert hta.eib(psa, 20_000).estimate[1] == pytest.approx(columns["INMB_20k"].mean())
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        (lambda x: x.assign(Age=60 + x.index), "differ by 'Age'"),
+        (lambda x: x.iloc[np.minimum(x.index, 25)], "repeat one draw"),
+        (
+            lambda x: x.assign(cost_B=x.cost_B * (x.index < 25), qaly_B=x.qaly_B * (x.index < 25)),
+            "are 0 for 'B'",
+        ),
+    ],
+)
+def test_a_trace_or_a_stalled_run_is_refused(tmp_path, change, words):
+    draws = pd.DataFrame(np.hstack([COST, QALYS]), columns=["cost_A", "cost_B", "qaly_A", "qaly_B"])
+    with pytest.raises(hta.InputError, match=words):
+        table(tmp_path, change(draws))
+
+
+def test_a_labelled_flag_stays_a_number_and_other_codes_do_on_request(tmp_path):
+    import pyreadstat
+
+    labels = {"died": {0: "No", 1: "Yes"}, "pain": {1: "None", 2: "Some"}}
+    frame = pd.DataFrame({"died": [0.0, 1, 1], "pain": [2.0, 1, 2]})
+    pyreadstat.write_sav(frame, str(tmp_path / "t.sav"), variable_value_labels=labels)
+    assert hta.read_table(tmp_path / "t.sav").values.tolist() == [[0, "Some"], [1, "None"], [1, "Some"]]
+    assert hta.read_table(tmp_path / "t.sav", codes=["pain"])["pain"].tolist() == [2, 1, 2]
+
+
+def test_a_triangle_may_have_rows_of_growing_length(tmp_path):
+    (tmp_path / "v.csv").write_text(",a,b\na,.04\nb,-.03,.09\n")
+    np.testing.assert_allclose(
+        hta.read_table(tmp_path / "v.csv")[["a", "b"]], [[0.04, np.nan], [-0.03, 0.09]]
+    )
+
+
+def test_the_net_costs_of_several_strategies_are_totals(tmp_path):
+    np.testing.assert_allclose(
+        hta.read_psa(workbook(tmp_path, {"Net costs": COST, "QALYs": QALYS})).cost, COST
+    )

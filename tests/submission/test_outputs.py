@@ -134,6 +134,10 @@ def test_a_model_that_fails_validation_recommends_nothing(tmp_path, capsys):
     results = json.loads((tmp_path / "out/results.json").read_text())
     assert results["thresholds"][0]["best"] is None
     assert verify(tmp_path, capsys)[0] == 1
+    assert (
+        main(["analyse", str(tmp_path / "out/draws.nc"), "--wtp", "1", "--out", str(tmp_path / "later")]) == 1
+    )
+    assert "No recommendation" in capsys.readouterr().out
 
     accepted = dict.fromkeys(results["failed_tests"], "Carers gain too.")
     write_study(tmp_path, utility=1.4, options=f"sections=[hta.sections.validation(accept={accepted})]")
@@ -176,3 +180,10 @@ def test_draws_at_a_confidential_price_cannot_be_passed_off_as_redacted(original
     evidence = hta.load(original / "out").parameters
     with pytest.raises(hta.InputError, match="would show 'price'"):
         hta.Study(evidence=evidence, economics=economics, wtp=1, confidential={"price": 5}).run(redact=True)
+
+
+def test_a_stata_file_is_an_input(tmp_path):
+    write_study(tmp_path, before="hta.read_table('trial.dta')")
+    pd.DataFrame({"x": [1.5, 2, 3], "y": [2, 3, 4]}).to_stata(tmp_path / "trial.dta")
+    assert run(tmp_path) == 0
+    assert "trial.dta" in json.loads((tmp_path / "out/manifest.json").read_text())["inputs"]

@@ -133,6 +133,11 @@ class Formula:
         """The formula for the elements `index` of an array of `shape`."""
         return self.map(lambda values: np.broadcast_to(values, shape)[index])
 
+    def starting_ages(self) -> Iterator[Array]:
+        """The age at time 0 of each general population that it is built from."""
+        for part in self._parts():
+            yield from part.starting_ages()
+
     def _members(self) -> Iterator[object]:
         """The values of the fields, with tuples unpacked."""
         return _flattened(getattr(self, field.name) for field in fields(self))
@@ -266,6 +271,16 @@ class After(Formula):
 
     def end(self) -> float:
         return self.base.end() - float(np.max(self.start))
+
+    def starting_ages(self) -> Iterator[Array]:
+        return iter(())  # Time 0 has moved.
+
+
+class FromAge(After):
+    """The general population's survival from the age `start`, where `base` is that from birth."""
+
+    def starting_ages(self) -> Iterator[Array]:
+        yield self.start
 
 
 @dataclass(frozen=True, eq=False)

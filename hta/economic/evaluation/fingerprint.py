@@ -9,7 +9,7 @@ import pickle
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import _lru_cache_wrapper, cache
 from pathlib import Path
 from types import CodeType, FunctionType, MemberDescriptorType, ModuleType, SimpleNamespace
 from typing import Any
@@ -25,6 +25,7 @@ PACKAGE = Path(__file__).parents[2]
 COMPILED = (".pyc", ".nbi", ".nbc")
 # What Python itself puts in a class, besides names between double underscores.
 CLASS_BOOKKEEPING = ("_abc_impl",)
+LOOKS_UP_BY_TEXT = ("globals", "import_module", "__import__")
 PLAIN_VALUES = (bool, int, float, str, np.generic, np.ndarray)
 
 
@@ -101,6 +102,8 @@ def _contents(item: Any) -> object:
         return item.fget
     if isinstance(item, MemberDescriptorType):
         return item.__name__
+    if isinstance(item, _lru_cache_wrapper) and is_own(item.__module__):
+        item.cache_clear()  # It must then read its files again, which is how they come to be known.
     if hasattr(type(item), "__get__"):
         # A static method, a cache or a compiled function stands for the function inside it.
         return getattr(item, "__wrapped__", None) or getattr(item, "func", None)
@@ -155,7 +158,14 @@ def _function_contents(function: FunctionType) -> tuple[object, ...]:
     namespace = function.__globals__
     used = {}
     if is_own(namespace.get("__name__")):
-        used = {name: namespace[name] for name in global_names(function) if name in namespace}
+        names = global_names(function)
+        unseen = [name for name in LOOKS_UP_BY_TEXT if name in (*names, *function.__code__.co_names)]
+        if unseen:
+            raise InputError(
+                f"A checkpoint cannot tell what {function.__qualname__} reaches through {unseen[0]}. Name "
+                "those values and modules directly, or run without checkpoint=."
+            )
+        used = {name: namespace[name] for name in names if name in namespace}
         for package in packages_imported_by(function):
             used[f"import {package}"] = modules_of(package) if is_own(package) else sys.modules[package]
     captured = [cell.cell_contents for cell in function.__closure__ or ()]

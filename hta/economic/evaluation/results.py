@@ -9,7 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from ...core.arguments import Floats
-from ...core.direction import Direction, one_direction
+from ...core.direction import Direction, one_direction, together
 from ...core.errors import InputError, listing
 from ...core.labels import BATCH, Labels, laid_out
 from ...core.ledger import BY_STATE, COST_AND_EFFECT, TOTALS, Lines
@@ -69,7 +69,12 @@ class Results:
     @classmethod
     def of(cls, outcomes: Mapping[str, Outcome], draws: pd.Index, *, details: bool) -> "Results":
         """The results in each strategy's outcome: with `details` all of them, or else cost and effect."""
-        better = one_direction({f"strategy {name!r}": outcome.better for name, outcome in outcomes.items()})
+        better = together({f"strategy {name!r}": outcome.better for name, outcome in outcomes.items()})
+        if better == "in doubt":
+            raise InputError(
+                "An Outcome's effect is named for DALYs, or was worked out from one of which less is "
+                "better. Say which way it is better, with better='lower' or better='higher' in hta.Outcome."
+            )
         results = cls(list(outcomes), better)
         stated = stated_measures(list(outcomes.values()))
         for strategy, outcome in _with_common_labels(outcomes, draws).items():

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ...core.direction import one_direction
+from ...core.direction import together
 from ...core.errors import InputError
 from ...core.labels import Labels, laid_out
 from ...core.ledger import BY_STATE, TOTALS, Ledger, Lines, common_times
@@ -119,9 +119,7 @@ def _stacked(outcomes: Sequence[Outcome], draws: pd.Index) -> Outcome:
     shares = None
     if outcomes[0].shares is not None:
         shares = _along_draws([outcome.shares for outcome in outcomes])
-    better = one_direction(
-        {f"draw {draw}": outcome.better for draw, outcome in zip(draws, outcomes, strict=True)}
-    )
+    better = together({f"draw {draw}": outcome.better for draw, outcome in zip(draws, outcomes, strict=True)})
     return Outcome.of([Term(Ledger(lines, times, common_discount(outcomes)))], labels, shares, better)
 
 

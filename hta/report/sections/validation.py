@@ -8,11 +8,13 @@ from typing import Any
 import pandas as pd
 
 from ...core.errors import InputError, ModelWarning, unknown
+from ...core.psa import PSA
 from ...uncertainty.validation.findings import FAILED, NOT_APPLICABLE, PASSED, REVIEW
 from ..appraisal import Analysis, Appraisal
 from ..document import Section, Table
 
 TITLE = "Validation of the model"
+FAILED_TEST = "failed_test"  # the coordinate of a stored PSA's averages that names them
 
 
 def validation(*, accept: Mapping[str, str] | None = None, **options: Any) -> Analysis:
@@ -84,13 +86,26 @@ class Validation:
 def failed_tests(result: Appraisal) -> dict[str, str]:
     """What was found in each test that the study's model fails, by the test's name."""
     if result.economics is None:
-        return {}
+        averages = result.psa.averages
+        recorded = averages[FAILED_TEST].values.tolist() if FAILED_TEST in averages.coords else []
+        return dict.fromkeys(recorded, "The study that made these draws failed its validation.")
     requested = [analysis for analysis in result.analyses if isinstance(analysis, Validation)]
     failed: dict[str, str] = {}
     for each in requested or [Validation()]:
         findings = each.findings(result)
         failed |= findings.loc[findings["status"] == FAILED, "detail"].to_dict()
     return failed
+
+
+def with_failures(result: Appraisal) -> PSA:
+    """The PSA to store. It names any tests that its model failed, so that later reports know of them."""
+    psa, failed = result.psa, failed_tests(result)
+    if not failed:
+        return psa
+    averages = psa.averages.assign_coords({FAILED_TEST: list(failed)})
+    return PSA(
+        psa.cost, psa.effect, psa.parameters, better=psa.better, details=psa.details, averages=averages
+    )
 
 
 def _introduction(findings: pd.DataFrame) -> str:

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+# The column of comparators that is made for a table with an empty row for each baseline arm.
+BASELINE_ARM = "baseline arm"
+
 
 @dataclass(frozen=True)
 class Columns:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ...core.columns import column, has_column, labels, numbers, require
-from .column_names import Columns
+from .column_names import BASELINE_ARM, Columns
 
 # What the code of NICE's Technical Support Documents calls each column, and then what netmeta does.
 USUAL_STEMS = {
@@ -72,7 +72,9 @@ def _one_row_for_each_arm(
     if family in ("normal", "logit"):
         stems.pop("exposure", None)
     treatments = by_stem[stems["treatment"].casefold()]
-    _check_arms(frame, treatments, [by_stem[stem.casefold()] for stem in stems.values()])
+    # BUGS needs a number in the size of an arm that is not there, so published data often have a 1.
+    results = [by_stem[stem.casefold()] for role, stem in stems.items() if role not in ("n", "exposure")]
+    _check_arms(frame, treatments, results)
 
     of_study = frame.reset_index(drop=True)
     # BUGS writes a study's column as time[], which R turns into time.. and which answers to "time" too.
@@ -149,7 +151,7 @@ def _without_baseline_rows(frame: pd.DataFrame, columns: Columns) -> tuple[pd.Da
     table = frame.copy()
     comparators = labels(frame, columns.treatment).array[baseline_row]
     if columns.versus is None:
-        columns = replace(columns, versus="baseline arm")
+        columns = replace(columns, versus=BASELINE_ARM)
         table[columns.versus] = comparators
     else:
         agrees = column(frame, columns.versus).to_numpy() == np.asarray(comparators)

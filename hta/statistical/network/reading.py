@@ -17,7 +17,7 @@ from ...core.columns import (
     require_one_spelling,
 )
 from ...core.errors import InputError, listing
-from .column_names import Columns
+from .column_names import BASELINE_ARM, Columns
 from .evidence import Arms, Indices, position
 from .pairs import arms_from_pairs
 from .ratios import log_ratios
@@ -153,7 +153,8 @@ class Rows:
         The comparator becomes an arm with a mean of 0, and takes its part of each contrast's variance. With
         two arms it does not matter how the variance is divided, so each gets half.
         """
-        require(self.frame, versus, self.versus != self.treatment, "another treatment than the row's own")
+        if versus != BASELINE_ARM:  # A study that lists its arms may have two of one treatment.
+            require(self.frame, versus, self.versus != self.treatment, "another treatment than the row's own")
         is_contrast = self.versus != NO_COMPARATOR
         is_like_first = is_contrast == is_contrast[self.first_rows][self.study]
         require(self.frame, versus, is_like_first, "filled in every row of its study, or in none")

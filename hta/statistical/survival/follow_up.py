@@ -24,6 +24,7 @@ EVENTS_AT_CUT_OFF = 5
 # them, since R's data sets use those for the event.
 CDISC_CENSORING = re.compile(r".*cnsr.*")
 CENSORING = re.compile(r"(?!.*(un|not|non)censor).*censor.*")
+STILL_ALIVE = re.compile(r"(is|still)?(alive|living|survived|eventfree|progressionfree)")
 PATIENT_ID = re.compile(r"u?subjid|(id)?(patient|subject|participant|person|pat|subj|pt)(id|no|number)?|p?id")
 # Patients may be numbered afresh in each of these.
 PLACE = re.compile(r"(study|trial|site|centre|center)(id)?")
@@ -121,6 +122,8 @@ def _events(frame: pd.DataFrame, event: Hashable | None, censored: Hashable | No
         return np.ones(len(frame), dtype=bool)
     if CDISC_CENSORING.fullmatch(_bare(event)):
         raise _censoring_flag(event, "is CDISC's name for a flag that is 1 if the patient was censored")
+    if STILL_ALIVE.fullmatch(_bare(event)):
+        raise _censoring_flag(event, "is named for those who have not had it")
     flags = numbers(frame, event)
     require(frame, event, np.isin(flags, (0, 1)), "1 if the event was seen and 0 if the patient was censored")
     return flags == 1

@@ -11,6 +11,7 @@ from ...core.time_units import same_length
 from .runs import ObservedModel
 
 OLDEST = 100
+FEW_DEATHS = 0.01  # of the cohort
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,7 +107,21 @@ def _same_life_table(ours: Part, theirs: Part) -> bool:
 
 def _adds_deaths(ours: Part, theirs: Part) -> bool:
     """A life table that only bounds a curve may rightly be left off one that never reaches the bound."""
-    return not (ours.observed.inputs.settings.is_floor or theirs.observed.inputs.settings.is_floor)
+    if not (ours.observed.inputs.settings.is_floor or theirs.observed.inputs.settings.is_floor):
+        return True
+    return _would_bound(ours, theirs) or _would_bound(theirs, ours)
+
+
+def _would_bound(bounded: Part, free: Part) -> bool:
+    """Whether one model's life table would add more than a few deaths to the other, in a typical draw."""
+    model = free.observed.inputs.model
+    general = bounded.observed.inputs.model.general_survival()
+    if general is None or not np.array_equal(model.times, bounded.observed.inputs.model.times):
+        return False
+    alive = free.observed.share_in(model.living)
+    start, end = {"time": slice(-1)}, {"time": slice(1, None)}
+    at_most = alive.isel(start) * general.isel(end) / general.isel(start).clip(min=np.finfo(float).tiny)
+    return bool(np.median((alive.isel(end) - at_most).clip(min=0).sum("time")) > FEW_DEATHS)
 
 
 def _life_table(part: Part) -> str:

@@ -13,6 +13,8 @@ from tests.statistical.monte_carlo import (
 )
 from tests.statistical.network.simulated import first_attempt
 
+from .. import estimates
+
 DRAWS = 12_000
 COLUMNS = {
     "blocker": {"likelihood": "binomial", "events": "r"},
@@ -163,3 +165,20 @@ def test_every_split_of_the_smoking_network(model):
     assert row["p"] == pytest.approx(0.62, abs=ERRORS * row["p_se"] + 0.005)
     # The deviance of 50 points has an sd of about 10, and the DIC has twice the error of its mean.
     assert row["DIC"] == pytest.approx(98.1, abs=4.5 * 2 * 10 / 2_000**0.5 + 0.05)
+
+
+def test_bugs_data_may_pad_the_size_of_a_missing_arm():
+    columns = ["r[,1]", "n[,1]", "r[,2]", "n[,2]", "r[,3]", "n[,3]", "t[,1]", "t[,2]", "t[,3]", "na[]"]
+    rows = [[9, 100, 20, 100, 15, 90, 1, 2, 3, 3], [30, 200, 50, 210, np.nan, 1, 1, 2, np.nan, 2]]
+    model = hta.network_meta_analysis(
+        pd.DataFrame(rows, columns=columns), likelihood="binomial", effects="fixed"
+    )
+    assert model.evidence.arms.treatment.tolist() == [0, 1, 2, 0, 1]
+
+
+def test_a_second_arm_may_have_the_baseline_arms_treatment():
+    """With arms of variance 0.02, the pooled effect is 0.9 less the mean of 0 and 0.2."""
+    rows = {"study": 1, "treatment": ["Wait", "Wait", "CBT"], "mean": [np.nan, 0.2, 0.9]}
+    frame = pd.DataFrame(rows | {"se": np.sqrt([0.02, 0.04, 0.04])})
+    d = hta.fit(hta.network_meta_analysis(frame, effects="fixed", reference="Wait"))["d"].sel(treatment="CBT")
+    estimates.assert_agrees(estimates.mean(d.values), 0.8, approximation=0.002)
