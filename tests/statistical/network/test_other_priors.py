@@ -107,7 +107,9 @@ def test_tau_against_quadrature(prior):
 @pytest.mark.long
 def test_a_fixed_tau_and_a_fixed_slope_against_least_squares():
     frame = PAIRS.assign(age=[0, 0, 1, 1, 5, 5])
-    model = hta.network_meta_analysis(frame, covariates={"age": 0}, priors={"tau": 0.5, "beta": 0.1})
+    model = hta.network_meta_analysis(
+        frame, reference="A", covariates={"age": 0}, priors={"tau": 0.5, "beta": 0.1}
+    )
     theta = hta.fit(model)
     assert (theta["tau"] == 0.5).all() and (theta["beta"] == 0.1).all()
     assert_moments(theta["d"].sel(treatment="B"), DIFFERENCES.mean() - 0.2, ((VARIANCE + 0.25) / 3) ** 0.5)
@@ -209,7 +211,7 @@ def test_a_robustness_analysis_swaps_a_slopes_prior_beside_a_fixed_tau():
 
     frame = PAIRS.assign(age=[0, 0, 1, 1, 2, 2])
     model = hta.network_meta_analysis(
-        frame, covariates="age", priors={"tau": 0.5, "beta": dist.uniform(0, 1)}
+        frame, reference="A", covariates="age", priors={"tau": 0.5, "beta": dist.uniform(0, 1)}
     )
     robust = hta.robust.analyse(economics, hta.fit(model), {"Wider": {"beta": dist.uniform(-10, 10)}})
     slope = robust.eib(1).sel(strategy="B", alternative="Wider")
