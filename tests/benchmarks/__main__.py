@@ -27,7 +27,9 @@ def measure(index, size):
         reported = work()
         seconds.append(reported if isinstance(reported, float) else cpu_seconds() - start)
         del reported
-    peak = max(resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    # A process inherits `ru_maxrss` from the one that started it, which may have timed a peer.
+    own = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+    peak = max(own, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
     print("\n" + json.dumps([*seconds, peak / 1024]))
 
 

@@ -45,7 +45,7 @@ def reading(path):
     import hta
 
     def read():
-        hta.read_psa(path)
+        hta.read_psa(path, people=1)
 
     return read
 
