@@ -1,4 +1,4 @@
-"""`pytest -m "not examples" --validation-page docs/validation.md` lists each `published` comparison."""
+"""`pytest -m "not examples" --validation-page=docs/validation.md` lists each `published` comparison."""
 
 from itertools import groupby
 from pathlib import Path
@@ -7,7 +7,7 @@ INTRODUCTION = """# Validation
 
 Each row sets a figure from outside this project beside ours. It is also a test, which fails if the two
 differ by more than the tolerance. The tolerance of a simulated result comes from its Monte Carlo error.
-This page is written by `pytest -m "not examples" --validation-page docs/validation.md`.
+This page is written by `pytest -m "not examples" --validation-page=docs/validation.md`.
 """
 HEADER = "| Quantity | Expected | `hta` | Tolerance | Source |\n|---|--:|--:|--:|---|"
 
