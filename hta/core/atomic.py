@@ -5,7 +5,7 @@ import uuid
 from pathlib import Path
 
 
-def write_bytes(path: Path, content: bytes | memoryview) -> None:
+def write_bytes(path: Path, content: bytes) -> None:
     """Write to a hidden file beside `path`, and give it that name only once it is all on the disk."""
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:

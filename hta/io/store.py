@@ -55,7 +55,7 @@ def save(psa: PSA, path: str | PathLike[str], *, overwrite: bool = False) -> Non
     write_bytes(Path(path), to_bytes(psa))
 
 
-def to_bytes(psa: PSA) -> memoryview:
+def to_bytes(psa: PSA) -> bytes:
     """The content of the file that `save` writes."""
     groups = {
         "outcomes": xr.Dataset({"cost": psa.cost, "effect": psa.effect}),
@@ -69,7 +69,8 @@ def to_bytes(psa: PSA) -> memoryview:
     # HDF5 does not recover from a full disk, so it only ever writes to memory.
     buffer = io.BytesIO()
     tree.to_netcdf(buffer, engine="h5netcdf")
-    return buffer.getbuffer()
+    # Python 3.12.1 crashes if a view from `getbuffer` is left in a cycle, as by an error's traceback.
+    return buffer.getvalue()
 
 
 def load(path: str | PathLike[str]) -> PSA:

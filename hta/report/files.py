@@ -14,11 +14,11 @@ FORMATS = ("word", "excel", "figures")
 ALWAYS_WRITTEN = ("report.html", "results.json", store.FILE_NAME)
 
 
-def render_files(result: Appraisal, report: Report, formats: Iterable[str]) -> dict[str, bytes | memoryview]:
+def render_files(result: Appraisal, report: Report, formats: Iterable[str]) -> dict[str, bytes]:
     """The content of each file by its name: those that are `ALWAYS_WRITTEN`, and those of `formats`."""
     wanted = {choice("format", name, FORMATS) for name in formats}
     drawings = draw_figures(report)
-    files: dict[str, bytes | memoryview] = {
+    files: dict[str, bytes] = {
         "report.html": html.render(report, drawings),
         "results.json": results_json.render(result, report),
         store.FILE_NAME: store.to_bytes(with_failures(result)),

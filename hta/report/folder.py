@@ -114,7 +114,7 @@ def _unless_in_use(path: Path) -> Iterator[None]:
 
 def publish(
     folder: Path,
-    files: Mapping[str, bytes | memoryview],
+    files: Mapping[str, bytes],
     record: Mapping[str, Any],
     *,
     overwrite: bool = False,

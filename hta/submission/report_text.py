@@ -34,9 +34,7 @@ def formats_of(outputs: Collection[str]) -> list[str]:
     return [name for name, is_there in written.items() if is_there]
 
 
-def compare_reports(
-    folder: Path, names: Collection[str], fresh: Mapping[str, bytes | memoryview]
-) -> Iterator[str]:
+def compare_reports(folder: Path, names: Collection[str], fresh: Mapping[str, bytes]) -> Iterator[str]:
     """A sentence for each stored page, document, workbook or figure that says other than a fresh one."""
     for name in dict.fromkeys([*fresh, *names]):
         if name not in fresh:
@@ -45,7 +43,7 @@ def compare_reports(
             yield f"Output {name} is not in the manifest."
         elif name.endswith((".html", ".docx", ".xlsx", ".svg")) and (folder / name).is_file():
             stored = _passages(name, (folder / name).read_bytes())
-            for old, new in zip_longest(stored, _passages(name, bytes(fresh[name])), fillvalue=""):
+            for old, new in zip_longest(stored, _passages(name, fresh[name]), fillvalue=""):
                 if not _agree(old, new):
                     old, new = _from_first_difference(old, new)
                     yield f"{name} says {old!r} where a fresh run says {new!r}."

@@ -150,7 +150,7 @@ def _compare_with_fresh_run(job: Job, folder: Path, manifest: dict[str, Any]) ->
     """Run the job again, without stored fits, and compare its inputs, settings, results, draws and report."""
     with running(job, reuse=False) as (result, input_hashes):
         fresh_files = render_files(result, result.report, formats_of(manifest["outputs"]))
-    fresh_results = json.loads(bytes(fresh_files["results.json"]))
+    fresh_results = json.loads(fresh_files["results.json"])
     for test in failed_tests(result):
         yield f"The model fails the test {test!r}."
     if not job.is_redacted:  # A redacted manifest lists no inputs.

@@ -49,7 +49,7 @@ class Checkpoint:
         }
         file = io.BytesIO()
         np.savez(file, *part.kept.values(), *part.averaged.values(), record=json.dumps(record))
-        write_bytes(self._path(start, stop), file.getbuffer())
+        write_bytes(self._path(start, stop), file.getvalue())
 
     def load(self, start: int, stop: int) -> Results | None:
         """A saved part, or None if its file is damaged."""
