@@ -11,6 +11,7 @@ import xarray as xr
 from ..core.errors import unknown
 from .appraisal import Appraisal
 from .document import Kind, Section, Table
+from .sections.decision import first_year_rates
 
 TOPICS = {
     1: "Title",
@@ -114,9 +115,7 @@ def _discount_rates(averages: xr.Dataset) -> str:
     """A sentence each on the rates at which the strategies' models discount costs and effects."""
     sentences = []
     for measure in ("cost", "effect"):
-        name = f"discount_rate_{measure}"
-        if name in averages:
-            rates = averages[name].dropna("strategy").values
-            distinct = dict.fromkeys(f"{100 * rate:.4g}%" for rate in rates)
-            sentences.append(f"{measure.capitalize()}s: {' or '.join(distinct)} in the first year.")
+        if f"discount_rate_{measure}" in averages:
+            rates = first_year_rates(averages, measure)
+            sentences.append(f"{measure.capitalize()}s: {rates} in the first year.")
     return " ".join(sentences)

@@ -68,11 +68,12 @@ def _thresholds(result: Appraisal) -> list[dict[str, Any]]:
             return {}
         return dict(zip(psa.strategies, acceptability[variable].values[position], strict=True))
 
+    failed = failed_tests(result)
     rows = []
     for position, (wtp, decision) in enumerate(zip(result.wtp, decisions, strict=True)):
         row = {
             "wtp": wtp,
-            "best": None if failed_tests(result) else decision["best"],
+            "best": None if failed else decision["best"],
             "evpi": decision.get("evpi"),
             "evpi_se": decision.get("evpi_se"),
             "probability_best": by_strategy("estimate", position),

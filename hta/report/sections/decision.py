@@ -126,7 +126,7 @@ def _basis(result: Appraisal) -> str:
             sentences.append(f"Up to {alive:.0%} of people are alive at its end.")
     else:
         sentences.append("No time horizon is recorded with these results.")
-    rates = {measure: _first_rates(averages, measure) for measure in ("cost", "effect")}
+    rates = {measure: first_year_rates(averages, measure) for measure in ("cost", "effect")}
     if all(rates.values()):
         sentences.append(
             f"In the first year, costs are discounted at {rates['cost']} and effects at {rates['effect']}."
@@ -136,7 +136,8 @@ def _basis(result: Appraisal) -> str:
     return " ".join(sentences)
 
 
-def _first_rates(averages: xr.Dataset, measure: str) -> str:
+def first_year_rates(averages: xr.Dataset, measure: str) -> str:
+    """The rates at which the strategies' models discount costs or effects, or nothing if none is recorded."""
     name = f"discount_rate_{measure}"
     if name not in averages:
         return ""

@@ -202,13 +202,12 @@ class PreparedPSA:
             uncontrolled, uncontrolled_se = self._gain(replace(fit, outcomes=self.increments), current, wtp)
             se = np.hypot(np.maximum(se, uncontrolled_se), (estimate - uncontrolled) / 2)
         se = np.maximum(se, self._error_if_a_rival_is_best(fit.fitted, current, wtp))
-        variance = partial(contrast_variance, current=current, weights=fit.weights, wtp=wtp)
-        undetected = undetected_value(
-            self._gap(current, wtp),
-            total=variance(self.increments),
-            explained=variance(fit.fitted),
-            residual=variance(fit.outcomes - fit.fitted),
-            largest=largest_share(fit.outcomes - fit.fitted, current, self.weights, wtp),
+        undetected = self._undetected(
+            fit.fitted,
+            fit.outcomes,
+            current,
+            wtp,
+            weights=fit.weights,
             terms=len(fit.terms),
             draws=self.sampling.effective_draws / fit.inflation,
         )
@@ -221,17 +220,40 @@ class PreparedPSA:
         # If the spline is right, its choices gain in the draws themselves what it predicts that they will.
         realised, se = policy_value(smooth.fitted, self.increments, current, self.sampling, wtp)
         se = np.maximum(se, self._error_if_a_rival_is_best(smooth.fitted, current, wtp))
-        variance = partial(contrast_variance, current=current, weights=self.weights, wtp=wtp)
-        undetected = undetected_value(
-            self._gap(current, wtp),
-            total=variance(self.increments),
-            explained=variance(smooth.fitted),
-            residual=variance(self.increments - smooth.fitted),
-            largest=largest_share(self.increments - smooth.fitted, current, self.weights, wtp),
+        undetected = self._undetected(
+            smooth.fitted,
+            self.increments,
+            current,
+            wtp,
+            weights=self.weights,
             terms=smooth.degrees_of_freedom.max(),
             draws=self.sampling.effective_draws,
         )
         return InformationValue(estimate, np.sqrt(se**2 + (estimate - realised) ** 2 + undetected**2), None)
+
+    def _undetected(
+        self,
+        fitted: Floats,
+        outcomes: Floats,
+        current: Positions,
+        wtp: Floats,
+        *,
+        weights: Floats,
+        terms: float,
+        draws: float,
+    ) -> Floats:
+        """The value that dependence too weak for this regression to detect could have."""
+        variance = partial(contrast_variance, current=current, weights=weights, wtp=wtp)
+        residuals = outcomes - fitted
+        return undetected_value(
+            self._gap(current, wtp),
+            total=variance(self.increments),
+            explained=variance(fitted),
+            residual=variance(residuals),
+            largest=largest_share(residuals, current, self.weights, wtp),
+            terms=terms,
+            draws=draws,
+        )
 
     def _gain(self, fit: Fit, current: Positions, wtp: Floats) -> tuple[Floats, Floats]:
         """The mean gain from choosing by the fit, and its standard error."""
