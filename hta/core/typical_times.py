@@ -77,6 +77,14 @@ def typical_times(theta: xr.Dataset) -> list[str]:
     return [trio.time for trio in _trios(theta)]
 
 
+def with_sampled_coefficients(theta: xr.Dataset, name: str) -> list[str]:
+    """`name` and, if it is a spline's `gamma`, the level and slopes that its changes reach."""
+    for spline in _splines(theta):
+        if name == spline.gamma:
+            return [name, *spline.sampled]
+    return [name]
+
+
 def require_in_step(theta: xr.Dataset) -> None:
     """Stop if a typical time was edited by hand, which the curve would ignore."""
     for trio in _trios(theta):

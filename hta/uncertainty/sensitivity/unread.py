@@ -10,7 +10,7 @@ from collections.abc import Iterable
 import xarray as xr
 
 from ...core.errors import InputError
-from ...core.typical_times import typical_times
+from ...core.typical_times import typical_times, with_sampled_coefficients
 from ...economic.evaluation import evaluate
 from ...economic.evaluation.chunk import Economics
 
@@ -38,7 +38,7 @@ def _runs_without(economics: Economics, theta: xr.Dataset, name: str) -> bool:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
-            without = results(theta.drop_vars(name))
+            without = results(theta.drop_vars(with_sampled_coefficients(theta, name)))
         except Exception:  # The user's code may fail in any way for want of a parameter.
             return False
         return without.equals(results(theta))
